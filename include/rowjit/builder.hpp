@@ -1,0 +1,92 @@
+// Writes a row program: elementwise arithmetic around reductions along one axis.
+//
+//   rowjit::Builder builder;
+//   const rowjit::Value x = builder.input("x");
+//   builder.output("y", normalize(exp(x - max(x))));
+//   const rowjit::Op softmax = builder.build("my_softmax");
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "rowjit/op.hpp"
+
+namespace rowjit {
+
+class Graph;
+
+// A value in a program under construction, or a number that has yet to join one.
+class Value {
+ public:
+  // Implicit, so that `2 * x + 0.5` reads as it would on paper.
+  Value(double number) : real_(number) {}  // NOLINT(google-explicit-constructor)
+  Value(std::integral auto number)         // NOLINT(google-explicit-constructor)
+      : integer_(static_cast<std::int64_t>(number)), is_integer_(true) {}
+
+ private:
+  friend struct ValueAccess;
+
+  std::shared_ptr<Graph> graph_;
+  std::int32_t node_ = -1;
+  double real_ = 0;
+  std::int64_t integer_ = 0;
+  bool is_integer_ = false;
+};
+
+class Builder {
+ public:
+  Builder();
+
+  Value input(std::string_view name);
+
+  // A scalar that each call may set. A new value compiles nothing.
+  Value param(std::string_view name, double default_value);
+
+  Value col();    // The index along the axis.
+  Value width();  // The length of the axis.
+
+  // An output that has one value a row drops the axis from its shape.
+  void output(std::string_view name, const Value& value);
+
+  [[nodiscard]] Op build(std::string_view name) const;
+
+ private:
+  std::shared_ptr<Graph> graph_;
+};
+
+Value operator-(const Value& a);
+Value operator+(const Value& a, const Value& b);
+Value operator-(const Value& a, const Value& b);
+Value operator*(const Value& a, const Value& b);
+Value operator/(const Value& a, const Value& b);
+
+Value operator<(const Value& a, const Value& b);
+Value operator<=(const Value& a, const Value& b);
+Value operator>(const Value& a, const Value& b);
+Value operator>=(const Value& a, const Value& b);
+Value operator==(const Value& a, const Value& b);
+Value operator!=(const Value& a, const Value& b);
+Value where(const Value& condition, const Value& if_true, const Value& if_false);
+
+Value abs(const Value& a);
+Value exp(const Value& a);
+Value log(const Value& a);
+Value sqrt(const Value& a);
+Value isinf(const Value& a);
+
+// Elementwise. Like the reductions max and min, they propagate NaN.
+Value maximum(const Value& a, const Value& b);
+Value minimum(const Value& a, const Value& b);
+
+// Reductions along the axis.
+Value max(const Value& a);
+Value min(const Value& a);
+Value sum(const Value& a);
+Value mean(const Value& a);
+
+// a / sum(a)
+Value normalize(const Value& a);
+
+}  // namespace rowjit

@@ -1,0 +1,79 @@
+// Ops, and calls that bind an op to tensors and settings.
+//
+//   const rowjit::Op softmax = rowjit::Op::builtin("softmax");
+//   rowjit::Call call(softmax);
+//   call.bind("x", logits).bind("y", probabilities);
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "rowjit/tensor.hpp"
+
+namespace rowjit {
+
+inline constexpr std::size_t kMaxOperands = 16;
+inline constexpr std::size_t kMaxSettings = 16;
+
+struct OpDefinition;
+
+// A row program with named operands. Immutable, cheap to copy, and safe to share among threads.
+class Op {
+ public:
+  static Op builtin(std::string_view name);
+
+  explicit Op(std::shared_ptr<const OpDefinition> definition)
+      : definition_(std::move(definition)) {}
+
+  [[nodiscard]] const std::string& name() const;
+
+  // The program in its printed form.
+  [[nodiscard]] std::string text() const;
+
+  // For rowjit's own use: the type is not public.
+  [[nodiscard]] const OpDefinition& definition() const { return *definition_; }
+
+ private:
+  std::shared_ptr<const OpDefinition> definition_;
+};
+
+struct OutputInfo {
+  std::string name;
+  DType dtype = DType::f32;
+  Dims shape;
+};
+
+// An op with its arguments. It allocates nothing, and can be bound again and run many times.
+class Call {
+ public:
+  explicit Call(Op op) : op_(std::move(op)) {}
+
+  Call& bind(std::string_view operand, const Tensor& tensor);
+  Call& set(std::string_view setting, double value);
+
+  // The axis to reduce along; negative values count from the end. The default is -1.
+  Call& along(int axis);
+
+  // The dtype and shape that each output must have. Only the inputs need to be bound, and their
+  // data may be null.
+  [[nodiscard]] std::vector<OutputInfo> outputs() const;
+
+  [[nodiscard]] const Op& op() const { return op_; }
+  [[nodiscard]] int axis() const { return axis_; }
+
+ private:
+  friend struct CallAccess;
+
+  Op op_;
+  int axis_ = -1;
+  std::array<std::optional<Tensor>, kMaxOperands> tensors_;
+  std::array<std::optional<double>, kMaxSettings> settings_;
+};
+
+}  // namespace rowjit

@@ -1,0 +1,8 @@
+// The whole public interface of rowjit.
+#pragma once
+
+#include "rowjit/builder.hpp"
+#include "rowjit/engine.hpp"
+#include "rowjit/error.hpp"
+#include "rowjit/op.hpp"
+#include "rowjit/tensor.hpp"

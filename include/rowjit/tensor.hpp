@@ -1,0 +1,56 @@
+// Views of the caller's memory. rowjit never owns or copies a tensor.
+//
+//   rowjit::Tensor logits{pointer, rowjit::DType::bf16, {4096, 50257}};
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+namespace rowjit {
+
+enum class DType : std::uint8_t { f16, bf16, f32, f64 };
+
+std::string_view name_of(DType dtype);
+std::size_t size_of(DType dtype);
+
+// Takes the usual spellings ("f16", "float16", "half") in any letter case.
+DType parse_dtype(std::string_view name);
+
+inline constexpr std::size_t kMaxRank = 8;
+
+// One integer for each dimension, stored inline so that describing a tensor allocates nothing.
+class Dims {
+ public:
+  Dims() = default;
+  Dims(std::initializer_list<std::int64_t> values)
+      : Dims(std::span<const std::int64_t>(values.begin(), values.size())) {}
+  explicit Dims(std::span<const std::int64_t> values);
+
+  void push_back(std::int64_t value);
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  [[nodiscard]] const std::int64_t* begin() const { return values_.data(); }
+  [[nodiscard]] const std::int64_t* end() const { return values_.data() + size_; }
+  std::int64_t operator[](std::size_t index) const { return values_[index]; }
+  std::int64_t& operator[](std::size_t index) { return values_[index]; }
+
+  bool operator==(const Dims&) const = default;
+
+ private:
+  std::array<std::int64_t, kMaxRank> values_{};
+  std::size_t size_ = 0;
+};
+
+// A dense, row-major tensor.
+struct Tensor {
+  void* data = nullptr;
+  DType dtype = DType::f32;
+  Dims shape;
+};
+
+}  // namespace rowjit

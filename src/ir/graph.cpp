@@ -1,0 +1,160 @@
+#include "ir/graph.hpp"
+
+#include <algorithm>
+
+#include "ir/print.hpp"
+#include "rowjit/op.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace rowjit {
+namespace {
+
+constexpr std::size_t kLongestName = 64;
+
+// The printed form gives these a meaning of their own.
+constexpr std::array<std::string_view, 7> kReservedNames{"input", "output", "param", "col",
+                                                         "width", "inf",    "nan"};
+
+Node leaf(Kind kind, Type type, Level level, Number payload = {}) {
+  return {.kind = kind, .type = type, .level = level, .payload = payload};
+}
+
+Number index_of_next(const auto& items) {
+  return Number::of_integer(static_cast<std::int64_t>(items.size()));
+}
+
+NodeId copy_reachable(const Program& from, NodeId id, std::vector<NodeId>& new_ids,
+                      std::vector<Node>& nodes) {
+  if (new_ids[id] < 0) {
+    Node node = from[id];
+    for (std::size_t i = 0; i < node.operands().size(); ++i) {
+      node.slots[i] = copy_reachable(from, node.slots[i], new_ids, nodes);
+    }
+    new_ids[id] = static_cast<NodeId>(nodes.size());
+    nodes.push_back(node);
+  }
+  return new_ids[id];
+}
+
+}  // namespace
+
+NodeId Graph::input(std::string_view name) {
+  check_new_name(name);
+  check_room_for_operand(name);
+  const NodeId id =
+      insert(leaf(Kind::input, Type::real, Level::element, index_of_next(program_.inputs)));
+  program_.inputs.push_back({std::string(name)});
+  return id;
+}
+
+NodeId Graph::param(std::string_view name, double default_value) {
+  check_new_name(name);
+  if (program_.params.size() == kMaxSettings) {
+    fail_input("no room for the param {}: a program may have {}", quote(name), kMaxSettings);
+  }
+  const NodeId id =
+      insert(leaf(Kind::param, Type::real, Level::uniform, index_of_next(program_.params)));
+  program_.params.push_back({std::string(name), default_value});
+  return id;
+}
+
+NodeId Graph::constant(Type type, Number value) {
+  return insert(leaf(Kind::constant, type, Level::uniform, value));
+}
+
+NodeId Graph::col() { return insert(leaf(Kind::col, Type::integer, Level::column)); }
+
+NodeId Graph::width() { return insert(leaf(Kind::width, Type::integer, Level::uniform)); }
+
+NodeId Graph::apply(Kind kind, std::span<const NodeId> operands) {
+  const KindFacts& facts = facts_of(kind);
+  const bool is_choice = facts.typing == Typing::choice;
+  if (is_choice && program_[operands[0]].type != Type::boolean) {
+    fail_input("the first argument of {} must be a condition, such as x > 0", facts.name);
+  }
+
+  const bool takes_reals = facts.typing == Typing::real || facts.typing == Typing::real_test;
+  const std::size_t first_value = is_choice ? 1 : 0;
+  Type common = takes_reals ? Type::real : (is_choice ? Type::boolean : Type::integer);
+  for (const NodeId operand : operands.subspan(first_value)) {
+    common = std::max(common, program_[operand].type);
+  }
+
+  const bool is_test = facts.typing == Typing::comparison || facts.typing == Typing::real_test;
+  Node node = leaf(kind, is_test ? Type::boolean : common, Level::uniform);
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    node.slots[i] = i < first_value ? operands[i] : convert(operands[i], common);
+    node.level = node.level | program_[operands[i]].level;
+  }
+  if (node.is_reduction()) node.level = Level::row;
+  return insert(node);
+}
+
+void Graph::output(std::string_view name, NodeId value) {
+  check_new_name(name);
+  check_room_for_operand(name);
+  const bool per_row = !varies_along_row(program_[value].level);
+  program_.outputs.push_back({std::string(name), convert(value, Type::real), per_row});
+}
+
+Program Graph::finish(std::string_view name) const {
+  if (program_.inputs.empty()) fail_input("the program {} has no input", quote(name));
+  if (program_.outputs.empty()) fail_input("the program {} has no output", quote(name));
+  Program program = program_;
+  program.name = name;
+  program.nodes.clear();
+  std::vector<NodeId> new_ids(program_.nodes.size(), -1);
+  for (Output& output : program.outputs) {
+    output.node = copy_reachable(program_, output.node, new_ids, program.nodes);
+  }
+  program.digest = digest_of(print(program));
+  return program;
+}
+
+NodeId Graph::insert(const Node& node) {
+  std::vector<Node>& nodes = program_.nodes;
+  const auto id = static_cast<NodeId>(std::ranges::find(nodes, node) - nodes.begin());
+  if (id == program_.size()) {
+    if (nodes.size() == kMaxNodes) fail_input("a program may have at most {} nodes", kMaxNodes);
+    nodes.push_back(node);
+  }
+  return id;
+}
+
+NodeId Graph::convert(NodeId value, Type type) {
+  const Node from = program_[value];
+  if (from.type == type) return value;
+  if (from.kind == Kind::constant) {
+    const auto real = static_cast<double>(from.payload.integer());
+    return constant(type, type == Type::real ? Number::of_real(real) : from.payload);
+  }
+  Node node = leaf(Kind::convert, type, from.level);
+  node.slots[0] = value;
+  return insert(node);
+}
+
+void Graph::check_new_name(std::string_view name) const {
+  if (!is_identifier(name) || name.size() > kLongestName) {
+    fail_input("{} is not a valid name: use up to {} letters, digits and _, and no digit first",
+               quote(name), kLongestName);
+  }
+  if (std::ranges::count(kReservedNames, name) > 0) {
+    fail_input("the name {} is reserved; choose another", quote(name));
+  }
+  const auto has_name = [&](const auto& item) { return item.name == name; };
+  if (std::ranges::any_of(program_.inputs, has_name) ||
+      std::ranges::any_of(program_.params, has_name) ||
+      std::ranges::any_of(program_.outputs, has_name)) {
+    fail_input("the name {} is already in use; choose another", quote(name));
+  }
+}
+
+void Graph::check_room_for_operand(std::string_view name) const {
+  if (program_.operand_count() == kMaxOperands) {
+    fail_input("no room for {}: a program may have {} inputs and outputs in all", quote(name),
+               kMaxOperands);
+  }
+}
+
+}  // namespace rowjit

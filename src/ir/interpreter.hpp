@@ -1,0 +1,35 @@
+// The float64 reference interpreter. It defines what a program means.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/problem.hpp"
+
+namespace rowjit {
+
+// Evaluates one row at a time of a problem whose inputs are in host memory.
+class Interpreter {
+ public:
+  explicit Interpreter(const Problem& problem);
+
+  void evaluate(std::int64_t row);
+
+  // An output of the row last evaluated, before it is rounded to its dtype.
+  [[nodiscard]] const std::vector<Number>& output(std::size_t index) const {
+    return values_[problem_.program().outputs[index].node];
+  }
+
+ private:
+  [[nodiscard]] Number at(NodeId id, std::int64_t column) const;
+  [[nodiscard]] Number element(const Node& node, std::int64_t row, std::int64_t column) const;
+  [[nodiscard]] Number reduce(const Node& node, std::int64_t first, std::int64_t count) const;
+
+  Problem problem_;
+  std::vector<std::vector<Number>> values_;  // By node: one value, or one for each column.
+};
+
+// Evaluates every row and stores the outputs.
+void interpret(const Problem& problem);
+
+}  // namespace rowjit

@@ -1,0 +1,101 @@
+// The one node type of the IR, and the table of facts about its kinds.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace rowjit {
+
+// `real` is the call's compute type, f32 or f64. Integers are 64 bits wide and exact. A value
+// converts to any later type in this list where it must.
+enum class Type : std::uint8_t { boolean, integer, real };
+
+// What a value varies with. It is computed once for each distinct place, and no more often.
+enum class Level : std::uint8_t { uniform = 0, row = 1, column = 2, element = row | column };
+
+inline Level operator|(Level a, Level b) {
+  return static_cast<Level>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
+
+inline bool varies_along_row(Level level) { return (level | Level::column) == level; }
+
+// A real or an integer; whoever holds it knows which. A boolean is the integer 0 or 1.
+class Number {
+ public:
+  Number() = default;
+  static Number of_real(double value) { return Number(std::bit_cast<std::int64_t>(value)); }
+  static Number of_integer(std::int64_t value) { return Number(value); }
+
+  [[nodiscard]] double real() const { return std::bit_cast<double>(bits_); }
+  [[nodiscard]] std::int64_t integer() const { return bits_; }
+
+  bool operator==(const Number&) const = default;
+
+ private:
+  explicit Number(std::int64_t bits) : bits_(bits) {}
+
+  std::int64_t bits_ = 0;
+};
+
+// clang-format off
+enum class Kind : std::uint8_t {
+  input, param, constant, col, width,
+  convert, negate, abs, exp, log, sqrt, isinf,
+  add, subtract, multiply, divide, maximum, minimum,
+  less, less_equal, greater, greater_equal, equal, not_equal, where,
+  max, min, sum,
+};
+// clang-format on
+
+enum class Form : std::uint8_t { leaf, function, prefix, infix, reduction };
+
+// How the operands' types give the result's.
+enum class Typing : std::uint8_t {
+  given,       // Whoever makes the node says.
+  arithmetic,  // The operands' common type, at least integer.
+  real,        // Real operands, a real result.
+  real_test,   // Real operands, a boolean result.
+  comparison,  // Operands of their common type, a boolean result.
+  choice,      // A condition, then operands of their common type.
+};
+
+// Evaluates one element. For a reduction it combines two.
+using Evaluate = Number (*)(Number, Number, Number);
+
+struct KindFacts {
+  Kind kind;
+  std::string_view name;  // In the printed form: a function's name, or an operator.
+  std::string_view cuda;  // The same in generated source. For a reduction, its functor.
+  Form form;
+  int arity;
+  Typing typing;
+  int precedence = 0;  // Of an operator; the higher binds tighter.
+  Evaluate on_reals = nullptr;
+  Evaluate on_integers = nullptr;
+  double identity = 0;  // Of a reduction; for integers an infinity stands for the extreme value.
+};
+
+const KindFacts& facts_of(Kind kind);
+
+using NodeId = std::int32_t;
+
+struct Node {
+  Kind kind = Kind::constant;
+  Type type = Type::real;
+  Level level = Level::uniform;
+  std::array<NodeId, 3> slots{};
+  Number payload;  // A constant's value, or the index of an input or a param.
+
+  [[nodiscard]] std::span<const NodeId> operands() const {
+    return {slots.data(), static_cast<std::size_t>(facts_of(kind).arity)};
+  }
+  [[nodiscard]] std::size_t index() const { return static_cast<std::size_t>(payload.integer()); }
+  [[nodiscard]] bool is_reduction() const { return facts_of(kind).form == Form::reduction; }
+
+  bool operator==(const Node&) const = default;
+};
+
+}  // namespace rowjit

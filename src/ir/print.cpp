@@ -1,0 +1,70 @@
+#include "ir/print.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "ir/expression.hpp"
+
+namespace rowjit {
+namespace {
+
+Expression expression_of(const Program& program, const Node& node,
+                         const std::vector<Expression>& earlier) {
+  switch (node.kind) {
+    case Kind::input:
+      return {program.inputs[node.index()].name};
+    case Kind::param:
+      return {program.params[node.index()].name};
+    case Kind::constant:
+      return literal(node.type == Type::real ? real_digits(node.payload.real())
+                                             : std::to_string(node.payload.integer()));
+    case Kind::convert:  // The typing rules imply it.
+      return earlier[node.slots[0]];
+    default:
+      break;
+  }
+  const KindFacts& facts = facts_of(node.kind);
+  if (facts.form == Form::leaf) return {std::string(facts.name)};
+  std::vector<Expression> operands;
+  for (const NodeId operand : node.operands()) operands.push_back(earlier[operand]);
+  return spell(node.kind, facts.name, operands);
+}
+
+}  // namespace
+
+std::string print(const Program& program) {
+  std::string text;
+  std::set<std::string> taken;
+  for (const Input& input : program.inputs) {
+    text += fmt::format("input {}\n", input.name);
+    taken.insert(input.name);
+  }
+  for (const Param& param : program.params) {
+    text += fmt::format("param {} = {}\n", param.name, param.default_value);
+    taken.insert(param.name);
+  }
+  for (const Output& output : program.outputs) taken.insert(output.name);
+
+  const std::vector<int> uses = use_counts(program);
+  std::vector<Expression> expressions;
+  int temporaries = 0;
+  for (NodeId id = 0; id < program.size(); ++id) {
+    Expression expression = expression_of(program, program[id], expressions);
+    if (expression.depth > (uses[id] > 1 ? 0 : kDeepestExpression)) {
+      std::string name;
+      do {
+        name = fmt::format("t{}", ++temporaries);
+      } while (taken.contains(name));
+      text += fmt::format("{} = {}\n", name, expression.text);
+      expression = {name};
+    }
+    expressions.push_back(expression);
+  }
+  for (const Output& output : program.outputs) {
+    text += fmt::format("output {} = {}\n", output.name, expressions[output.node].text);
+  }
+  return text;
+}
+
+}  // namespace rowjit

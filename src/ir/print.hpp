@@ -1,0 +1,16 @@
+// The printed form of a program:
+//
+//   input x
+//   t1 = exp(x - max(x))
+//   output y = t1 / sum(t1)
+#pragma once
+
+#include <string>
+
+#include "ir/program.hpp"
+
+namespace rowjit {
+
+std::string print(const Program& program);
+
+}  // namespace rowjit

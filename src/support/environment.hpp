@@ -1,0 +1,19 @@
+// Every environment variable that rowjit reads.
+#pragma once
+
+#include <filesystem>
+
+namespace rowjit {
+
+// A path is empty where its variables are unset or empty.
+struct Environment {
+  std::filesystem::path cache_dir;  // ROWJIT_CACHE_DIR, else under XDG_CACHE_HOME or HOME
+  std::filesystem::path dump_dir;   // ROWJIT_DUMP_DIR
+  std::filesystem::path nvrtc;      // ROWJIT_NVRTC
+  std::filesystem::path cuda_home;  // CUDA_HOME, else CUDA_PATH
+  bool log = false;                 // ROWJIT_LOG
+};
+
+Environment read_environment();
+
+}  // namespace rowjit
