@@ -1,0 +1,57 @@
+// Writes a program's nodes as CUDA expressions, each at the level that it varies on: what is the
+// same along a row goes before the loop that needs it, once.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "codegen/code.hpp"
+#include "ir/expression.hpp"
+#include "ir/problem.hpp"
+#include "schedule/phases.hpp"
+
+namespace rowjit {
+
+class ValueWriter {
+ public:
+  // Statements go to `kernel`. The values in `keep` stay in registers from one pass to the next.
+  ValueWriter(const Signature& signature, std::set<NodeId> keep, Code& kernel);
+
+  // A value that varies along the row is that of element i of the pass being written. Reductions
+  // that it depends on must be in the variables that value_name() gives.
+  Expression value(NodeId id);
+
+  // The same, evaluated by now, so that its inputs may be overwritten.
+  Expression evaluated(NodeId id);
+
+  // exp(v - pivot) for a rescaled sum, where `pivot` stands in for the maximum.
+  Expression provisional_exp(const RescaledSum& match, const std::string& pivot);
+
+  // Once the row's maximum is known: corrects the kept exp() of a warp whose own was `warp_max`.
+  void rescale_kept_exp(const RescaledSum& match, const std::string& warp_max);
+
+  // The body of the pass being written, and the end of it.
+  Code& pass() { return pass_; }
+  void close_pass();
+
+ private:
+  Expression compute(NodeId id);
+  Expression constant(const Node& node) const;
+  Expression divide_by_row_value(const Node& node);
+  Expression name(NodeId id, const Expression& expression);
+  Expression keep(NodeId id, const Expression& expression);
+
+  const Program& program_;
+  DType compute_;
+  std::set<NodeId> keep_;
+  Code& kernel_;
+  Code pass_;
+  std::vector<int> uses_;
+  std::map<NodeId, Expression> known_;          // For the rest of the kernel.
+  std::map<NodeId, Expression> known_in_pass_;  // Until the pass is closed.
+  std::set<NodeId> divisors_;
+};
+
+}  // namespace rowjit

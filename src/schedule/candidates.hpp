@@ -1,0 +1,16 @@
+// The one list of a bucket's legal schedules.
+#pragma once
+
+#include <vector>
+
+#include "ir/problem.hpp"
+#include "schedule/bucket.hpp"
+#include "schedule/schedule.hpp"
+#include "schedule/target.hpp"
+
+namespace rowjit {
+
+std::vector<Schedule> candidates(const Signature& signature, const Bucket& bucket,
+                                 const Target& target);
+
+}  // namespace rowjit

@@ -1,0 +1,26 @@
+// The operands that have a value for each column: the ones that a tile holds.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "ir/problem.hpp"
+
+namespace rowjit {
+
+inline constexpr int kPackBytes = 16;
+
+// How many columns one wide access covers.
+int pack_length(const Signature& signature);
+
+// For each operand, the one whose place in shared memory it uses when rows are staged: its own,
+// or, for an output, that of an input which it overwrites element by element.
+std::array<std::size_t, kMaxOperands> stage_owners(const Signature& signature);
+
+// Whether an operand has a place of its own in shared memory when rows are staged.
+bool owns_stage(const Signature& signature, std::size_t operand);
+
+// What one column takes on chip.
+int column_bytes(const Signature& signature);
+
+}  // namespace rowjit

@@ -1,0 +1,43 @@
+// Groups a program's reductions into phases. The threads of a row exchange results once a phase.
+#pragma once
+
+#include <set>
+#include <span>
+#include <vector>
+
+#include "ir/program.hpp"
+
+namespace rowjit {
+
+// sum(exp(v - max(v))). Each part of a row can sum against its own maximum and rescale later, so
+// the sum needs no exchange of its own.
+struct RescaledSum {
+  NodeId sum = 0;
+  NodeId exp = 0;
+  NodeId max = 0;
+};
+
+// Every such sum in the program, found by its pattern.
+std::vector<RescaledSum> rescaled_sums(const Program& program);
+
+struct Phase {
+  std::vector<NodeId> reductions;     // Accumulated in a first pass over the row.
+  std::vector<RescaledSum> rescaled;  // In a second, once the warp knows its maxima.
+
+  // The nodes of both lists.
+  [[nodiscard]] std::vector<NodeId> results() const;
+};
+
+// Rescaling saves an exchange but costs arithmetic; a row within one warp is better off without.
+std::vector<Phase> find_phases(const Program& program, bool rescale);
+
+// The passes over a row that one kernel makes: those of some phases, and perhaps the one that
+// writes the outputs.
+struct Passes {
+  std::set<std::size_t> inputs;  // That they read.
+  std::set<NodeId> reused;  // Values of each element that a pass computes and a later one uses.
+};
+
+Passes trace_passes(const Program& program, std::span<const Phase> phases, bool writes_outputs);
+
+}  // namespace rowjit

@@ -1,0 +1,50 @@
+// How a bucket's kernel spreads its rows over the GPU: plain, comparable data.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace rowjit {
+
+inline constexpr int kWarpLanes = 32;
+
+// Who holds a row.
+enum class Strategy : std::uint8_t {
+  warp,     // 1 to 32 lanes, with several rows to a block.
+  block,    // The warps of one block.
+  cluster,  // 2 to 16 blocks of a cluster.
+  split,    // No one: blocks take chunks, and partial results meet in a workspace.
+};
+
+// How elements reach their threads.
+enum class Access : std::uint8_t {
+  direct,  // Whole packs, straight into registers. For aligned rows.
+  staged,  // Whole packs into shared memory, then one element at a time.
+};
+
+std::string_view name_of(Strategy strategy);
+std::string_view name_of(Access access);
+
+struct Schedule {
+  Strategy strategy = Strategy::warp;
+  Access access = Access::direct;
+  int threads_per_row = 1;  // Within one block.
+  int rows_per_block = 1;
+  int cluster_blocks = 1;
+  int pack = 1;       // Neighbouring columns that a thread takes on one trip.
+  int trips = 1;      // Of each unrolled loop along the row.
+  bool keep = false;  // Values that a later pass needs stay in registers, and are not recomputed.
+  bool dependent_launch = false;
+
+  [[nodiscard]] int threads() const { return threads_per_row * rows_per_block; }
+  [[nodiscard]] int elements_per_thread() const { return pack * trips; }
+  [[nodiscard]] int columns_per_block() const { return threads_per_row * elements_per_thread(); }
+
+  bool operator==(const Schedule&) const = default;
+};
+
+// "block, direct, 128 threads x 4 trips x 8 columns"
+std::string to_string(const Schedule& schedule);
+
+}  // namespace rowjit

@@ -1,0 +1,59 @@
+#include "schedule/target.hpp"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace rowjit {
+namespace {
+
+constexpr int kKiB = 1024;
+constexpr int kPortableClusterBlocks = 8;
+
+constexpr std::array<Target, 7> kTargets{{
+    {75, 40, 64 * kKiB, 1, false},                       // T4
+    {80, 108, 163 * kKiB, 1, false},                     // A100
+    {86, 84, 99 * kKiB, 1, false},                       // A40
+    {89, 142, 99 * kKiB, 1, false},                      // L40S
+    {90, 132, 227 * kKiB, 16, true},                     // H100
+    {100, 148, 227 * kKiB, 16, true},                    // B200
+    {120, 170, 99 * kKiB, kPortableClusterBlocks, true}  // RTX 5090
+}};
+
+}  // namespace
+
+std::span<const Target> known_targets() { return kTargets; }
+
+Target target_named(std::string_view name) {
+  const std::string wanted = lower_case(name);
+  std::vector<std::string> names;
+  for (const Target& target : kTargets) {
+    const std::string number = std::to_string(target.arch);
+    if (wanted == target.arch_name() || wanted == "sm" + number || wanted == number) return target;
+    names.push_back(target.arch_name());
+  }
+  fail_input("unknown architecture {}; the choices are {}", quote(name), join(names, ", "));
+}
+
+Target target_of_device(int arch, int sm_count, int max_shared_bytes) {
+  const auto nearest = std::find_if(kTargets.rbegin(), kTargets.rend(),
+                                    [&](const Target& known) { return known.arch <= arch; });
+  if (nearest == kTargets.rend()) {
+    fail_environment("this GPU is sm_{}, but rowjit needs {} or later", arch,
+                     kTargets.front().arch_name());
+  }
+  Target target = *nearest;
+  // Only a whole GPU of a known kind is sure to have room for more than the portable cluster size.
+  if (arch != target.arch || 2 * sm_count < target.sm_count) {
+    target.max_cluster_blocks = std::min(target.max_cluster_blocks, kPortableClusterBlocks);
+  }
+  target.arch = arch;
+  target.sm_count = sm_count;
+  target.max_shared_bytes = max_shared_bytes;
+  return target;
+}
+
+}  // namespace rowjit

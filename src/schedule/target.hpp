@@ -1,0 +1,32 @@
+// The facts about a GPU that scheduling needs, so that any GPU can be planned for from anywhere.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace rowjit {
+
+struct Target {
+  int arch = 0;  // 90 for sm_90.
+  int sm_count = 0;
+  int max_shared_bytes = 0;    // For one block.
+  int max_cluster_blocks = 1;  // 1 where there are no clusters.
+  bool dependent_launch = false;
+
+  [[nodiscard]] std::string arch_name() const { return "sm_" + std::to_string(arch); }
+
+  bool operator==(const Target&) const = default;
+};
+
+// A typical GPU of each architecture that can be named.
+std::span<const Target> known_targets();
+
+// Takes "sm_90", "sm90" or "90".
+Target target_named(std::string_view name);
+
+// The target for a GPU that is present. What the driver does not report comes from the nearest
+// known architecture.
+Target target_of_device(int arch, int sm_count, int max_shared_bytes);
+
+}  // namespace rowjit

@@ -1,0 +1,265 @@
+// All inline PTX and hardware intrinsics. The tests swap this header for a twin that runs on a CPU.
+#ifndef ROWJIT_INTRINSICS_CUH
+#define ROWJIT_INTRINSICS_CUH
+
+#define ROWJIT_DEVICE __device__ __forceinline__
+
+namespace rowjit {
+
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using i64 = long long;
+
+// What one wide access moves.
+struct alignas(16) Pack {
+  u32 words[4];
+};
+
+template <class To, class From>
+ROWJIT_DEVICE To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+ROWJIT_DEVICE u32 thread_index() { return threadIdx.x; }
+ROWJIT_DEVICE u32 block_index() { return blockIdx.x; }
+ROWJIT_DEVICE u32 block_count() { return gridDim.x; }
+
+// Memory.
+
+template <class Shared>
+ROWJIT_DEVICE Shared& shared_memory() {
+  extern __shared__ __align__(128) unsigned char shared_bytes[];
+  return *reinterpret_cast<Shared*>(shared_bytes);
+}
+
+ROWJIT_DEVICE u32 shared_address(const void* pointer) {
+  return static_cast<u32>(__cvta_generic_to_shared(pointer));
+}
+
+template <class T>
+ROWJIT_DEVICE T load(const T* from) {
+  return *from;
+}
+
+template <class T>
+ROWJIT_DEVICE void store(T* to, const T& value) {
+  *to = value;
+}
+
+// The accesses below happen only if `wanted`. A predicate costs less than a branch, both to run
+// and to compile.
+
+ROWJIT_DEVICE void load_global(bool wanted, const void* from, Pack& pack) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4];}"
+               : "+r"(pack.words[0]), "+r"(pack.words[1]), "+r"(pack.words[2]), "+r"(pack.words[3])
+               : "l"(from), "r"(u32{wanted}));
+}
+
+ROWJIT_DEVICE void store_global(bool wanted, void* to, const Pack& pack) {
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.v4.u32 [%0], {%1, %2, %3, %4};}" ::"l"(to),
+      "r"(pack.words[0]), "r"(pack.words[1]), "r"(pack.words[2]), "r"(pack.words[3]),
+      "r"(u32{wanted}));
+}
+
+// Shared memory by its 32-bit address. These move the bits of an element of `Bytes` bytes, and are
+// never merged with an earlier access, so that no register is spent on remembering one.
+
+template <int Bytes>
+ROWJIT_DEVICE auto load_shared(u32 from) {
+  if constexpr (Bytes == sizeof(Pack)) {
+    Pack pack;
+    asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(pack.words[0]), "=r"(pack.words[1]), "=r"(pack.words[2]),
+                   "=r"(pack.words[3])
+                 : "r"(from));
+    return pack;
+  } else if constexpr (Bytes == 8) {
+    u64 bits;
+    asm volatile("ld.shared.u64 %0, [%1];" : "=l"(bits) : "r"(from));
+    return bits;
+  } else {
+    u32 bits;
+    asm volatile("ld.shared.u%2 %0, [%1];" : "=r"(bits) : "r"(from), "n"(8 * Bytes));
+    return bits;
+  }
+}
+
+template <int Bytes, class Bits>
+ROWJIT_DEVICE void store_shared(u32 to, Bits bits) {
+  if constexpr (Bytes == 8) {
+    asm volatile("st.shared.u64 [%0], %1;" ::"r"(to), "l"(bits));
+  } else {
+    asm volatile("st.shared.u%2 [%0], %1;" ::"r"(to), "r"(bits), "n"(8 * Bytes));
+  }
+}
+
+// From global to shared memory. The pack has arrived only after wait_for_pack_copies().
+ROWJIT_DEVICE void start_pack_copy(bool wanted, u32 to, const void* from) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16;}" ::"r"(
+          to),
+      "l"(from), "r"(u32{wanted}));
+#else
+  asm volatile(
+      "{.reg .pred p; .reg .u32 a, b, c, d; setp.ne.u32 p, %2, 0;"
+      "@p ld.global.v4.u32 {a, b, c, d}, [%1]; @p st.shared.v4.u32 [%0], {a, b, c, d};}" ::"r"(to),
+      "l"(from), "r"(u32{wanted}));
+#endif
+}
+
+ROWJIT_DEVICE void wait_for_pack_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+// Hides where a word came from, so that the compiler neither keeps what it derived from the word
+// nor computes the word again.
+ROWJIT_DEVICE void forget_word(u32& word) { asm volatile("" : "+r"(word)); }
+
+// Arithmetic.
+
+// Within 2 units in the last place; results below the smallest normal become zero.
+ROWJIT_DEVICE float fast_exp2(float x) {
+  float y;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
+// Within 1 unit in the last place, where x and the result are normal.
+ROWJIT_DEVICE float fast_reciprocal(float x) {
+  float y;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
+ROWJIT_DEVICE float maximum(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a > b || a != a ? a : b;
+#endif
+}
+
+ROWJIT_DEVICE float minimum(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a < b || a != a ? a : b;
+#endif
+}
+
+ROWJIT_DEVICE float f16_to_float(u16 bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
+ROWJIT_DEVICE u32 floats_to_f16(float low, float high) {
+  u32 pair;
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+#else
+  asm("{.reg .f16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 %0, {l, h};}"
+      : "=r"(pair)
+      : "f"(low), "f"(high));
+#endif
+  return pair;
+}
+
+ROWJIT_DEVICE u32 floats_to_bf16(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  const auto round_to_even = [](float value) {
+    const u32 bits = bit_cast<u32>(value);
+    return value != value ? 0x7fffU : (bits + 0x7fffU + (bits >> 16 & 1U)) >> 16;
+  };
+  return round_to_even(low) | round_to_even(high) << 16;
+#endif
+}
+
+// Warps and blocks. Every lane of a warp takes part in a shuffle.
+
+template <class T>
+ROWJIT_DEVICE T shuffle_xor(T value, int lane_mask) {
+  return __shfl_xor_sync(0xffffffffU, value, lane_mask);
+}
+
+ROWJIT_DEVICE float warp_maximum(float value) {
+#if __CUDA_ARCH__ >= 800
+  // One integer reduction in place of five shuffles. With the magnitude of negative values
+  // inverted, floats order as integers do, and the NaN that `maximum` returns is the largest.
+  const auto invert_if_negative = [](int bits) { return bits ^ (bits >> 31 & 0x7fffffff); };
+  const int key = invert_if_negative(bit_cast<int>(maximum(value, value)));
+  return bit_cast<float>(invert_if_negative(__reduce_max_sync(0xffffffffU, key)));
+#else
+#pragma unroll
+  for (int mask = 16; mask > 0; mask /= 2) value = maximum(value, shuffle_xor(value, mask));
+  return value;
+#endif
+}
+
+ROWJIT_DEVICE void sync_block() { __syncthreads(); }
+
+#if __CUDA_ARCH__ >= 900
+
+// Programmatic dependent launch. No global memory may be touched before the wait.
+
+ROWJIT_DEVICE void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+ROWJIT_DEVICE void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
+
+// Clusters. A mailbox is an mbarrier that counts the bytes sent to a block.
+
+ROWJIT_DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;"); }
+ROWJIT_DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+ROWJIT_DEVICE void open_mailbox(u64* mailbox, u32 expected_bytes) {
+  asm volatile(
+      "mbarrier.init.shared.b64 [%0], 1;"
+      "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
+      "fence.mbarrier_init.release.cluster;" ::"r"(shared_address(mailbox)),
+      "r"(expected_bytes)
+      : "memory");
+}
+
+// `slot` and `mailbox` are this block's own; their counterparts in block `rank` are written.
+ROWJIT_DEVICE void send_to_block(int rank, u64* slot, u64 value, u64* mailbox) {
+  asm volatile(
+      "{.reg .b32 slot, mailbox;"
+      "mapa.shared::cluster.u32 slot, %0, %3;"
+      "mapa.shared::cluster.u32 mailbox, %1, %3;"
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 [slot], %2, [mailbox];}" ::
+          "r"(shared_address(slot)),
+      "r"(shared_address(mailbox)), "l"(value), "r"(rank)
+      : "memory");
+}
+
+ROWJIT_DEVICE void wait_for_mailbox(u64* mailbox) {
+  u32 is_full = 0;
+  while (is_full == 0) {
+    asm volatile(
+        "{.reg .pred full;"
+        "mbarrier.try_wait.parity.acquire.cluster.shared.b64 full, [%1], 0;"
+        "selp.u32 %0, 1, 0, full;}"
+        : "=r"(is_full)
+        : "r"(shared_address(mailbox))
+        : "memory");
+  }
+}
+
+#endif
+
+}  // namespace rowjit
+
+#endif

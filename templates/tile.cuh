@@ -1,0 +1,103 @@
+// Who owns which elements. A block holds a stretch of one row, or several whole rows. The threads
+// of a row take turns along it, `pack` columns at a time, for `trips` turns.
+//
+// Ownership goes by column, never by address, so a row's result does not depend on where it lies.
+#ifndef ROWJIT_TILE_CUH
+#define ROWJIT_TILE_CUH
+
+#include "numeric.cuh"
+
+namespace rowjit {
+
+template <class Schedule>
+struct Tile {
+  static constexpr int kThreads = Schedule::kThreadsPerRow * Schedule::kRowsPerBlock;
+  static constexpr int kLanes = Schedule::kThreadsPerRow < 32 ? Schedule::kThreadsPerRow : 32;
+  static constexpr int kColumnsPerTrip = Schedule::kThreadsPerRow * Schedule::kPack;
+  static constexpr int kElementsPerThread = Schedule::kTrips * Schedule::kPack;
+
+  i64 width;
+  i64 first_row;
+  int rows;  // That this block holds; the last block may hold fewer than the others.
+  i64 first_column;
+  int length;  // Of this block's stretch of each row.
+
+  static ROWJIT_DEVICE int row_in_block() {
+    return Schedule::kRowsPerBlock == 1 ? 0 : int(thread_index() / Schedule::kThreadsPerRow);
+  }
+  static ROWJIT_DEVICE int thread_in_row() {
+    return int(Schedule::kRowsPerBlock == 1 ? thread_index()
+                                            : thread_index() % Schedule::kThreadsPerRow);
+  }
+
+  // How far a thread's element i lies from its element 0, and from the start of the stretch.
+  static constexpr ROWJIT_DEVICE int step_to(int i) {
+    return i / Schedule::kPack * kColumnsPerTrip + i % Schedule::kPack;
+  }
+  static ROWJIT_DEVICE int place_of(int i) {
+    return thread_in_row() * Schedule::kPack + step_to(i);
+  }
+
+  ROWJIT_DEVICE i64 row() const { return first_row + row_in_block(); }
+  ROWJIT_DEVICE i64 column(int i) const { return first_column + place_of(i); }
+
+  // Threads past the last row still take part in shuffles and barriers, but touch no tensor.
+  ROWJIT_DEVICE bool has_row() const {
+    return Schedule::kRowsPerBlock == 1 || row_in_block() < rows;
+  }
+
+  // Whether element i lies within the row. Every width of the bucket fills the first trips, so
+  // only the last ones need a test.
+  ROWJIT_DEVICE bool holds(int i) const {
+    const int trip = i / Schedule::kPack;
+    return trip < Schedule::kFullTrips || trip * kColumnsPerTrip < length - place_of(0);
+  }
+
+  // Calls visit(i) for this thread's elements. Those past the row's end are skipped a group at a
+  // time, as a branch for each would cost more than it saves, so visit() may still meet some.
+  template <class Visit>
+  ROWJIT_DEVICE void for_each(Visit visit) const {
+    constexpr int kGroup = Schedule::kPack > 1 ? Schedule::kPack : 4;
+#pragma unroll
+    for (int first = 0; first < kElementsPerThread; first += kGroup) {
+      if (holds(first)) {
+#pragma unroll
+        for (int i = first; i < first + kGroup; ++i) {
+          if (i < kElementsPerThread) visit(i);
+        }
+      }
+    }
+  }
+
+  // An element past the row's end adds nothing.
+  template <class Reduction, class T>
+  ROWJIT_DEVICE void accumulate(T& result, int i, T term) const {
+    const T combined = Reduction::combine(result, term);
+    result = holds(i) ? combined : result;
+  }
+
+  template <class T, class Real>
+  ROWJIT_DEVICE void store_for_row(T* tensor, Real value) const {
+    if (has_row() && thread_in_row() == 0 && first_column == 0) {
+      store_bits(tensor + row(), narrow<T>(value));
+    }
+  }
+
+  // Combines the values of those lanes of this warp that share a row.
+  template <class Reduction, class T>
+  static ROWJIT_DEVICE T reduce_warp(T value) {
+    return reduce_lanes<Reduction, kLanes>(value);
+  }
+};
+
+template <class Schedule>
+ROWJIT_DEVICE Tile<Schedule> tile_of_whole_rows(i64 rows, i64 width) {
+  const i64 first_row = i64{block_index()} * Schedule::kRowsPerBlock;
+  const i64 held =
+      Schedule::kRowsPerBlock == 1 ? 1 : minimum<i64>(rows - first_row, Schedule::kRowsPerBlock);
+  return {width, first_row, static_cast<int>(held), 0, static_cast<int>(width)};
+}
+
+}  // namespace rowjit
+
+#endif
