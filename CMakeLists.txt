@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.25)
+project(rowjit VERSION 0.1.0 LANGUAGES CXX)
+
+option(ROWJIT_BUILD_CLI "Build the rowjit command" ${PROJECT_IS_TOP_LEVEL})
+option(ROWJIT_BUILD_TESTS "Build the tests" OFF)
+option(ROWJIT_WARNINGS_AS_ERRORS "Stop at compiler warnings" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+endif()
+
+include(cmake/dependencies.cmake)
+
+# What code needs that includes the headers in src/: the library, the command and the tests.
+add_library(rowjit_internal INTERFACE)
+target_include_directories(rowjit_internal INTERFACE src)
+target_include_directories(rowjit_internal SYSTEM INTERFACE "${ROWJIT_CUDA_INCLUDE_DIR}")
+target_link_libraries(rowjit_internal INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
+target_compile_options(rowjit_internal INTERFACE
+  -Wall -Wextra -Wshadow
+  # GCC 12 sees overlaps in std::string concatenation that are not there.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+  $<$<BOOL:${ROWJIT_WARNINGS_AS_ERRORS}>:-Werror>)
+
+file(GLOB templates CONFIGURE_DEPENDS templates/*.cuh)
+set(embedded_templates "${PROJECT_BINARY_DIR}/embedded_templates.cpp")
+add_custom_command(
+  OUTPUT "${embedded_templates}"
+  COMMAND "${CMAKE_COMMAND}" "-DTEMPLATES=${templates}" "-DOUTPUT=${embedded_templates}"
+          -P "${PROJECT_SOURCE_DIR}/cmake/embed_templates.cmake"
+  DEPENDS ${templates} cmake/embed_templates.cmake
+  COMMENT "Embedding templates"
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(rowjit STATIC ${sources} "${embedded_templates}")
+add_library(rowjit::rowjit ALIAS rowjit)
+set_target_properties(rowjit PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(rowjit PUBLIC cxx_std_20)
+target_include_directories(rowjit PUBLIC include)
+target_include_directories(rowjit SYSTEM PRIVATE "${ROWJIT_XXHASH_INCLUDE_DIR}")
+target_link_libraries(rowjit PRIVATE rowjit_internal Threads::Threads ${CMAKE_DL_LIBS})
+set_property(SOURCE src/compile/nvrtc.cpp APPEND
+  PROPERTY COMPILE_DEFINITIONS "ROWJIT_NVRTC_DIRECTORY=\"${ROWJIT_NVRTC_DIRECTORY}\"")
+
+if(ROWJIT_BUILD_CLI OR ROWJIT_BUILD_TESTS)
+  add_subdirectory(tools/cli)
+  add_subdirectory(tools/bench)
+endif()
+if(ROWJIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

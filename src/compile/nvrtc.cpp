@@ -1,0 +1,159 @@
+#include "compile/nvrtc.hpp"
+
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+
+#include "support/environment.hpp"
+#include "support/error.hpp"
+#include "support/shared_library.hpp"
+#include "support/text.hpp"
+
+// clang-format off
+#define ROWJIT_NVRTC_FUNCTIONS(X) \
+  X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) \
+  X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcCompileProgram) \
+  X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) \
+  X(nvrtcGetPTXSize) X(nvrtcGetPTX)
+// clang-format on
+
+namespace rowjit {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kOldestMajor = 12;
+
+struct Nvrtc {
+#define ROWJIT_DECLARE(name) decltype(&::name) name = nullptr;
+  ROWJIT_NVRTC_FUNCTIONS(ROWJIT_DECLARE)
+#undef ROWJIT_DECLARE
+  std::string version;
+  std::vector<int> archs;
+
+  void check(nvrtcResult result, std::string_view action) const {
+    if (result != NVRTC_SUCCESS) {
+      fail_environment("NVRTC could not {}: {}", action, nvrtcGetErrorString(result));
+    }
+  }
+};
+
+SharedLibrary open_library() {
+  const Environment environment = read_environment();
+  std::string reason;
+  if (!environment.nvrtc.empty()) {
+    if (auto library = SharedLibrary::open(environment.nvrtc, reason)) return *library;
+    fail_environment("cannot load NVRTC from {} ({}); correct or unset ROWJIT_NVRTC",
+                     quote(environment.nvrtc.string()), reason);
+  }
+  // The empty directory leaves the search to the loader.
+  std::vector<fs::path> directories{""};
+  if (!environment.cuda_home.empty()) directories.push_back(environment.cuda_home / "lib64");
+  directories.insert(directories.end(), {ROWJIT_NVRTC_DIRECTORY, "/usr/local/cuda/lib64"});
+  for (const fs::path& directory : directories) {
+    for (const char* file : {"libnvrtc.so.13", "libnvrtc.so.12"}) {
+      if (auto library = SharedLibrary::open(directory / file, reason)) return *library;
+    }
+  }
+  fail_environment(
+      "cannot find NVRTC (libnvrtc.so.13 or libnvrtc.so.12); install the CUDA toolkit or the "
+      "nvidia-cuda-nvrtc wheel, or set ROWJIT_NVRTC to the library's path");
+}
+
+Nvrtc load() {
+  const SharedLibrary library = open_library();
+  Nvrtc api;
+#define ROWJIT_RESOLVE(name) library.resolve(api.name, ROWJIT_SYMBOL_NAME(name));
+  ROWJIT_NVRTC_FUNCTIONS(ROWJIT_RESOLVE)
+#undef ROWJIT_RESOLVE
+  int major = 0;
+  int minor = 0;
+  api.check(api.nvrtcVersion(&major, &minor), "report its version");
+  api.version = fmt::format("{}.{}", major, minor);
+  if (major < kOldestMajor) {
+    fail_environment("{} is NVRTC {}, but rowjit needs {}.0 or later", quote(library.path()),
+                     api.version, kOldestMajor);
+  }
+  int count = 0;
+  api.check(api.nvrtcGetNumSupportedArchs(&count), "list its architectures");
+  api.archs.resize(count);
+  api.check(api.nvrtcGetSupportedArchs(api.archs.data()), "list its architectures");
+  return api;
+}
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc api = load();
+  return api;
+}
+
+template <class GetSize, class Get>
+std::string fetch(nvrtcProgram program, GetSize get_size, Get get) {
+  std::size_t size = 0;
+  nvrtc().check(get_size(program, &size), "return its output");
+  std::string bytes(size, '\0');
+  if (size > 0) nvrtc().check(get(program, bytes.data()), "return its output");
+  return bytes;
+}
+
+std::string without_terminator(std::string text) {
+  if (text.ends_with('\0')) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+std::vector<std::string> CompileRequest::options() const {
+  // A fused multiply-add would skip the rounding of v = a * b in v - max(v), and for a large v the
+  // difference would overflow exp() where it should be 0.
+  std::vector<std::string> all{fmt::format("-arch=sm_{}", arch), "-std=c++17", "-fmad=false"};
+  all.insert(all.end(), extra_options.begin(), extra_options.end());
+  return all;
+}
+
+Compiled compile(const CompileRequest& request) {
+  const Nvrtc& api = nvrtc();
+  if (std::ranges::count(api.archs, request.arch) == 0) {
+    fail_environment("NVRTC {} cannot compile for sm_{}; install one that knows this architecture",
+                     api.version, request.arch);
+  }
+  nvrtcProgram program = nullptr;
+  api.check(api.nvrtcCreateProgram(&program, request.source.c_str(), (request.name + ".cu").c_str(),
+                                   0, nullptr, nullptr),
+            "create a program");
+  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(
+      &program, api.nvrtcDestroyProgram);
+
+  const std::vector<std::string> options = request.options();
+  std::vector<const char*> arguments;
+  arguments.reserve(options.size());
+  for (const std::string& option : options) arguments.push_back(option.c_str());
+  const nvrtcResult result =
+      api.nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data());
+
+  Compiled compiled;
+  compiled.log =
+      without_terminator(fetch(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog));
+  if (result == NVRTC_ERROR_COMPILATION) {
+    fail_internal("{} does not compile:\n{}", request.name, compiled.log);
+  }
+  api.check(result, fmt::format("compile {} ({})", request.name, compiled.log));
+  compiled.cubin = fetch(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
+  compiled.ptx = without_terminator(fetch(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX));
+  return compiled;
+}
+
+int spilled_bytes(const std::string& log) {
+  std::optional<int> total;
+  for (const std::string_view field : split(log, ',')) {
+    if (!field.ends_with(" bytes spill stores")) continue;
+    total = total.value_or(0) + parse_number<int>(split(trim(field), ' ').front()).value();
+  }
+  if (!total) fail_internal("the compiler's log has no report of spills");
+  return *total;
+}
+
+const std::string& compiler_version() { return nvrtc().version; }
+
+}  // namespace rowjit

@@ -1,0 +1,33 @@
+// NVRTC, loaded on first use.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace rowjit {
+
+struct CompileRequest {
+  std::string name;  // For messages.
+  std::string source;
+  int arch = 0;
+  std::vector<std::string> extra_options = {};
+
+  // Every option that the compiler gets.
+  [[nodiscard]] std::vector<std::string> options() const;
+};
+
+struct Compiled {
+  std::string cubin;
+  std::string ptx;
+  std::string log;
+};
+
+Compiled compile(const CompileRequest& request);
+
+// Reads the report of --ptxas-options=-v from a compiler's log.
+int spilled_bytes(const std::string& log);
+
+// Identifies the build of NVRTC in use, such as "13.0".
+const std::string& compiler_version();
+
+}  // namespace rowjit

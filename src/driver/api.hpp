@@ -1,0 +1,43 @@
+// The CUDA Driver API, loaded and initialised on first use.
+#pragma once
+
+#include <cuda.h>
+
+#include <string_view>
+
+// clang-format off
+#define ROWJIT_DRIVER_FUNCTIONS(X) \
+  X(cuInit) X(cuGetErrorName) X(cuGetErrorString) X(cuDriverGetVersion) \
+  X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
+  X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
+  X(cuCtxGetDevice) X(cuStreamGetCtx) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) \
+  X(cuLibraryLoadData) X(cuLibraryUnload) X(cuLibraryGetKernel) X(cuKernelSetAttribute) \
+  X(cuKernelGetFunction) X(cuLaunchKernelEx) \
+  X(cuMemAlloc) X(cuMemFree) X(cuMemcpyAsync) X(cuMemsetD8Async) \
+  X(cuMemPoolCreate) X(cuMemPoolDestroy) X(cuMemPoolSetAttribute) X(cuMemAllocFromPoolAsync) \
+  X(cuMemFreeAsync) X(cuThreadExchangeStreamCaptureMode) \
+  X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiate) X(cuGraphLaunch) \
+  X(cuGraphDestroy) X(cuGraphExecDestroy) \
+  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)
+// clang-format on
+
+namespace rowjit {
+
+struct DriverApi {
+#define ROWJIT_DECLARE(name) decltype(&::name) name = nullptr;
+  ROWJIT_DRIVER_FUNCTIONS(ROWJIT_DECLARE)
+#undef ROWJIT_DECLARE
+  // cuda.h renames cuEventElapsedTime to a version that drivers before CUDA 12.8 lack.
+  CUresult (*elapsed_milliseconds)(float*, CUevent, CUevent) = nullptr;
+};
+
+// Throws where there is no driver or no GPU.
+const DriverApi& driver();
+
+// Throws unless the result is success. `action` completes "cannot ...".
+void check_cuda(CUresult result, std::string_view action);
+
+// For destructors, which cannot throw: prints a warning instead.
+void warn_cuda(CUresult result, std::string_view action) noexcept;
+
+}  // namespace rowjit

@@ -1,0 +1,43 @@
+// Compiled code in the driver, and its launch.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "driver/handle.hpp"
+
+namespace rowjit {
+
+struct LaunchShape {
+  int threads = 0;
+  int cluster_blocks = 1;
+  std::size_t shared_bytes = 0;
+  bool dependent_launch = false;
+};
+
+// A kernel that any context of its device can launch, for as long as its module lives.
+class Entry {
+ public:
+  Entry(CUkernel kernel, const LaunchShape& shape) : kernel_(kernel), shape_(shape) {}
+
+  void launch(unsigned blocks, void** arguments, CUstream stream) const;
+
+ private:
+  CUkernel kernel_;
+  LaunchShape shape_;
+};
+
+class Module {
+ public:
+  // From a cubin, or from PTX, which the driver then compiles.
+  explicit Module(const std::string& image);
+
+  // Also loads it into the current context.
+  [[nodiscard]] Entry entry(const std::string& name, const LaunchShape& shape,
+                            CUdevice device) const;
+
+ private:
+  Owned<CUlibrary, &DriverApi::cuLibraryUnload> library_;
+};
+
+}  // namespace rowjit

@@ -1,0 +1,21 @@
+#include "runtime/device.hpp"
+
+#include "driver/context.hpp"
+
+namespace rowjit {
+
+Device::Device(CUdevice handle) : handle_(handle) {
+  const DeviceFacts facts = device_facts(handle);
+  target_ = target_of_device(facts.arch, facts.sm_count, facts.max_shared_bytes);
+}
+
+const MemoryPool& Device::workspaces() {
+  const std::lock_guard lock(pool_mutex_);
+  if (!pool_) {
+    const RelaxedCaptureScope relaxed;
+    pool_.emplace(handle_);
+  }
+  return *pool_;
+}
+
+}  // namespace rowjit

@@ -1,0 +1,29 @@
+// One GPU, as the engine sees it.
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "driver/memory.hpp"
+#include "schedule/target.hpp"
+
+namespace rowjit {
+
+class Device {
+ public:
+  explicit Device(CUdevice handle);
+
+  [[nodiscard]] CUdevice handle() const { return handle_; }
+  [[nodiscard]] const Target& target() const { return target_; }
+
+  // Made when it is first needed: most processes never run a kernel with a workspace.
+  const MemoryPool& workspaces();
+
+ private:
+  CUdevice handle_;
+  Target target_;
+  std::mutex pool_mutex_;
+  std::optional<MemoryPool> pool_;
+};
+
+}  // namespace rowjit

@@ -1,0 +1,30 @@
+// Times calls through the engine beside a copy kernel, and checks their results.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "codegen/emit.hpp"
+#include "rowjit/engine.hpp"
+#include "tune/verify.hpp"
+
+namespace rowjit {
+
+struct BenchResult {
+  const Call* call = nullptr;
+  std::string kernel;
+  Schedule schedule;
+  std::size_t bytes = 0;
+  double seconds = 0;
+  double plain_seconds = 0;  // Without dependent launch, which the copy does not use either.
+  double copy_seconds = 0;
+  Verdict verdict;
+
+  [[nodiscard]] double share_of_copy_speed() const { return copy_seconds / seconds; }
+};
+
+// The calls' inputs are bound, with no data. `report` gets each result as soon as it is measured.
+void bench(const std::vector<Call>& calls, const std::function<void(const BenchResult&)>& report);
+
+}  // namespace rowjit

@@ -1,0 +1,19 @@
+#include "tune/random_values.hpp"
+
+#include <random>
+
+#include "support/dtype.hpp"
+
+namespace rowjit {
+
+std::vector<std::byte> normal_values(DType dtype, std::size_t count, std::uint64_t seed,
+                                     double scale) {
+  std::mt19937_64 generator(seed);
+  std::normal_distribution<double> normal(0, scale);
+  const std::size_t size = size_of(dtype);
+  std::vector<std::byte> bytes(count * size);
+  for (std::size_t i = 0; i < count; ++i) store_real(dtype, &bytes[i * size], normal(generator));
+  return bytes;
+}
+
+}  // namespace rowjit

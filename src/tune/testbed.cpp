@@ -1,0 +1,114 @@
+#include "tune/testbed.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "codegen/templates.hpp"
+#include "compile/nvrtc.hpp"
+#include "schedule/operands.hpp"
+#include "support/arithmetic.hpp"
+#include "tune/random_values.hpp"
+
+namespace rowjit {
+namespace {
+
+constexpr int kCopyThreads = 256;
+constexpr std::int64_t kVerifiedValues = 1 << 17;
+
+// A prime, so that when the values repeat, no two rows come out the same.
+constexpr std::size_t kDistinctValues = 1048573;
+
+// Enough calls in a graph that the cost of launching the graph itself is lost among them.
+constexpr std::size_t kLargeBytes = std::size_t{128} << 20;
+constexpr int kSmallCalls = 100;
+constexpr int kLargeCalls = 4;
+constexpr int kSmallReplays = 21;
+constexpr int kLargeReplays = 7;
+
+std::string copy_cubin(const Target& target) {
+  return compile({.name = "rowjit_copy",
+                  .source = inline_templates("#include \"copy.cuh\"\n"),
+                  .arch = target.arch})
+      .cubin;
+}
+
+}  // namespace
+
+std::size_t bytes_moved(const Problem& problem) {
+  std::size_t bytes = 0;
+  for (std::size_t i = 0; i < problem.program().operand_count(); ++i) bytes += problem.bytes(i);
+  return bytes;
+}
+
+std::byte* Testbed::Buffer::room_for(std::size_t bytes) {
+  if (bytes > memory.size()) {
+    memory = {};
+    memory = DeviceBuffer(bytes);
+  }
+  random_as.reset();
+  return memory.data();
+}
+
+std::byte* Testbed::Buffer::random_values(std::size_t bytes, DType dtype, std::uint64_t seed) {
+  if (bytes <= memory.size() && random_as == dtype) return memory.data();
+  std::byte* data = room_for(bytes);
+  const std::vector<std::byte> values =
+      normal_values(dtype, std::min(memory.size() / size_of(dtype), kDistinctValues), seed);
+  copy_bytes(data, values.data(), values.size());
+  for (std::size_t filled = values.size(); filled > 0 && filled < memory.size(); filled *= 2) {
+    copy_bytes(data + filled, data, std::min(filled, memory.size() - filled));
+  }
+  random_as = dtype;
+  return data;
+}
+
+Testbed::Testbed(const Device& device)
+    : copy_module_(copy_cubin(device.target())),
+      copy_(copy_module_.entry("rowjit_copy", {.threads = kCopyThreads}, device.handle())) {}
+
+void Testbed::provide(Problem& problem) {
+  const Program& program = problem.program();
+  for (std::size_t i = 0; i < program.operand_count(); ++i) {
+    const DType dtype = problem.signature.dtypes[i];
+    problem.data[i] = i < program.inputs.size()
+                          ? operands_[i].random_values(problem.bytes(i), dtype, i)
+                          : operands_[i].room_for(problem.bytes(i));
+  }
+}
+
+Verdict Testbed::verify(const Problem& problem, const Accuracy& accuracy,
+                        const std::function<void()>& enqueue) const {
+  const Program& program = problem.program();
+  for (std::size_t i = program.inputs.size(); i < program.operand_count(); ++i) {
+    fill_bytes(problem.data[i], 0xff, problem.bytes(i), stream());
+  }
+  enqueue();
+  check_cuda(driver().cuStreamSynchronize(stream()), "finish the work on the GPU");
+  return verify_on_device(problem, accuracy, kVerifiedValues);
+}
+
+double Testbed::seconds_per_call(const Problem& problem,
+                                 const std::function<void()>& enqueue) const {
+  const bool is_large = bytes_moved(problem) > kLargeBytes;
+  const int calls = is_large ? kLargeCalls : kSmallCalls;
+  const CapturedGraph graph(stream(), [&] {
+    for (int call = 0; call < calls; ++call) enqueue();
+  });
+  std::vector<double> times(is_large ? kLargeReplays : kSmallReplays);
+  for (double& time : times) time = graph.replay_seconds();
+  std::ranges::sort(times);
+  return times[times.size() / 2] / calls;
+}
+
+double Testbed::copy_seconds(const Problem& problem) {
+  auto packs =
+      static_cast<std::int64_t>(ceil_div(bytes_moved(problem) / 2, std::size_t{kPackBytes}));
+  const auto bytes = static_cast<std::size_t>(packs) * kPackBytes;
+  std::byte* from = copy_source_.random_values(bytes, DType::f32, 0);
+  std::byte* to = copy_target_.room_for(bytes);
+  std::array<void*, 3> arguments{&from, &to, &packs};
+  const auto blocks = static_cast<unsigned>(ceil_div<std::int64_t>(packs, kCopyThreads));
+  return seconds_per_call(problem, [&] { copy_.launch(blocks, arguments.data(), stream()); });
+}
+
+}  // namespace rowjit

@@ -1,0 +1,30 @@
+// Checks results against the reference interpreter.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "ir/problem.hpp"
+#include "ops/definition.hpp"
+
+namespace rowjit {
+
+struct Verdict {
+  std::int64_t values = 0;    // How many were compared.
+  double worst = 0;           // The largest error, as a share of what is allowed.
+  std::string first_failure;  // Empty if there was none.
+
+  [[nodiscard]] bool passed() const { return first_failure.empty(); }
+};
+
+// The error of a stored result as a share of what is allowed: it is right up to 1.
+double share_of_allowed_error(double actual, double exact, DType dtype, const ErrorBound& bound);
+
+// Every row of a problem in host memory, whose outputs hold the results.
+Verdict verify_on_host(const Problem& problem, const Accuracy& accuracy);
+
+// Rows of a problem in device memory, spread from the first to the last, with about `max_values`
+// values in all.
+Verdict verify_on_device(const Problem& problem, const Accuracy& accuracy, std::int64_t max_values);
+
+}  // namespace rowjit

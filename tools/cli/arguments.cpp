@@ -1,0 +1,98 @@
+#include "cli/arguments.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "driver/context.hpp"
+#include "ops/check.hpp"
+#include "runtime/device.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace rowjit::cli {
+namespace {
+
+double parse_setting(const std::string& name, const std::string& text) {
+  const std::string word = lower_case(trim(text));
+  if (word == "true") return 1;
+  if (word == "false") return 0;
+  const std::optional<double> number = parse_number<double>(word);
+  if (!number) fail_input("--set {}: {} is not a number, true or false", quote(name), quote(text));
+  return *number;
+}
+
+}  // namespace
+
+Dims parse_shape(std::string_view text) {
+  Dims shape;
+  if (lower_case(text) == "scalar") return shape;
+  for (const std::string_view part : split(text, ',')) {
+    const std::optional<std::int64_t> size = parse_number<std::int64_t>(trim(part));
+    if (!size || *size < 0) {
+      fail_input(
+          "--shape {}: {} is not a size; write whole numbers with commas between them, "
+          "such as 4096,50257",
+          quote(text), quote(part));
+    }
+    shape.push_back(*size);
+  }
+  return shape;
+}
+
+std::vector<std::pair<std::string, std::string>> parse_pairs(
+    std::string_view option, const std::vector<std::string>& texts) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (const std::string& text : texts) {
+    const std::size_t sign = text.find('=');
+    if (sign == std::string::npos || sign == 0 || sign + 1 == text.size()) {
+      fail_input("{} {} must have the form NAME=VALUE", option, quote(text));
+    }
+    const std::string name = text.substr(0, sign);
+    if (std::ranges::any_of(pairs, [&](const auto& pair) { return pair.first == name; })) {
+      fail_input("{} gives {} twice", option, quote(name));
+    }
+    pairs.emplace_back(name, text.substr(sign + 1));
+  }
+  return pairs;
+}
+
+std::string parse_choice(std::string_view option, std::string_view text,
+                         const std::vector<std::string>& choices) {
+  std::string choice = lower_case(text);
+  if (std::ranges::count(choices, choice) == 0) {
+    fail_input("unknown {} {}; {}", option, quote(text), suggest(text, choices));
+  }
+  return choice;
+}
+
+Call make_call(const CallOptions& options) {
+  Call call(Op::builtin(options.op));
+  call.along(options.axis);
+  for (const auto& [name, text] : parse_pairs("--set", options.settings)) {
+    call.set(name, parse_setting(name, text));
+  }
+  return call;
+}
+
+Call make_planning_call(const CallOptions& options) {
+  Call call = make_call(options);
+  const DType dtype = parse_dtype(options.dtype.value_or("f32"));
+  if (!options.shape) fail_input("give the inputs' shape, such as --shape 4096,50257");
+  bind_inputs(call, dtype, parse_shape(*options.shape));
+  return call;
+}
+
+Target choose_target(const std::optional<std::string>& arch) {
+  if (arch) return target_named(*arch);
+  return why_no_gpu() ? target_named("sm_90") : Device(first_device()).target();
+}
+
+void print_result(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    fail_environment("cannot write to stdout: {}", std::generic_category().message(errno));
+  }
+}
+
+}  // namespace rowjit::cli

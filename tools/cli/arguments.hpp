@@ -1,0 +1,38 @@
+// Turns what was typed into calls, shapes and targets.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "cli/commands.hpp"
+#include "rowjit/op.hpp"
+#include "schedule/target.hpp"
+
+namespace rowjit::cli {
+
+// "4096,50257", or "scalar".
+Dims parse_shape(std::string_view text);
+
+// The NAME=VALUE arguments of an option, none of whose names may repeat.
+std::vector<std::pair<std::string, std::string>> parse_pairs(std::string_view option,
+                                                             const std::vector<std::string>& texts);
+
+// The text in lower case, which must be one of the choices.
+std::string parse_choice(std::string_view option, std::string_view text,
+                         const std::vector<std::string>& choices);
+
+// The op with its axis and settings, and nothing bound.
+Call make_call(const CallOptions& options);
+
+// The same with its inputs bound to --shape and --dtype, and no data.
+Call make_planning_call(const CallOptions& options);
+
+// --arch, else the GPU present, else sm_90.
+Target choose_target(const std::optional<std::string>& arch);
+
+// Fails if the text does not reach stdout.
+void print_result(std::string_view text);
+
+}  // namespace rowjit::cli

@@ -1,0 +1,107 @@
+// rowjit bench: a workload's times beside those of a copy kernel.
+#include "tune/bench.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "cli/arguments.hpp"
+#include "cli/commands.hpp"
+#include "compile/nvrtc.hpp"
+#include "config/schedule_json.hpp"
+#include "config/workload.hpp"
+#include "driver/context.hpp"
+#include "support/error.hpp"
+#include "support/log.hpp"
+#include "support/shape.hpp"
+
+namespace rowjit::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormatVersion = 1;
+constexpr double kMicro = 1e6;
+
+const Tensor& first_input(const BenchResult& result) {
+  return *CallAccess::tensor(*result.call, 0);
+}
+
+std::string table_heading() {
+  return fmt::format("{:<14} {:<5} {:<22} {:<8} {:>9} {:>9} {:>9} {:>8} {:>7}  {}\n", "op", "dtype",
+                     "shape", "strategy", "us", "plain us", "copy us", "GB/s", "share", "check");
+}
+
+std::string table_row(const BenchResult& result) {
+  const Tensor& input = first_input(result);
+  return fmt::format(
+      "{:<14} {:<5} {:<22} {:<8} {:>9.2f} {:>9.2f} {:>9.2f} {:>8.0f} {:>6.1f}%  {}\n",
+      result.call->op().name(), name_of(input.dtype), to_string(input.shape),
+      name_of(result.schedule.strategy), result.seconds * kMicro, result.plain_seconds * kMicro,
+      result.copy_seconds * kMicro, static_cast<double>(result.bytes) / result.seconds / 1e9,
+      100 * result.share_of_copy_speed(), result.verdict.passed() ? "ok" : "WRONG");
+}
+
+std::string summary(const std::vector<BenchResult>& results) {
+  std::map<std::string, std::vector<double>> shares;
+  for (const BenchResult& result : results) {
+    shares[fmt::format("{} {}", result.call->op().name(), name_of(first_input(result).dtype))]
+        .push_back(100 * result.share_of_copy_speed());
+  }
+  std::string text;
+  for (const auto& [group, values] : shares) {
+    if (values.size() < 2) continue;
+    double sum_of_logs = 0;
+    for (const double value : values) sum_of_logs += std::log(value);
+    text +=
+        fmt::format("{}, {} shapes: geometric mean {:.1f}%, worst {:.1f}% of copy speed\n", group,
+                    values.size(), std::exp(sum_of_logs / static_cast<double>(values.size())),
+                    std::ranges::min(values));
+  }
+  return text.empty() ? "" : "\n" + text;
+}
+
+std::string as_json(const std::string& gpu, const std::vector<BenchResult>& results) {
+  Json document{{"version", kFormatVersion},
+                {"gpu", gpu},
+                {"nvrtc", compiler_version()},
+                {"results", Json::array()}};
+  for (const BenchResult& result : results) {
+    const Tensor& input = first_input(result);
+    document["results"].push_back({{"op", result.call->op().name()},
+                                   {"dtype", name_of(input.dtype)},
+                                   {"shape", std::vector(input.shape.begin(), input.shape.end())},
+                                   {"axis", result.call->axis()},
+                                   {"kernel", result.kernel},
+                                   {"schedule", to_json(result.schedule)},
+                                   {"bytes", result.bytes},
+                                   {"us", result.seconds * kMicro},
+                                   {"plain_us", result.plain_seconds * kMicro},
+                                   {"copy_us", result.copy_seconds * kMicro},
+                                   {"share", result.share_of_copy_speed()},
+                                   {"correct", result.verdict.passed()},
+                                   {"worst_error", result.verdict.worst}});
+  }
+  return document.dump(2) + "\n";
+}
+
+}  // namespace
+
+void bench_command(const BenchOptions& options) {
+  const std::vector<Call> calls = read_workload(options.workload);
+  const std::string gpu = device_facts(first_device()).name;
+  log_line(fmt::format("timing {} calls on {}", calls.size(), gpu));
+  std::vector<BenchResult> results;
+  bench(calls, [&](const BenchResult& result) {
+    if (!options.json) print_result((results.empty() ? table_heading() : "") + table_row(result));
+    results.push_back(result);
+  });
+  print_result(options.json ? as_json(gpu, results) : summary(results));
+  for (const BenchResult& result : results) {
+    if (!result.verdict.passed()) {
+      fail_internal("{} is wrong: {}", result.kernel, result.verdict.first_failure);
+    }
+  }
+}
+
+}  // namespace rowjit::cli

@@ -1,0 +1,127 @@
+// The rowjit command: its options, and the exit status for each kind of failure.
+#include <CLI/CLI.hpp>
+#include <new>
+
+#include "cli/commands.hpp"
+#include "rowjit/error.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
+
+namespace rowjit::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadInput = 2;
+
+void add_optional(CLI::App& command, const std::string& name, std::optional<std::string>& value,
+                  const std::string& help) {
+  command.add_option_function<std::string>(
+      name, [&value](const std::string& text) { value = text; }, help);
+}
+
+void add_pairs(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+               const std::string& form, const std::string& help) {
+  command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+void add_call_options(CLI::App& command, CallOptions& call, const std::string& shape_help,
+                      const std::string& dtype_help) {
+  command.add_option("op", call.op, "softmax, log_softmax or logsumexp")->required();
+  add_optional(command, "--shape", call.shape, shape_help);
+  add_optional(command, "--dtype", call.dtype, dtype_help);
+  command.add_option("--axis", call.axis, "The axis to reduce along (default -1)");
+  add_pairs(command, "--set", call.settings, "NAME=VALUE", "A setting of the op");
+}
+
+void add_planning_options(CLI::App& command, CallOptions& call, std::optional<std::string>& arch) {
+  add_call_options(command, call, "The inputs' shape, such as 4096,50257, or 'scalar'",
+                   "f16, bf16, f32 (the default) or f64");
+  add_optional(command, "--arch", arch, "Such as sm_80 (default: the GPU present, else sm_90)");
+}
+
+void add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& command = *app.add_subcommand("run", "Run an op on .npy files");
+  add_call_options(command, options.call, "The inputs' shape; without --input they are random",
+                   "Convert the inputs to this dtype as they are loaded");
+  add_pairs(command, "--input", options.inputs, "NAME=FILE", "An input");
+  add_pairs(command, "--output", options.outputs, "NAME=FILE", "Where to save an output");
+  command.add_option("--device", options.device,
+                     "auto, cuda, or cpu for the reference interpreter");
+  command.add_flag("--check", options.check, "Compare the results with the float64 reference");
+  command.callback([&options] { run_command(options); });
+}
+
+void add_dump(CLI::App& app, DumpOptions& options) {
+  CLI::App& command = *app.add_subcommand("dump", "Print the kernel for a shape");
+  add_planning_options(command, options.call, options.arch);
+  command.add_option("--emit", options.emit, "cuda (the default), ir, ptx or cubin");
+  add_optional(command, "-o,--output", options.output, "A file or a directory, in place of stdout");
+  command.callback([&options] { dump_command(options); });
+}
+
+void add_explain(CLI::App& app, ExplainOptions& options) {
+  CLI::App& command = *app.add_subcommand("explain", "Show how a call is scheduled");
+  add_planning_options(command, options.call, options.arch);
+  command.add_flag("--json", options.json, "Print JSON");
+  command.callback([&options] { explain_command(options); });
+}
+
+void add_bench(CLI::App& app, BenchOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("bench", "Check and time a workload beside a copy kernel");
+  command.add_option("workload", options.workload, "A JSON workload")->required();
+  command.add_flag("--json", options.json, "Print JSON");
+  command.callback([&options] { bench_command(options); });
+}
+
+int report(const std::string& message, int status) {
+  log_line("error: " + message);
+  return status;
+}
+
+int parse_and_run(int argc, char** argv) {
+  CLI::App app("rowjit compiles row reductions to CUDA kernels at run time.", "rowjit");
+  app.set_version_flag("--version", "rowjit " ROWJIT_VERSION);
+  app.require_subcommand(1);
+  RunOptions run;
+  DumpOptions dump;
+  ExplainOptions explain;
+  BenchOptions bench;
+  add_run(app, run);
+  add_dump(app, dump);
+  add_explain(app, explain);
+  add_bench(app, bench);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    if (!app.get_subcommands().empty()) {
+      return report(std::string(error.what()) + "; see rowjit " +
+                        app.get_subcommands().front()->get_name() + " --help",
+                    kBadInput);
+    }
+    std::vector<std::string> names;
+    for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+    return report(argc > 1 ? "unknown command " + quote(argv[1]) + "; " + suggest(argv[1], names)
+                           : "give a command: " + join(names, ", "),
+                  kBadInput);
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace rowjit::cli
+
+int main(int argc, char** argv) {
+  using namespace rowjit::cli;  // NOLINT(google-build-using-namespace)
+  try {
+    return parse_and_run(argc, argv);
+  } catch (const rowjit::Error& error) {
+    return report(error.what(),
+                  error.cause() == rowjit::Error::Cause::input ? kBadInput : kFailure);
+  } catch (const std::bad_alloc&) {
+    return report("out of host memory; use smaller tensors", kFailure);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailure);
+  }
+}

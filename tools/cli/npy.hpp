@@ -1,0 +1,21 @@
+// NumPy's .npy format.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cli/array.hpp"
+
+namespace rowjit::cli {
+
+// Reads format versions 1 to 3, in either byte order, in C or Fortran order. The sizes that a
+// header claims are checked against the contents before anything is allocated.
+Array parse_npy(std::string_view contents);
+
+// The same for a file, which errors then name.
+Array read_npy(const std::string& path);
+
+// What goes before the bytes of an array in a .npy file. The format has no bf16.
+std::string npy_header(const Array& array);
+
+}  // namespace rowjit::cli
