@@ -1,0 +1,35 @@
+find_package(Catch2 REQUIRED)
+list(APPEND CMAKE_MODULE_PATH "${Catch2_DIR}")
+include(Catch)
+
+# Catch2 2 is one header whose main() is slow to compile, so all the test programs share one.
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(test_common STATIC ${common_sources})
+target_include_directories(test_common PUBLIC .)
+target_link_libraries(test_common PUBLIC rowjit_commands Catch2::Catch2)
+target_compile_definitions(test_common PUBLIC
+  "ROWJIT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""
+  "ROWJIT_COMMAND=\"${PROJECT_BINARY_DIR}/rowjit\""
+  "ROWJIT_HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\"")
+# The tests spend their time in the library, and compile much faster without optimisation.
+target_compile_options(test_common PUBLIC -O0)
+add_dependencies(test_common rowjit_cli)
+
+# The same kernel tests run on the host twin and on the GPU.
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
+add_library(kernel_tests OBJECT ${kernel_sources})
+target_link_libraries(kernel_tests PUBLIC test_common)
+
+foreach(suite unit golden compile cli host gpu)
+  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  add_executable(${suite}_tests ${sources})
+  target_link_libraries(${suite}_tests PRIVATE test_common ${CMAKE_DL_LIBS})
+  catch_discover_tests(${suite}_tests TEST_PREFIX "${suite}: "
+    PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS ${suite})
+endforeach()
+target_link_libraries(host_tests PRIVATE kernel_tests)
+target_link_libraries(gpu_tests PRIVATE kernel_tests)
+set_source_files_properties(host/twin.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# Kernels compiled for the twin call the library's conversions.
+set_target_properties(host_tests PROPERTIES ENABLE_EXPORTS ON)
+set_source_files_properties(host/templates_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unknown-pragmas)

@@ -1,0 +1,134 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "cli/npy.hpp"
+#include "common/test.hpp"
+#include "support/dtype.hpp"
+#include "support/files.hpp"
+
+namespace rowjit::test {
+namespace {
+
+constexpr const char* kNoGpu = "CUDA_VISIBLE_DEVICES=";
+
+struct Command {
+  TemporaryDirectory directory;
+
+  Command() {
+    const std::array<float, 4> values{0, std::log(3.0F), 5, 5};
+    directory.write("x.npy",
+                    cli::npy_header(cli::zeros(DType::f32, {2, 2})) +
+                        std::string(reinterpret_cast<const char*>(&values), sizeof values));
+  }
+
+  [[nodiscard]] Outcome run(const std::string& arguments, const std::string& prefix = "") const {
+    return rowjit_command(directory, arguments, prefix);
+  }
+
+  // One message, nothing on stdout, and no new file.
+  void check_failure(int status, const std::string& arguments,
+                     std::initializer_list<std::string_view> parts,
+                     const std::string& prefix = "") const {
+    INFO(arguments);
+    const std::vector<std::string> before = entries_of(directory.path());
+    const Outcome outcome = run(arguments, prefix);
+    CHECK(outcome.status == status);
+    CHECK(outcome.out.empty());
+    CHECK(outcome.err.find("rowjit: error: ") == outcome.err.rfind("rowjit: "));
+    check_contains(outcome.err, parts);
+    CHECK(entries_of(directory.path()) == before);
+  }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Command, "run without a GPU uses the interpreter and says so") {
+  const Outcome outcome = run("run softmax --input x=x.npy --output y=y.npy --check", kNoGpu);
+  CHECK(outcome.status == 0);
+  check_contains(outcome.err, {"no GPU", "reference interpreter", "nothing to check"});
+  const cli::Array y = cli::read_npy(directory / "y.npy");
+  CHECK(y.shape == Dims{2, 2});
+  CHECK(load_real(y.dtype, &y.bytes[4]) == 0.75);
+  CHECK(load_real(y.dtype, &y.bytes[8]) == 0.5);
+}
+
+TEST_CASE_METHOD(Command, "run converts on load, and saves bf16 as f32") {
+  CHECK(run("run --set keepdim=true logsumexp --input x=x.npy --output y=x.npy --dtype BFloat16 "
+            "--device cpu --axis -1")
+            .status == 0);
+  const cli::Array y = cli::read_npy(directory / "x.npy");
+  CHECK((y.dtype == DType::f32 && y.shape == Dims{2, 1}));
+  CHECK(load_real(y.dtype, &y.bytes[4]) == 5.6875);
+}
+
+TEST_CASE_METHOD(Command, "dump gives each stage") {
+  const std::string dump = "dump softmax --shape 4096,50257 --dtype bf16 --arch sm_100";
+  CHECK(run(dump).out == kernel_source(planned("softmax", DType::bf16, {4096, 50257}), "sm_100"));
+  CHECK(run(dump + " --emit ir").out == Op::builtin("softmax").text());
+  check_contains(run(dump + " --emit ptx").out, {".target sm_100"});
+  CHECK(run(dump + " --emit cubin -o kernels/").status == 0);
+  const std::string name = entries_of(directory / "kernels").at(0);
+  CHECK((name.starts_with("rowjit_softmax_bf16_cluster") && name.ends_with(".cubin")));
+  CHECK(read_file(directory / "kernels" / name).starts_with("\177ELF"));
+}
+
+TEST_CASE_METHOD(Command, "explain gives the outputs and the kernel") {
+  const auto explain = [&](const std::string& arguments) {
+    return nlohmann::json::parse(run("explain logsumexp --json " + arguments, kNoGpu).out);
+  };
+  const nlohmann::json plan = explain("--shape 4096,50257 --dtype half");
+  CHECK(plan["arch"] == "sm_90");
+  CHECK(plan["outputs"].dump() == R"({"y":{"dtype":"f16","shape":[4096]}})");
+  const nlohmann::json& kernel = plan["kernels"].at(0);
+  CHECK(kernel["widths"].dump() == "[49153,57344]");
+  CHECK((kernel["strategy"] == "cluster" && kernel["origin"] == "heuristic"));
+  CHECK(kernel["schedule"]["cluster_blocks"] > 1);
+  CHECK(explain("--shape 2,9000000")["kernels"][0]["widths"][1].is_null());
+  CHECK(explain("--shape 0,5")["kernels"].empty());
+  CHECK(explain("--shape scalar")["outputs"]["y"]["shape"].empty());
+  check_contains(run("explain softmax --shape 64,128").out, {"output y: f32 [64, 128]", "warp"});
+}
+
+TEST_CASE_METHOD(Command, "bad input exits with 2 and leaves no file") {
+  directory.write("cut.npy", read_file(directory / "x.npy").substr(0, 130));
+  const std::string softmax = "run softmax --device cpu --output y=y.npy ";
+  check_failure(2, "", {"give a command"});
+  check_failure(2, "explian", {"did you mean 'explain'"});
+  check_failure(2, "run softmax --frobnicate", {"--frobnicate", "rowjit run --help"});
+  check_failure(2, "run sofmax --input x=x.npy --output y=y.npy", {"did you mean 'softmax'"});
+  check_failure(2, "run softmax --input x=x.npy", {"--output y=FILE.npy"});
+  check_failure(2, softmax, {"--input x=FILE.npy"});
+  check_failure(2, softmax + "--input x.npy", {"NAME=VALUE"});
+  check_failure(2, softmax + "--input y=x.npy", {"no input 'y'"});
+  check_failure(2, softmax + "--input x=x.npy --input x=x.npy", {"'x' twice"});
+  check_failure(2, softmax + "--input x=none.npy", {"'none.npy'", "No such file"});
+  check_failure(2, softmax + "--input x=cut.npy", {"'cut.npy'", "promises 16 bytes"});
+  check_failure(2, softmax + "--input x=x.npy --dtype f8", {"unknown dtype 'f8'"});
+  check_failure(2, softmax + "--input x=x.npy --axis 2", {"axis 2", "[-2, 1]"});
+  check_failure(2, softmax + "--input x=x.npy --shape 4", {"[2, 2]", "--shape says [4]"});
+  check_failure(2, "run softmax --device cpu --input x=x.npy --output y=no/y.npy", {"'no/y.npy'"});
+  check_failure(2, "run softmax --device tpu --input x=x.npy --check",
+                {"'tpu'", "auto, cuda, cpu"});
+  check_failure(2, "dump softmax", {"--shape"});
+  check_failure(2, "dump softmax --shape 4x4", {"'4x4'"});
+  check_failure(2, "dump softmax --shape 4 --arch sm_70 -o k.cu", {"'sm_70'", "sm_75"});
+  check_failure(2, "dump logsumexp --shape 4 --set keepdim=maybe", {"'maybe'"});
+  check_failure(2, "bench x.npy", {"'x.npy'", "not text"});
+}
+
+TEST_CASE_METHOD(Command, "what the machine lacks exits with 1 and leaves no file") {
+  check_failure(1, "run softmax --input x=x.npy --output y=y.npy --device cuda",
+                {"NVIDIA driver", "--device cpu"}, kNoGpu);
+  check_failure(1, "bench " ROWJIT_SOURCE_DIR "/configs/workloads/quickstart.json",
+                {"NVIDIA driver"}, kNoGpu);
+  check_failure(1, "dump softmax --shape 4 --emit cubin -o k.cubin", {"'none.so'", "ROWJIT_NVRTC"},
+                "ROWJIT_NVRTC=none.so");
+  check_failure(1, "run softmax --shape 1000000,1000000000 --output y=y.npy",
+                {"out of host memory"});
+  check_failure(1, "run softmax --input x=x.npy --device cpu --output y=/dev/full", {"No space"});
+  check_failure(1, "dump softmax --shape 4 >/dev/full", {"stdout"});
+  check_failure(1, "dump softmax --shape 4 -o k.cu", {"'k.cu'", "too large"},
+                "trap '' XFSZ; ulimit -f 4;");
+}
+
+}  // namespace rowjit::test

@@ -1,0 +1,100 @@
+#include "compile/nvrtc.hpp"
+
+#include "common/test.hpp"
+#include "ops/check.hpp"
+#include "runtime/cubin_store.hpp"
+#include "runtime/pipeline.hpp"
+#include "support/dtype.hpp"
+#include "support/files.hpp"
+#include "support/parallel.hpp"
+
+namespace rowjit::test {
+namespace {
+
+void check_clean_compiles(std::vector<CompileRequest> requests) {
+  std::vector<Compiled> results(requests.size());
+  parallel_for(requests.size(), [&](std::size_t i) {
+    requests[i].extra_options = {"--ptxas-options=-v", "--no-cache"};
+    results[i] = compile(requests[i]);
+  });
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    INFO(requests[i].name << " for sm_" << requests[i].arch << "\n" << results[i].log);
+    CHECK(results[i].cubin.starts_with("\177ELF"));
+    CHECK(results[i].log.find("warning") == std::string::npos);
+    CHECK(spilled_bytes(results[i].log) == 0);
+  }
+}
+
+CompileRequest small_request(std::string_view arch = "sm_90") {
+  const Call call = planned("softmax", DType::f32, {4, 8});
+  return compile_request(generate(check_shapes(call), target_named(arch)), target_named(arch));
+}
+
+}  // namespace
+
+TEST_CASE("every strategy compiles cleanly for every architecture") {
+  const std::array ops{"softmax", "log_softmax", "logsumexp"};
+  std::vector<CompileRequest> requests;
+  for (const Target& target : known_targets()) {
+    for (const std::int64_t width : {100, 197, 4096, 4097, 50257, 128256, 2097153}) {
+      const std::size_t turn = requests.size();
+      const Call call = planned(ops[turn % 3], kFloatDTypes[turn % 4], {1 << 20, width});
+      requests.push_back(compile_request(generate(check_shapes(call), target), target));
+    }
+  }
+  check_clean_compiles(requests);
+}
+
+TEST_CASE("no bf16 softmax kernel spills registers") {
+  const Target target = target_named("sm_90");
+  const Call call = planned("softmax", DType::bf16, {1, 1});
+  const Signature signature = check_shapes(call).signature;
+  std::vector<CompileRequest> requests;
+  for (const Bucket& bucket :
+       reachable_buckets(signature, target, {1 << 24, 1 << 24}, {1, 1 << 24})) {
+    requests.push_back(compile_request(generate(signature, bucket, target), target));
+  }
+  check_clean_compiles(requests);
+}
+
+TEST_CASE("odd widths use wide accesses too") {
+  const Target target = target_named("sm_90");
+  const Call call = planned("softmax", DType::bf16, {4096, 50257});
+  check_contains(compile(compile_request(generate(check_shapes(call), target), target)).ptx,
+                 {"cp.async.cg.shared.global", "st.global.v4"});
+}
+
+TEST_CASE("a spill is read from the compiler's report") {
+  CHECK(spilled_bytes("    8 bytes stack frame, 12 bytes spill stores, 4 bytes spill loads\n"
+                      "    0 bytes stack frame, 30 bytes spill stores, 0 bytes spill loads") == 42);
+}
+
+TEST_CASE("NVRTC's failures say who must act") {
+  check_error(Error::Cause::internal, [] { compile({.name = "k", .source = "oops", .arch = 90}); },
+              {"k does not compile", "oops"});
+  check_error(Error::Cause::environment, [] { compile({.name = "k", .source = "", .arch = 990}); },
+              {"cannot compile for sm_990"});
+}
+
+TEST_CASE("cubins come from the disk cache the second time, and their source is dumped") {
+  const TemporaryDirectory directory;
+  const EngineOptions options{.cache_dir = directory / "cache", .dump_dir = directory / "a/dump"};
+  CubinStore first(options);
+  CubinStore second(options);
+  const CompileRequest request = small_request();
+  const std::string cubin = first.get(request);
+  CHECK(second.get(request) == cubin);
+  CHECK(second.get(small_request("sm_80")) != cubin);
+  CHECK((first.counters().compiles == 1 && first.counters().disk_hits == 0));
+  CHECK((second.counters().compiles == 1 && second.counters().disk_hits == 1));
+  CHECK(read_file(*options.dump_dir / (request.name + ".cu")) == request.source);
+}
+
+TEST_CASE("a cache or dump directory that cannot be made does not fail the call") {
+  const TemporaryDirectory directory;
+  const std::filesystem::path file = directory.write("file", "");
+  CubinStore store({.cache_dir = file / "cache", .dump_dir = file / "dump"});
+  CHECK(store.get(small_request()).starts_with("\177ELF"));
+}
+
+}  // namespace rowjit::test

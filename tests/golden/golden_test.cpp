@@ -1,0 +1,49 @@
+// Generated source, word for word. After a change that is meant, run the tests with
+// ROWJIT_UPDATE_GOLDEN=1 and read the difference.
+#include <cstdlib>
+
+#include "codegen/emit.hpp"
+#include "common/test.hpp"
+#include "ops/check.hpp"
+#include "support/files.hpp"
+
+namespace rowjit::test {
+namespace {
+
+void check_golden(const std::string& name, const Call& call, const Schedule& schedule) {
+  const Problem problem = check_shapes(call);
+  const Kernel kernel = emit(problem.signature, classify(problem, target_named("sm_90")), schedule);
+  const auto path = std::filesystem::path(ROWJIT_SOURCE_DIR) / "tests/golden" / (name + ".cu.txt");
+  if (std::getenv("ROWJIT_UPDATE_GOLDEN") != nullptr) write_file(path, kernel.generated);
+  CHECK(kernel.generated == read_file(path));
+}
+
+}  // namespace
+
+TEST_CASE("a warp kernel") {
+  check_golden("softmax_warp", planned("softmax", DType::f32, {1 << 20, 512}),
+               {.threads_per_row = 32, .rows_per_block = 4, .pack = 4, .trips = 4, .keep = true});
+}
+
+TEST_CASE("a block kernel") {
+  check_golden("log_softmax_block", planned("log_softmax", DType::f16, {1 << 20, 4096}),
+               {.strategy = Strategy::block, .threads_per_row = 128, .pack = 8, .trips = 4});
+}
+
+TEST_CASE("a cluster kernel") {
+  check_golden("softmax_cluster", planned("softmax", DType::bf16, {4096, 50257}),
+               {.strategy = Strategy::cluster,
+                .access = Access::staged,
+                .threads_per_row = 256,
+                .cluster_blocks = 8,
+                .trips = 28,
+                .keep = true,
+                .dependent_launch = true});
+}
+
+TEST_CASE("a split kernel") {
+  check_golden("logsumexp_split", planned("logsumexp", DType::f64, {64, 2097152}),
+               {.strategy = Strategy::split, .threads_per_row = 256, .pack = 2, .trips = 4});
+}
+
+}  // namespace rowjit::test

@@ -1,0 +1,55 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/npy.hpp"
+#include "common/test.hpp"
+
+namespace rowjit::test {
+
+TEST_CASE("run --check on the GPU, with the environment's cache, dump and log") {
+  require_gpu();
+  const TemporaryDirectory directory;
+  const std::string arguments = "run softmax --shape 5,50257 --dtype bf16 --check --output y=y.npy";
+  const Outcome cold = rowjit_command(directory, arguments, "ROWJIT_LOG=1 ROWJIT_DUMP_DIR=dump");
+  CHECK(cold.status == 0);
+  check_contains(cold.err, {"running on the GPU", "compiled rowjit_softmax_bf16", "251285 values"});
+  CHECK(cli::read_npy(directory / "y.npy").shape == Dims{5, 50257});
+  CHECK(entries_of(directory / "dump").size() == 1);
+  check_contains(rowjit_command(directory, arguments, "ROWJIT_LOG=1").err, {"in the disk cache"});
+}
+
+TEST_CASE("without NVRTC a run fails, and does not fall back to the CPU") {
+  require_gpu();
+  const TemporaryDirectory directory;
+  const Outcome outcome =
+      rowjit_command(directory, "run softmax --shape 5,7 --output y=y.npy", "ROWJIT_NVRTC=none.so");
+  CHECK(outcome.status == 1);
+  check_contains(outcome.err, {"cannot load NVRTC from 'none.so'"});
+  CHECK(entries_of(directory.path()).empty());
+}
+
+TEST_CASE("bench checks and times each call, or says that memory ran out") {
+  require_gpu();
+  const TemporaryDirectory directory;
+  const auto workload = [&](const std::string& shapes) {
+    directory.write("w.json", R"({"version": 1, "workloads": [
+        {"op": "logsumexp", "dtypes": ["f16", "f64"], "shapes": )" +
+                                  shapes + "}]}");
+  };
+  workload("[[64, 129], [3, 0]]");
+  const Outcome outcome = rowjit_command(directory, "bench w.json --json");
+  REQUIRE(outcome.status == 0);
+  const nlohmann::json results = nlohmann::json::parse(outcome.out)["results"];
+  REQUIRE(results.size() == 4);
+  for (const nlohmann::json& result : results) {
+    CHECK(result["correct"] == true);
+    CHECK((result["us"] > 0 && result["plain_us"] > 0 && result["copy_us"] > 0));
+  }
+  check_contains(rowjit_command(directory, "bench w.json").out, {"[64, 129]", "geometric mean"});
+
+  workload("[[1000000000, 4096]]");
+  const Outcome huge = rowjit_command(directory, "bench w.json");
+  CHECK(huge.status == 1);
+  check_contains(huge.err, {"out of memory"});
+}
+
+}  // namespace rowjit::test

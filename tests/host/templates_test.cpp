@@ -1,0 +1,38 @@
+// The templates as plain C++, which also puts them before the compiler's warnings and the linter.
+#include "common/test.hpp"
+#include "host/twin_intrinsics.hpp"
+// The twin must come first.
+#include "../../templates/cluster.cuh"
+#include "../../templates/copy.cuh"
+#include "../../templates/direct.cuh"
+#include "../../templates/split.cuh"
+#include "../../templates/staged.cuh"
+
+namespace rowjit {
+
+TEST_CASE("a prepared divisor survives the ends of the range") {
+  CHECK(0x1p-148F / Divisor(0x1p-149F) == 2);
+  CHECK(0x1p127F / Divisor(0x1p127F) == 1);
+  CHECK(1.0F / Divisor(0.0F) == infinity<float>());
+  CHECK(1.0F / Divisor(infinity<float>()) == 0);
+}
+
+TEST_CASE("the copy kernel copies every pack and no more") {
+  std::vector<Pack> from(300);
+  std::vector<Pack> to(300);
+  for (u32 i = 0; i < from.size(); ++i) from[i].words[3] = i;
+  Pack* source = from.data();
+  Pack* target = to.data();
+  i64 packs = 299;
+  std::array<void*, 3> arguments{&source, &target, &packs};
+  twin::run({.entry = [](twin::Hardware* hardware,
+                         void** values) { twin::call(rowjit_copy, hardware, values); },
+             .arguments = arguments.data(),
+             .blocks = 2,
+             .threads = kCopyThreads,
+             .regions = {{reinterpret_cast<std::byte*>(source), 300 * sizeof(Pack), false},
+                         {reinterpret_cast<std::byte*>(target), 300 * sizeof(Pack), true}}});
+  for (u32 i = 0; i < to.size(); ++i) CHECK(to[i].words[3] == (i < 299 ? i : 0));
+}
+
+}  // namespace rowjit

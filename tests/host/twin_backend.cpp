@@ -1,0 +1,79 @@
+#include "host/twin_backend.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "codegen/arguments.hpp"
+#include "support/shared_library.hpp"
+
+namespace rowjit::test {
+
+std::unique_ptr<Backend> make_backend() { return std::make_unique<TwinBackend>(); }
+
+void TwinBackend::compile(const std::vector<Kernel>& kernels) {
+  std::string source = "#include \"host/twin_intrinsics.hpp\"\n";
+  for (const Kernel& kernel : kernels) {
+    source += tamper_ ? tamper_(kernel.source()) : kernel.source();
+    for (const std::string& entry : kernel.entries) {
+      source += fmt::format(
+          "extern \"C\" void twin_{0}(twin::Hardware* hardware, void** arguments) {{\n"
+          "  twin::call(rowjit::for_{1}::{0}, hardware, arguments);\n}}\n",
+          entry, kernel.name);
+    }
+  }
+  const TemporaryDirectory directory;
+  directory.write("kernels.cpp", source);
+  const Outcome outcome = shell(
+      directory.path(),
+      fmt::format("'{0}' -std=c++20 -O0 -fwrapv -ffp-contract=off -fPIC -shared -Wl,-Bsymbolic "
+                  "-I'{1}/tests' -I'{1}/src' -I'{1}/include' kernels.cpp -o kernels.so",
+                  ROWJIT_HOST_COMPILER, ROWJIT_SOURCE_DIR));
+  INFO(outcome.err.substr(0, 4000));
+  REQUIRE(outcome.status == 0);
+  std::string reason;
+  const auto library = SharedLibrary::open(directory / "kernels.so", reason);
+  INFO(reason);
+  REQUIRE(library);
+  for (const Kernel& kernel : kernels) {
+    for (const std::string& entry : kernel.entries) {
+      library->resolve(entries_[entry], ("twin_" + entry).c_str());
+    }
+  }
+}
+
+void TwinBackend::run(const Kernel& kernel, const Problem& problem, std::span<std::byte> memory) {
+  const std::vector<std::byte> start(memory.begin(), memory.end());
+  run_in_order(kernel, problem, twin::Order::forward);
+  const std::vector<std::byte> forward(memory.begin(), memory.end());
+  std::ranges::copy(start, memory.begin());
+  run_in_order(kernel, problem, twin::Order::reverse);
+  if (std::memcmp(forward.data(), memory.data(), memory.size()) != 0) {
+    throw twin::Fault("the result depends on the order of the threads");
+  }
+}
+
+void TwinBackend::run_in_order(const Kernel& kernel, const Problem& problem,
+                               twin::Order order) const {
+  const Plan& plan = kernel.plan;
+  std::vector<std::byte> workspace(plan.workspace_bytes(problem), std::byte{0xff});
+  std::vector<twin::Region> regions{{workspace.data(), workspace.size(), true}};
+  for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
+    regions.push_back({problem.data[i], problem.bytes(i), i >= problem.program().inputs.size()});
+  }
+  KernelArguments arguments(problem, workspace.data());
+  for (std::size_t step = 0; step < plan.steps.size(); ++step) {
+    twin::run({.entry = entries_.at(kernel.entries[step]),
+               .arguments = arguments.pointers(),
+               .blocks = static_cast<std::uint32_t>(plan.blocks(plan.steps[step], problem)),
+               .threads = static_cast<std::uint32_t>(plan.schedule.threads()),
+               .cluster_blocks = static_cast<std::uint32_t>(plan.schedule.cluster_blocks),
+               .shared_bytes = plan.shared_bytes,
+               .is_dependent = plan.schedule.dependent_launch,
+               .order = order,
+               .regions = regions});
+  }
+}
+
+}  // namespace rowjit::test

@@ -1,0 +1,171 @@
+// The host twin of templates/intrinsics.cuh. It takes that header's include guard, so generated
+// source that follows it compiles for the CPU, unchanged.
+#ifndef ROWJIT_INTRINSICS_CUH
+#define ROWJIT_INTRINSICS_CUH
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "host/twin.hpp"
+#include "support/dtype.hpp"
+
+#define ROWJIT_DEVICE inline
+// NOLINTBEGIN(bugprone-reserved-identifier): CUDA's own words
+#define __global__
+#define __launch_bounds__(...)
+// NOLINTEND(bugprone-reserved-identifier)
+
+namespace twin {
+
+inline thread_local Hardware* hardware = nullptr;
+
+template <class... Parameters, std::size_t... Index>
+void call_unpacked(void (*kernel)(Parameters...), void** arguments,
+                   std::index_sequence<Index...> /*indices*/) {
+  kernel(*static_cast<Parameters*>(arguments[Index])...);
+}
+
+template <class... Parameters>
+void call(void (*kernel)(Parameters...), Hardware* machine, void** arguments) {
+  hardware = machine;
+  call_unpacked(kernel, arguments, std::index_sequence_for<Parameters...>{});
+}
+
+}  // namespace twin
+
+namespace rowjit {
+
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using i64 = long long;
+
+struct alignas(16) Pack {
+  u32 words[4];  // NOLINT(modernize-avoid-c-arrays): as on the device
+};
+
+template <class To, class From>
+To bit_cast(const From& from) {
+  return __builtin_bit_cast(To, from);
+}
+
+inline u32 thread_index() { return twin::hardware->thread; }
+inline u32 block_index() { return twin::hardware->block; }
+inline u32 block_count() { return twin::hardware->blocks; }
+
+template <class Shared>
+Shared& shared_memory() {
+  return *reinterpret_cast<Shared*>(twin::hardware->shared);
+}
+
+inline u32 shared_address(const void* pointer) {
+  return static_cast<u32>(static_cast<const std::byte*>(pointer) - twin::hardware->shared);
+}
+
+inline void read_checked(void* to, const void* from, std::size_t bytes, std::size_t alignment) {
+  twin::hardware->check_access(from, bytes, alignment, false);
+  std::memcpy(to, from, bytes);
+}
+
+inline void write_checked(void* to, const void* from, std::size_t bytes, std::size_t alignment) {
+  twin::hardware->check_access(to, bytes, alignment, true);
+  std::memcpy(to, from, bytes);
+}
+
+template <class T>
+T load(const T* from) {
+  T value;
+  read_checked(&value, from, sizeof(T), alignof(T));
+  return value;
+}
+
+template <class T>
+void store(T* to, const T& value) {
+  write_checked(to, &value, sizeof(T), alignof(T));
+}
+
+inline void load_global(bool wanted, const void* from, Pack& pack) {
+  if (wanted) read_checked(&pack, from, sizeof pack, sizeof pack);
+}
+
+inline void store_global(bool wanted, void* to, const Pack& pack) {
+  if (wanted) write_checked(to, &pack, sizeof pack, sizeof pack);
+}
+
+template <int Bytes>
+auto load_shared(u32 from) {
+  std::conditional_t<Bytes == sizeof(Pack), Pack, std::conditional_t<Bytes == 8, u64, u32>> bits{};
+  read_checked(&bits, twin::hardware->shared + from, Bytes, Bytes);
+  return bits;
+}
+
+template <int Bytes, class Bits>
+void store_shared(u32 to, Bits bits) {
+  write_checked(twin::hardware->shared + to, &bits, Bytes, Bytes);
+}
+
+inline void start_pack_copy(bool wanted, u32 to, const void* from) {
+  if (wanted) twin::hardware->start_pack_copy(twin::hardware->shared + to, from);
+}
+
+inline void wait_for_pack_copies() { twin::hardware->wait_for_pack_copies(); }
+
+inline void forget_word(u32& /*word*/) {}
+
+inline float fast_exp2(float x) {
+  const float y = std::exp2(x);
+  return y < std::numeric_limits<float>::min() ? 0 : y;
+}
+
+inline float fast_reciprocal(float x) { return 1 / x; }
+inline float maximum(float a, float b) { return a > b || std::isnan(a) ? a : b; }
+inline float minimum(float a, float b) { return a < b || std::isnan(a) ? a : b; }
+
+inline float f16_to_float(u16 bits) { return static_cast<float>(load_real(DType::f16, &bits)); }
+
+inline u32 floats_to(DType dtype, float low, float high) {
+  std::array<u16, 2> pair{};
+  store_real(dtype, pair.data(), low);
+  store_real(dtype, &pair[1], high);
+  return bit_cast<u32>(pair);
+}
+
+inline u32 floats_to_f16(float low, float high) { return floats_to(DType::f16, low, high); }
+inline u32 floats_to_bf16(float low, float high) { return floats_to(DType::bf16, low, high); }
+
+template <class T>
+T shuffle_xor(T value, int lane_mask) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  bits = twin::hardware->shuffle_xor(bits, lane_mask);
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+inline float warp_maximum(float value) {
+  for (int mask = 16; mask > 0; mask /= 2) value = maximum(value, shuffle_xor(value, mask));
+  return value;
+}
+
+inline void sync_block() { twin::hardware->sync_block(); }
+inline void wait_for_previous_kernel() { twin::hardware->wait_for_previous_kernel(); }
+inline void let_next_kernel_start() {}
+inline void cluster_arrive() { twin::hardware->cluster_arrive(); }
+inline void cluster_wait() { twin::hardware->cluster_wait(); }
+
+inline void open_mailbox(u64* mailbox, u32 expected_bytes) {
+  twin::hardware->open_mailbox(mailbox, expected_bytes);
+}
+
+inline void send_to_block(int rank, u64* slot, u64 value, u64* mailbox) {
+  twin::hardware->send_to_block(rank, slot, value, mailbox);
+}
+
+inline void wait_for_mailbox(u64* mailbox) { twin::hardware->wait_for_mailbox(mailbox); }
+
+}  // namespace rowjit
+
+#endif

@@ -1,0 +1,102 @@
+// Programs of the public builder, beyond the built-in ops.
+#include <cmath>
+#include <limits>
+
+#include "kernels/trial.hpp"
+#include "ops/check.hpp"
+
+namespace rowjit::test {
+namespace {
+
+// Each program below sums about a thousand values near 1, and gives results near 1.
+constexpr Accuracy kSums{.f32 = {2e-5, 2e-6}, .f64 = {1e-12, 1e-14}};
+
+Call call_of(const std::function<void(Builder&)>& body, DType dtype) {
+  Builder builder;
+  body(builder);
+  Call call(builder.build("test"));
+  bind_inputs(call, dtype, {3, 1096});
+  return call;
+}
+
+void check_in_every_style(Trial trial) {
+  const auto backend = make_backend();
+  trial.accuracy = kSums;
+  trial.scale = 1;
+  check_trials(in_every_style(trial, *backend), *backend);
+}
+
+}  // namespace
+
+TEST_CASE("two phases, a param, and outputs of both kinds") {
+  const auto body = [](Builder& b) {
+    const Value x = b.input("x");
+    const Value deviation = x - mean(x);
+    const Value spread = sqrt(mean(deviation * deviation) + b.param("eps", 1e-5));
+    b.output("y", deviation / spread);
+    b.output("spread", spread);
+  };
+  check_in_every_style({.call = call_of(body, DType::f32).set("eps", 0.25)});
+}
+
+TEST_CASE("more outputs than inputs, which swap places") {
+  const auto body = [](Builder& b) {
+    const Value p = b.input("p");
+    const Value q = b.input("q");
+    b.input("unused");
+    b.output("a", q);
+    b.output("b", p);
+    b.output("c", maximum(p, q) - min(p) + max(abs(q)));
+    b.output("d", -minimum(p, -1.5));
+  };
+  check_in_every_style({.call = call_of(body, DType::f16), .in_place = true});
+}
+
+TEST_CASE("columns, conditions and exact integers") {
+  const auto body = [](Builder& b) {
+    const Value x = b.input("x");
+    constexpr std::int64_t kHuge = std::int64_t{1} << 60;
+    b.output("last_positive", max(where(x > 0, b.col() + kHuge, 0)) - kHuge);
+    b.output("count", sum(x <= 0.5) + min(b.width() - b.col()));
+    b.output("share", mean(where(b.col() != 7, x, 1)));
+  };
+  check_in_every_style({.call = call_of(body, DType::f64)});
+}
+
+TEST_CASE("no reduction at all") {
+  const auto body = [](Builder& b) { b.output("y", 2 * b.input("x") + b.col() / b.width()); };
+  check_in_every_style({.call = call_of(body, DType::bf16)});
+}
+
+TEST_CASE("a scaled softmax of huge values subtracts the very value that it compared") {
+  const auto body = [](Builder& b) {
+    const Value z = b.input("x") * 0.3;
+    b.output("y", normalize(exp(z - max(z))));
+  };
+  check_in_every_style({.call = call_of(body, DType::f32),
+                        .values = [](auto row, auto column) { return 1.7e10 * (row + column); }});
+}
+
+TEST_CASE("a kept exponential is right beside an infinite maximum") {
+  const auto body = [](Builder& b) {
+    const Value x = b.input("x");
+    b.output("y", exp(x - max(x)));
+    b.output("total", sum(exp(x - max(x))));
+  };
+  check_in_every_style({.call = call_of(body, DType::f32), .values = [](auto row, auto column) {
+                          return column == 3 && row == 1 ? std::numeric_limits<double>::infinity()
+                                                         : std::sin(column);
+                        }});
+}
+
+TEST_CASE("division by a row's value that is tiny, huge or zero") {
+  const auto body = [](Builder& b) {
+    const Value x = b.input("x");
+    b.output("y", x / max(x));
+  };
+  check_in_every_style({.call = call_of(body, DType::f32), .values = [](auto row, auto column) {
+                          return std::array{1e-42, 3e38, 0.0}[row] * std::sin(column);
+                        }});
+}
+
+}  // namespace rowjit::test

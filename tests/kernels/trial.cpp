@@ -1,0 +1,179 @@
+#include "kernels/trial.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <tuple>
+
+#include "ops/check.hpp"
+#include "schedule/candidates.hpp"
+#include "schedule/heuristic.hpp"
+#include "support/arithmetic.hpp"
+#include "support/dtype.hpp"
+#include "tune/random_values.hpp"
+#include "tune/verify.hpp"
+
+namespace rowjit::test {
+namespace {
+
+constexpr std::size_t kGuardBytes = 256;
+constexpr std::byte kPoison{0xff};
+
+struct alignas(kGuardBytes) Page {
+  std::array<std::byte, kGuardBytes> bytes;
+};
+
+// The operands in one buffer, with poison in the outputs and all around.
+class Arena {
+ public:
+  Arena(const Trial& trial, const Problem& problem) {
+    const Program& program = problem.program();
+    std::size_t end = kGuardBytes;
+    for (std::size_t i = 0; i < program.operand_count(); ++i) {
+      const int shift = i < trial.shifts.size() ? trial.shifts[i] : 0;
+      offsets_.push_back(end + shift * size_of(problem.signature.dtypes[i]));
+      end = round_up(offsets_.back() + problem.bytes(i), kGuardBytes) + kGuardBytes;
+    }
+    if (trial.in_place) offsets_[program.inputs.size()] = offsets_[0];
+    pages_.resize(end / kGuardBytes);
+    std::memset(pages_.data(), static_cast<int>(kPoison), end);
+  }
+
+  std::span<std::byte> memory() { return std::as_writable_bytes(std::span(pages_)); }
+
+  Problem place(Problem problem) {
+    for (std::size_t i = 0; i < offsets_.size(); ++i) problem.data[i] = &memory()[offsets_[i]];
+    return problem;
+  }
+
+ private:
+  std::vector<Page> pages_;
+  std::vector<std::size_t> offsets_;
+};
+
+void fill_inputs(const Trial& trial, const Problem& problem) {
+  for (std::size_t i = 0; i < problem.program().inputs.size(); ++i) {
+    const DType dtype = problem.signature.dtypes[i];
+    if (i == 0 && trial.values) {
+      for (std::int64_t at = 0; at < problem.rows * problem.width; ++at) {
+        store_real(dtype, problem.data[i] + at * size_of(dtype),
+                   trial.values(at / problem.width, at % problem.width));
+      }
+    } else {
+      std::ranges::copy(
+          normal_values(dtype, problem.bytes(i) / size_of(dtype), problem.width + i, trial.scale),
+          problem.data[i]);
+    }
+  }
+}
+
+Bucket bucket_of(const Trial& trial, const Target& target) {
+  Problem problem = check_shapes(trial.call);
+  for (std::size_t i = 0; i < trial.shifts.size(); ++i) {
+    problem.data[i] =
+        std::bit_cast<std::byte*>(trial.shifts[i] * size_of(problem.signature.dtypes[i]));
+  }
+  Bucket bucket = classify(problem, target);
+  bucket.few_rows = bucket.few_rows && !trial.as_many_rows;
+  return bucket;
+}
+
+std::vector<double> first_output(const Problem& problem) {
+  const std::size_t operand = problem.program().inputs.size();
+  const DType dtype = problem.signature.dtypes[operand];
+  std::vector<double> values;
+  for (std::size_t at = 0; at < problem.bytes(operand); at += size_of(dtype)) {
+    values.push_back(load_real(dtype, problem.data[operand] + at));
+  }
+  return values;
+}
+
+}  // namespace
+
+Kernel kernel_of(const Trial& trial, const Backend& backend) {
+  const Target target = trial.target.value_or(backend.target());
+  const Signature signature = check_shapes(trial.call).signature;
+  const Bucket bucket = bucket_of(trial, target);
+  return emit(signature, bucket,
+              trial.schedule ? *trial.schedule : choose_schedule(signature, bucket, target));
+}
+
+std::vector<Schedule> schedules_of(const Trial& trial, const Backend& backend) {
+  const Target target = trial.target.value_or(backend.target());
+  return candidates(check_shapes(trial.call).signature, bucket_of(trial, target), target);
+}
+
+std::vector<Trial> in_every_style(const Trial& trial, const Backend& backend) {
+  std::map<std::tuple<Strategy, Access, bool>, std::vector<Schedule>> styles;
+  for (const Schedule& schedule : schedules_of(trial, backend)) {
+    if (schedule.threads() <= 128) {
+      styles[{schedule.strategy, schedule.access, schedule.keep}].push_back(schedule);
+    }
+  }
+  std::vector<Trial> trials;
+  for (const auto& [style, schedules] : styles) {
+    trials.push_back(trial);
+    trials.back().schedule = schedules[schedules.size() * 2 / 3];
+  }
+  return trials;
+}
+
+std::string fault_of(const Trial& trial, const Kernel& kernel, Backend& backend) {
+  const Problem shapes = check_shapes(trial.call);
+  Arena before(trial, shapes);
+  fill_inputs(trial, before.place(shapes));
+  Arena after = before;
+  const Problem result = after.place(shapes);
+  backend.run(kernel, result, after.memory());
+
+  const Program& program = shapes.program();
+  const Problem original = before.place(shapes);
+  Problem judged = result;
+  std::copy_n(original.data.begin(), program.inputs.size(), judged.data.begin());
+  const Verdict verdict =
+      verify_on_host(judged, trial.accuracy.value_or(trial.call.op().definition().accuracy));
+  if (!verdict.passed()) return verdict.first_failure;
+  if (trial.inspect) trial.inspect(first_output(result));
+
+  for (std::size_t i = program.inputs.size(); i < program.operand_count(); ++i) {
+    std::memcpy(original.data[i], result.data[i], result.bytes(i));
+  }
+  const bool is_intact =
+      std::memcmp(before.memory().data(), after.memory().data(), after.memory().size()) == 0;
+  return is_intact ? "" : "memory outside the outputs has changed";
+}
+
+void check_trials(const std::vector<Trial>& trials, Backend& backend) {
+  REQUIRE_FALSE(trials.empty());
+  // Most trials of a sweep share their kernel, and finding it is slower than running it.
+  std::map<std::string, std::size_t> known;
+  std::vector<Kernel> kernels;
+  std::vector<std::size_t> kernel_of_trial;
+  for (const Trial& trial : trials) {
+    const Target target = trial.target.value_or(backend.target());
+    const Signature signature = check_shapes(trial.call).signature;
+    std::string key = signature.program->name + to_hex(signature.program->digest) +
+                      target.arch_name() + to_string(bucket_of(trial, target)) +
+                      (trial.schedule ? to_string(*trial.schedule) : "");
+    for (const DType dtype : signature.dtypes) key += name_of(dtype);
+    if (known.emplace(key, kernels.size()).second) kernels.push_back(kernel_of(trial, backend));
+    kernel_of_trial.push_back(known[key]);
+  }
+  std::vector<Kernel> distinct;
+  for (const Kernel& kernel : kernels) {
+    if (std::ranges::count(distinct, kernel.name, &Kernel::name) == 0) distinct.push_back(kernel);
+  }
+  backend.compile(distinct);
+
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    const Kernel& kernel = kernels[kernel_of_trial[i]];
+    const Problem problem = check_shapes(trials[i].call);
+    INFO(kernel.name << ", " << problem.rows << " x " << problem.width << ", "
+                     << to_string(kernel.plan.schedule));
+    const std::string fault = fault_of(trials[i], kernel, backend);
+    INFO(fault);
+    CHECK(fault.empty());
+  }
+}
+
+}  // namespace rowjit::test

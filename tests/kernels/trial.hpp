@@ -1,0 +1,70 @@
+// Runs generated kernels on a backend, the host twin or the GPU, against the interpreter.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "codegen/emit.hpp"
+#include "common/test.hpp"
+#include "ops/definition.hpp"
+#include "schedule/target.hpp"
+
+namespace rowjit::test {
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // The GPU to schedule for, unless a trial names another.
+  [[nodiscard]] virtual Target target() const = 0;
+
+  // The twin is a thousand times slower than a GPU, and gets a sample of the larger tests.
+  [[nodiscard]] virtual bool is_fast() const = 0;
+
+  virtual void compile(const std::vector<Kernel>& kernels) = 0;
+
+  // The problem's operands lie within `memory`, which is on the host.
+  virtual void run(const Kernel& kernel, const Problem& problem, std::span<std::byte> memory) = 0;
+};
+
+// Each test program has its own.
+std::unique_ptr<Backend> make_backend();
+
+using Values = std::function<double(std::int64_t row, std::int64_t column)>;
+
+struct Trial {
+  Call call;  // With its inputs bound, and no data.
+  std::optional<Target> target = {};
+  bool as_many_rows = false;  // Takes the kernel for many rows, however few there are.
+  std::optional<Schedule> schedule = {};
+  std::optional<Accuracy> accuracy = {};
+  Values values = {};            // Of the first input. By default all are random.
+  double scale = 3;              // Of the random values.
+  std::vector<int> shifts = {};  // By operand: how many elements past an aligned address.
+  bool in_place = false;         // The first output is the first input.
+
+  // Gets the first output once it has passed.
+  std::function<void(const std::vector<double>&)> inspect = {};
+};
+
+Kernel kernel_of(const Trial& trial, const Backend& backend);
+
+// Every schedule that is legal for the trial.
+std::vector<Schedule> schedules_of(const Trial& trial, const Backend& backend);
+
+// The trial once for each strategy, access and choice to keep values that is legal for it.
+std::vector<Trial> in_every_style(const Trial& trial, const Backend& backend);
+
+// What is wrong with the result, or with the memory around it; empty if nothing.
+std::string fault_of(const Trial& trial, const Kernel& kernel, Backend& backend);
+
+void check_trials(const std::vector<Trial>& trials, Backend& backend);
+
+inline void append(std::vector<Trial>& trials, const std::vector<Trial>& more) {
+  trials.insert(trials.end(), more.begin(), more.end());
+}
+
+}  // namespace rowjit::test

@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <set>
+
+#include "common/test.hpp"
+#include "ops/check.hpp"
+#include "ops/definition.hpp"
+#include "runtime/pipeline.hpp"
+#include "support/dtype.hpp"
+
+namespace rowjit::test {
+namespace {
+
+constexpr Range kManyRows{1 << 24, 1 << 24};
+
+Kernel softmax_kernel(const Dims& shape, std::string_view arch = "sm_90") {
+  return generate(check_shapes(planned("softmax", DType::f32, shape)), target_named(arch));
+}
+
+}  // namespace
+
+TEST_CASE("a max and its sum of exponentials share a phase, whoever wrote them") {
+  Builder builder;
+  const Value x = builder.input("x");
+  const Value z = x * x;
+  builder.output("matched", sum(exp(z - max(z))) + min(x));
+  builder.output("unmatched", sum(exp(x - max(z))));
+  const Program program = builder.build("test").definition().program;
+
+  const std::vector<Phase> phases = find_phases(program, true);
+  REQUIRE(phases.size() == 2);
+  CHECK(phases[0].reductions.size() == 2);
+  CHECK(phases[0].rescaled.size() == 1);
+  CHECK(phases[1].reductions.size() == 1);
+  CHECK(find_phases(program, false).at(1).reductions.size() == 2);
+}
+
+TEST_CASE("at most 128 kernels serve many rows of any width up to 262144") {
+  for (const DType dtype : kFloatDTypes) {
+    const Target target = target_named("sm_90");
+    const Call call = planned("softmax", dtype, {kManyRows.first, 1});
+    Problem problem = check_shapes(call);
+    const std::vector<Bucket> listed =
+        reachable_buckets(problem.signature, target, kManyRows, {1, 262144});
+    CHECK(listed.size() <= 128);
+
+    std::vector<Bucket> met;
+    int strays = 0;
+    for (problem.width = 1; problem.width <= 262144; ++problem.width) {
+      const Bucket bucket = classify(problem, target);
+      if (problem.width < bucket.first_width || problem.width > bucket.last_width) ++strays;
+      if (std::find(met.rbegin(), met.rend(), bucket) == met.rend()) met.push_back(bucket);
+    }
+    CHECK(strays == 0);
+    CHECK(met == listed);
+  }
+}
+
+TEST_CASE("every bucket of every target has a schedule within the target's limits") {
+  for (const Target& target : known_targets()) {
+    const Call call = planned("softmax", kFloatDTypes[target.arch % 4], {1, 1});
+    const Signature signature = check_shapes(call).signature;
+    const std::vector<Bucket> buckets =
+        reachable_buckets(signature, target, {1, 1 << 24}, {0, 1 << 24});
+    std::set<std::string> names;
+    for (const Bucket& bucket : buckets) {
+      const Kernel kernel = generate(signature, bucket, target);
+      const Schedule& schedule = kernel.plan.schedule;
+      INFO(target.arch << ": " << to_string(bucket) << ": " << to_string(schedule));
+      names.insert(kernel.name);
+      CHECK(schedule.threads() <= 1024);
+      CHECK(schedule.cluster_blocks <= target.max_cluster_blocks);
+      CHECK(schedule.dependent_launch == target.dependent_launch);
+      CHECK(kernel.plan.shared_bytes <= static_cast<std::size_t>(target.max_shared_bytes));
+      CHECK((schedule.strategy == Strategy::split ||
+             schedule.columns_per_block() * schedule.cluster_blocks >= bucket.last_width));
+    }
+    CHECK(names.size() == buckets.size());
+  }
+}
+
+TEST_CASE("the strategy follows the width, and few long rows are spread out") {
+  CHECK(softmax_kernel({1 << 20, 128}).plan.schedule.strategy == Strategy::warp);
+  CHECK(softmax_kernel({1 << 20, 4096}).plan.schedule.strategy == Strategy::block);
+  CHECK(softmax_kernel({4096, 128256}).plan.schedule.strategy == Strategy::cluster);
+  CHECK(softmax_kernel({4096, 128256}, "sm_80").plan.schedule.strategy == Strategy::split);
+  CHECK(softmax_kernel({64, 2097152}).plan.steps.size() == 3);
+  CHECK(softmax_kernel({1, 32000}).plan.schedule.cluster_blocks >= 8);
+}
+
+TEST_CASE("an operand off its alignment changes the bucket") {
+  alignas(16) std::array<float, 16> memory{};
+  Call call = planned("softmax", DType::f32, {1, 8});
+  const auto layout = [&] { return classify(check_shapes(call), target_named("sm_90")).layout; };
+  call.bind("y", {&memory[4], DType::f32, {1, 8}});
+  CHECK(layout() == Layout::aligned);
+  call.bind("y", {&memory[5], DType::f32, {1, 8}});
+  CHECK(layout() == Layout::contiguous);
+}
+
+TEST_CASE("a GPU that is not in the table gets careful limits") {
+  CHECK(target_of_device(90, 132, 232448) == target_named("SM90"));
+  CHECK(target_of_device(90, 16, 232448).max_cluster_blocks == 8);
+  CHECK(target_of_device(103, 148, 232448).max_cluster_blocks == 8);
+  CHECK(target_of_device(87, 16, 166912).max_cluster_blocks == 1);
+  check_error(Error::Cause::environment, [] { target_of_device(70, 80, 98304); },
+              {"sm_70", "sm_75"});
+  check_bad_input([] { target_named("sm_91"); }, {"'sm_91'", "sm_75, sm_80"});
+}
+
+}  // namespace rowjit::test
