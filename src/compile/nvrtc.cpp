@@ -27,6 +27,7 @@ namespace fs = std::filesystem;
 constexpr int kOldestMajor = 12;
 
 struct Nvrtc {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define ROWJIT_DECLARE(name) decltype(&::name) name = nullptr;
   ROWJIT_NVRTC_FUNCTIONS(ROWJIT_DECLARE)
 #undef ROWJIT_DECLARE

@@ -24,6 +24,7 @@
 namespace rowjit {
 
 struct DriverApi {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define ROWJIT_DECLARE(name) decltype(&::name) name = nullptr;
   ROWJIT_DRIVER_FUNCTIONS(ROWJIT_DECLARE)
 #undef ROWJIT_DECLARE

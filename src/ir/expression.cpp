@@ -13,7 +13,7 @@ std::string binding_above(const Expression& operand, int precedence) {
   return operand.precedence > precedence ? operand.text : "(" + operand.text + ")";
 }
 
-std::string with_point(std::string digits) {
+std::string with_point(const std::string& digits) {
   return digits.find_first_not_of("-0123456789") == std::string::npos ? digits + ".0" : digits;
 }
 

@@ -32,7 +32,7 @@ double throughput_cost(const Signature& signature, const Schedule& schedule) {
   double cost = 2 * halvings_below(thread_bytes, 40) + 0.5 * doublings_above(thread_bytes, 64);
   cost += 0.9 * doublings_above(schedule.threads(), 256);
   cost += 0.2 * halvings_below(schedule.threads(), 128);
-  cost += halvings_below(block_bytes, 4 * kKiB) + doublings_above(block_bytes, 32 * kKiB);
+  cost += halvings_below(block_bytes, 8 * kKiB) + doublings_above(block_bytes, 32 * kKiB);
 
   // Keeping values saves arithmetic until the registers crowd out other blocks.
   cost += schedule.keep ? 2 * doublings_above(elements, 48) : 0.2;
@@ -46,11 +46,11 @@ double throughput_cost(const Signature& signature, const Schedule& schedule) {
     // The GPU starts blocks of clusters more slowly than others, and each warp merges the results
     // of all the warps.
     cost += 0.55 + 4 * halvings_below(block_bytes, 16 * kKiB);
-    cost += 0.6 * doublings_above(schedule.threads() * schedule.cluster_blocks, 2048);
-    // Its blocks also wait for each other, so it takes more rows in flight to cover the wait. With
-    // 16-bit elements, only shared memory holds that many.
+    cost += 0.3 * doublings_above(schedule.threads() * schedule.cluster_blocks, 2048);
+    // Its blocks also wait for each other, so it takes more rows in flight to cover the wait, and
+    // registers hold fewer than shared memory does. With 16-bit elements they hold too few.
     const bool widens = pack_length(signature) * size_of(signature.compute) > kPackBytes;
-    if (widens && (schedule.keep || !is_staged)) cost += 3;
+    if (schedule.keep || !is_staged) cost += widens ? 3 : 2 * doublings_above(elements, 32);
   }
   return cost;
 }
