@@ -4,7 +4,7 @@
 
 #include "exchange.cuh"
 
-namespace rowjit {
+namespace rowjit::device {
 
 template <class Schedule>
 ROWJIT_DEVICE int rank_in_cluster() {
@@ -36,9 +36,9 @@ class ClusterExchange {
   }
 
   ROWJIT_DEVICE Partials<Partial, kWarps> gather(const Partial& own) {
+    const int warp = rank_in_cluster<Schedule>() * kWarpsPerBlock + int(thread_index() / 32);
     const int receiver = int(thread_index() % 32);
     if (receiver < Schedule::kClusterBlocks) {
-      const int warp = rank_in_cluster<Schedule>() * kWarpsPerBlock + int(thread_index() / 32);
       auto* slot = reinterpret_cast<u64*>(slots_ + warp);
       const auto message = bit_cast<Message>(own);
 #pragma unroll
@@ -46,7 +46,7 @@ class ClusterExchange {
         send_to_block(receiver, slot + i, message.words[i], &mailbox_);
     }
     wait_for_mailbox(&mailbox_);
-    return Partials<Partial, kWarps>(slots_);
+    return Partials<Partial, kWarps>(slots_, warp);
   }
 
  private:
@@ -60,6 +60,6 @@ class ClusterExchange {
   u64 mailbox_;
 };
 
-}  // namespace rowjit
+}  // namespace rowjit::device
 
 #endif

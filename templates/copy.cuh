@@ -4,7 +4,7 @@
 
 #include "intrinsics.cuh"
 
-namespace rowjit {
+namespace rowjit::device {
 
 constexpr int kCopyThreads = 256;
 
@@ -15,6 +15,6 @@ extern "C" __global__ void __launch_bounds__(kCopyThreads)
   if (at < packs) store(to + at, load(from + at));
 }
 
-}  // namespace rowjit
+}  // namespace rowjit::device
 
 #endif

@@ -5,13 +5,13 @@
 
 #include "tile.cuh"
 
-namespace rowjit {
+namespace rowjit::device {
 
 // The partial results of `Count` warps, spread over the lanes of this one.
 template <class Partial, int Count>
 class Partials {
  public:
-  ROWJIT_DEVICE explicit Partials(const Partial* all) {
+  ROWJIT_DEVICE Partials(const Partial* all, int own) : all_(all), own_(own) {
 #pragma unroll
     for (int i = 0; i < kPerLane; ++i) held_[i] = load(all + i * kLanes + thread_index() % kLanes);
   }
@@ -26,10 +26,26 @@ class Partials {
     return reduce_lanes<Reduction, (kIsOneInstruction ? 32 : kLanes)>(result);
   }
 
+  // Over the warps before this one.
+  template <class Reduction, class Term>
+  ROWJIT_DEVICE auto reduce_before(Term term) const {
+    auto result = Reduction::template identity<decltype(term(held_[0]))>();
+#pragma unroll
+    for (int i = 0; i < kPerLane; ++i) {
+      const int index = int(thread_index() % kLanes) * kPerLane + i;
+      if (index < own_) result = Reduction::combine(result, term(load(all_ + index)));
+    }
+    // Neighbours are combined first, as they would be in order; a product might overflow otherwise.
+    scan_lanes<Reduction, kLanes>(result);
+    return result;
+  }
+
  private:
   static constexpr int kLanes = Count < 32 ? Count : 32;
   static constexpr int kPerLane = Count / kLanes;
 
+  const Partial* all_;
+  int own_;
   Partial held_[kPerLane];
 };
 
@@ -41,7 +57,7 @@ class BlockExchange {
   ROWJIT_DEVICE Partials<Partial, kWarps> gather(const Partial& own) {
     if (thread_index() % 32 == 0) store(slots_ + thread_index() / 32, own);
     sync_block();
-    return Partials<Partial, kWarps>(slots_);
+    return Partials<Partial, kWarps>(slots_, int(thread_index() / 32));
   }
 
  private:
@@ -61,6 +77,6 @@ ROWJIT_DEVICE Real rescale_factor(Real part_max, Real row_max) {
   return part_max == row_max && row_max > 0 ? 1 : exp(part_max - row_max);
 }
 
-}  // namespace rowjit
+}  // namespace rowjit::device
 
 #endif

@@ -4,8 +4,9 @@
 
 #define ROWJIT_DEVICE __device__ __forceinline__
 
-namespace rowjit {
+namespace rowjit::device {
 
+using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned;
 using u64 = unsigned long long;
@@ -260,6 +261,6 @@ ROWJIT_DEVICE void wait_for_mailbox(u64* mailbox) {
 
 #endif
 
-}  // namespace rowjit
+}  // namespace rowjit::device
 
 #endif

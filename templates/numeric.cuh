@@ -1,96 +1,10 @@
-// Storage types, the arithmetic that programs use, and the reductions.
+// The arithmetic that programs use.
 #ifndef ROWJIT_NUMERIC_CUH
 #define ROWJIT_NUMERIC_CUH
 
-#include "intrinsics.cuh"
+#include "elements.cuh"
 
-namespace rowjit {
-
-struct f16 {
-  u16 bits;
-};
-struct bf16 {
-  u16 bits;
-};
-using f32 = float;
-using f64 = double;
-
-template <class A, class B>
-constexpr bool kIsSame = false;
-template <class A>
-constexpr bool kIsSame<A, A> = true;
-
-template <class T>
-constexpr int kElementsPerPack = sizeof(Pack) / sizeof(T);
-
-// The integer that carries an element's bits in a register.
-template <class T>
-struct BitsOf {
-  using Type = u32;
-};
-template <>
-struct BitsOf<f64> {
-  using Type = u64;
-};
-template <class T>
-using Bits = typename BitsOf<T>::Type;
-
-// From an element's bits to the compute type, exactly.
-template <class T>
-ROWJIT_DEVICE auto widen(Bits<T> bits) {
-  if constexpr (kIsSame<T, f16>) {
-    return f16_to_float(static_cast<u16>(bits));
-  } else if constexpr (kIsSame<T, bf16>) {
-    return bit_cast<float>(bits << 16);
-  } else {
-    return bit_cast<T>(bits);
-  }
-}
-
-template <class T>
-ROWJIT_DEVICE u32 narrow_pair(float low, float high) {
-  return kIsSame<T, f16> ? floats_to_f16(low, high) : floats_to_bf16(low, high);
-}
-
-// From the compute type to an element's bits, rounding to nearest.
-template <class T, class Real>
-ROWJIT_DEVICE Bits<T> narrow(Real value) {
-  if constexpr (sizeof(T) == 2) {
-    // The instruction for a pair is four times as fast as the one for a single value.
-    return narrow_pair<T>(value, 0);
-  } else {
-    return bit_cast<Bits<T>>(value);
-  }
-}
-
-template <class T>
-ROWJIT_DEVICE Bits<T> load_bits(const T* from) {
-  if constexpr (sizeof(T) == 2) {
-    return load(from).bits;
-  } else {
-    return bit_cast<Bits<T>>(load(from));
-  }
-}
-
-template <class T>
-ROWJIT_DEVICE void store_bits(T* to, Bits<T> bits) {
-  if constexpr (sizeof(T) == 2) {
-    store(to, T{static_cast<u16>(bits)});
-  } else {
-    store(to, bit_cast<T>(bits));
-  }
-}
-
-// Sets element `at` of a pack whose bits there are still zero.
-template <class T>
-ROWJIT_DEVICE void insert(Pack& pack, int at, Bits<T> bits) {
-  if constexpr (sizeof(T) == 8) {
-    pack.words[2 * at] = static_cast<u32>(bits);
-    pack.words[2 * at + 1] = static_cast<u32>(bits >> 32);
-  } else {
-    pack.words[at * sizeof(T) / 4] |= bits << (at * sizeof(T) % 4 * 8);
-  }
-}
+namespace rowjit::device {
 
 template <class Real>
 ROWJIT_DEVICE Real infinity() {
@@ -110,9 +24,47 @@ ROWJIT_DEVICE float log(float x) { return ::logf(x); }
 ROWJIT_DEVICE double log(double x) { return ::log(x); }
 ROWJIT_DEVICE float sqrt(float x) { return ::sqrtf(x); }
 ROWJIT_DEVICE double sqrt(double x) { return ::sqrt(x); }
+ROWJIT_DEVICE float exp2(float x) { return ::exp2f(x); }
+ROWJIT_DEVICE double exp2(double x) { return ::exp2(x); }
+ROWJIT_DEVICE float expm1(float x) { return ::expm1f(x); }
+ROWJIT_DEVICE double expm1(double x) { return ::expm1(x); }
+ROWJIT_DEVICE float log2(float x) { return ::log2f(x); }
+ROWJIT_DEVICE double log2(double x) { return ::log2(x); }
+ROWJIT_DEVICE float log1p(float x) { return ::log1pf(x); }
+ROWJIT_DEVICE double log1p(double x) { return ::log1p(x); }
+ROWJIT_DEVICE float sin(float x) { return ::sinf(x); }
+ROWJIT_DEVICE double sin(double x) { return ::sin(x); }
+ROWJIT_DEVICE float cos(float x) { return ::cosf(x); }
+ROWJIT_DEVICE double cos(double x) { return ::cos(x); }
+ROWJIT_DEVICE float erf(float x) { return ::erff(x); }
+ROWJIT_DEVICE double erf(double x) { return ::erf(x); }
+ROWJIT_DEVICE float floor(float x) { return ::floorf(x); }
+ROWJIT_DEVICE double floor(double x) { return ::floor(x); }
+ROWJIT_DEVICE float ceil(float x) { return ::ceilf(x); }
+ROWJIT_DEVICE double ceil(double x) { return ::ceil(x); }
+ROWJIT_DEVICE float round(float x) { return ::rintf(x); }
+ROWJIT_DEVICE double round(double x) { return ::rint(x); }
+ROWJIT_DEVICE float pow(float x, float y) { return ::powf(x, y); }
+ROWJIT_DEVICE double pow(double x, double y) { return ::pow(x, y); }
+ROWJIT_DEVICE float rsqrt(float x) { return 1 / sqrt(x); }
+ROWJIT_DEVICE double rsqrt(double x) { return 1 / sqrt(x); }
 ROWJIT_DEVICE float abs(float x) { return ::fabsf(x); }
 ROWJIT_DEVICE double abs(double x) { return ::fabs(x); }
 ROWJIT_DEVICE i64 abs(i64 x) { return x < 0 ? -x : x; }
+
+// The quotient loses its accuracy near 0, where the Taylor series takes over.
+ROWJIT_DEVICE float tanh(float x) {
+  const float square = x * x;
+  const float series = ::fmaf(::fmaf(square, -17.0F / 315, 2.0F / 15), square, -1.0F / 3);
+  const float quotient = ::fmaf(fast_reciprocal(fast_exp2(x * 2.88539008F) + 1), -2, 1);
+  return square < 0.08F ? ::fmaf(series * square, x, x) : quotient;
+}
+ROWJIT_DEVICE double tanh(double x) { return ::tanh(x); }
+
+template <class Real>
+ROWJIT_DEVICE bool is_nan(Real x) {
+  return !(abs(x) <= infinity<Real>());
+}
 
 template <class Real>
 ROWJIT_DEVICE bool is_infinite(Real x) {
@@ -159,62 +111,6 @@ class Divisor {
   Real reciprocal_ = 0;
 };
 
-template <class T>
-ROWJIT_DEVICE T highest() {
-  if constexpr (kIsSame<T, i64>) {
-    return 0x7fffffffffffffff;
-  } else {
-    return infinity<T>();
-  }
-}
-
-struct Max {
-  template <class T>
-  static ROWJIT_DEVICE T identity() {
-    return -highest<T>() - (kIsSame<T, i64> ? 1 : 0);
-  }
-  template <class T>
-  static ROWJIT_DEVICE T combine(T a, T b) {
-    return maximum(a, b);
-  }
-};
-
-struct Min {
-  template <class T>
-  static ROWJIT_DEVICE T identity() {
-    return highest<T>();
-  }
-  template <class T>
-  static ROWJIT_DEVICE T combine(T a, T b) {
-    return minimum(a, b);
-  }
-};
-
-struct Sum {
-  template <class T>
-  static ROWJIT_DEVICE T identity() {
-    return 0;
-  }
-  template <class T>
-  static ROWJIT_DEVICE T combine(T a, T b) {
-    return a + b;
-  }
-};
-
-// Combines one value from each of `Lanes` neighbouring lanes. They all get the same result.
-template <class Reduction, int Lanes, class T>
-ROWJIT_DEVICE T reduce_lanes(T value) {
-  if constexpr (Lanes == 32 && kIsSame<Reduction, Max> && kIsSame<T, float>) {
-    return warp_maximum(value);
-  } else {
-#pragma unroll
-    for (int mask = Lanes / 2; mask > 0; mask /= 2) {
-      value = Reduction::combine(value, shuffle_xor(value, mask));
-    }
-    return value;
-  }
-}
-
-}  // namespace rowjit
+}  // namespace rowjit::device
 
 #endif

@@ -5,10 +5,7 @@
 
 #include "exchange.cuh"
 
-namespace rowjit {
-
-template <class Schedule>
-constexpr int kChunkLength = Schedule::kTrips* Tile<Schedule>::kColumnsPerTrip;
+namespace rowjit::device {
 
 template <class Schedule>
 ROWJIT_DEVICE u32 chunks_per_row(i64 width) {
@@ -16,12 +13,10 @@ ROWJIT_DEVICE u32 chunks_per_row(i64 width) {
 }
 
 // Passes alternate in direction, so that each starts on what the last one left in the L2 cache.
-enum class Direction { kForward, kBackward };
+ROWJIT_DEVICE u32 block_index_backward() { return block_count() - 1 - block_index(); }
 
 template <class Schedule>
-ROWJIT_DEVICE Tile<Schedule> tile_of_chunk(i64 width, Direction direction) {
-  const u32 block =
-      direction == Direction::kForward ? block_index() : block_count() - 1 - block_index();
+ROWJIT_DEVICE Tile<Schedule> tile_of_chunk(i64 width, u32 block) {
   const u32 chunks = chunks_per_row<Schedule>(width);
   const i64 first = i64{block % chunks} * kChunkLength<Schedule>;
   return {width, block / chunks, 1, first,
@@ -29,8 +24,15 @@ ROWJIT_DEVICE Tile<Schedule> tile_of_chunk(i64 width, Direction direction) {
 }
 
 // A merging block stands for a whole row, and holds none of its elements.
-template <class Schedule>
-ROWJIT_DEVICE Tile<Schedule> tile_of_merge(i64 width) {
+struct MergeSchedule {
+  static constexpr int kThreadsPerRow = 256;
+  static constexpr int kRowsPerBlock = 1;
+  static constexpr bool kAcrossRows = false;
+  static constexpr int kPack = 1;
+  static constexpr int kTrips = 1;
+};
+
+ROWJIT_DEVICE Tile<MergeSchedule> tile_of_merge(i64 width) {
   return {width, block_index(), 1, 0, 0};
 }
 
@@ -39,39 +41,64 @@ ROWJIT_DEVICE Tile<Schedule> tile_of_merge(i64 width) {
 template <class Schedule, class Slot, class Partial>
 class RowPartials {
  public:
-  ROWJIT_DEVICE RowPartials(const Tile<Schedule>& tile, Slot* workspace, Partial Slot::*phase)
-      : chunks_(chunks_per_row<Schedule>(tile.width)),
-        slots_(workspace + tile.row() * (i64{chunks_} + 1)),
+  ROWJIT_DEVICE RowPartials(const Tile<Schedule>& tile, u32 chunks, Slot* workspace,
+                            Partial Slot::*phase)
+      : tile_(tile),
+        chunks_(chunks),
+        slots_(workspace + tile.row() * (i64{chunks} + 1)),
         phase_(phase) {}
 
-  ROWJIT_DEVICE void set_chunk(const Tile<Schedule>& tile, const Partial& partial) const {
-    if (thread_index() == 0) store(at(tile.first_column / kChunkLength<Schedule>), partial);
-  }
+  ROWJIT_DEVICE void set_chunk(const Partial& partial) const { set(own_chunk(), partial); }
+  ROWJIT_DEVICE void set_total(const Partial& total) const { set(chunks_, total); }
 
-  ROWJIT_DEVICE void set_total(const Partial& total) const {
-    if (thread_index() == 0) store(at(chunks_), total);
-  }
-
-  ROWJIT_DEVICE Partial total() const { return load(at(chunks_)); }
+  // After the merge of a scan, a chunk's slot holds the result for all the chunks before it.
+  ROWJIT_DEVICE Partial before_chunk() const { return get(own_chunk()); }
+  ROWJIT_DEVICE Partial total() const { return get(chunks_); }
 
   // Merges this warp's share of the chunks.
   template <class Reduction, class Term>
   ROWJIT_DEVICE auto reduce(Term term) const {
     auto result = Reduction::template identity<decltype(term(Partial{}))>();
     for (u32 chunk = thread_index(); chunk < chunks_; chunk += Schedule::kThreadsPerRow) {
-      result = Reduction::combine(result, term(load(at(chunk))));
+      result = Reduction::combine(result, term(get(chunk)));
     }
     return reduce_lanes<Reduction, 32>(result);
   }
 
- private:
-  ROWJIT_DEVICE Partial* at(i64 slot) const { return &(slots_[slot].*phase_); }
+  // For a scan each thread takes one run of chunks. Returns `running` combined with their results,
+  // and, if `replaces`, leaves in each chunk what came before it.
+  template <class Reduction, class T>
+  ROWJIT_DEVICE T scan_run(T Partial::*member, T running, bool replaces) const {
+    const u32 run = (chunks_ + Schedule::kThreadsPerRow - 1) / Schedule::kThreadsPerRow;
+    const u32 end = minimum((thread_index() + 1) * run, chunks_);
+    for (u32 chunk = thread_index() * run; chunk < end; ++chunk) {
+      T* place = &(slots_[chunk].*phase_.*member);
+      const T own = load(place);
+      if (replaces) store(place, running);
+      running = Reduction::combine(running, own);
+    }
+    return running;
+  }
 
+ private:
+  ROWJIT_DEVICE i64 own_chunk() const { return tile_.first_column / kChunkLength<Schedule>; }
+
+  ROWJIT_DEVICE Partial get(i64 slot) const {
+    return tile_.has_row() ? load(&(slots_[slot].*phase_)) : Partial{};
+  }
+
+  ROWJIT_DEVICE void set(i64 slot, const Partial& partial) const {
+    // The last thread is the one that knows the total of a scan.
+    const bool is_last = tile_.thread_in_row() == Schedule::kThreadsPerRow - 1;
+    if (tile_.has_row() && is_last) store(&(slots_[slot].*phase_), partial);
+  }
+
+  Tile<Schedule> tile_;
   u32 chunks_;
   Slot* slots_;
   Partial Slot::*phase_;
 };
 
-}  // namespace rowjit
+}  // namespace rowjit::device
 
 #endif

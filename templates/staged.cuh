@@ -4,20 +4,9 @@
 #ifndef ROWJIT_STAGED_CUH
 #define ROWJIT_STAGED_CUH
 
-#include "tile.cuh"
+#include "stage.cuh"
 
-namespace rowjit {
-
-// A run keeps its place within a cache line, so that a warp moves whole lines on both sides.
-constexpr int kLineBytes = 128;
-
-template <class Schedule, class T>
-struct alignas(kLineBytes) Stage {
-  static constexpr int kElements = Tile<Schedule>::kThreads * Tile<Schedule>::kElementsPerThread;
-  static constexpr int kPacks = (kElements * sizeof(T) + kLineBytes) / sizeof(Pack);
-
-  Pack packs[kPacks];
-};
+namespace rowjit::device {
 
 // A tile's elements in global memory. Places count bytes from the start of the first one's line.
 template <class Schedule, class T>
@@ -32,10 +21,10 @@ struct Run {
   int packs_begin;  // The part that whole, aligned packs cover.
   int packs_end;
 
-  ROWJIT_DEVICE Run(const Tile<Schedule>& tile, const T* tensor) {
-    const u64 first = bit_cast<u64>(tensor + (tile.first_row * tile.width + tile.first_column));
+  ROWJIT_DEVICE Run(const Tile<Schedule>& tile, const T* first_row, int length) {
+    const u64 first = bit_cast<u64>(first_row + tile.first_column);
     begin = int(first % kLineBytes);
-    end = begin + tile.rows * tile.length * int(sizeof(T));
+    end = begin + tile.rows * length * int(sizeof(T));
     packs_begin = minimum((begin + kPackBytes - 1) & -kPackBytes, end);
     packs_end = maximum(end & -kPackBytes, packs_begin);
     line = first - begin;
@@ -64,40 +53,40 @@ class StagedRows {
   static constexpr int kSize = sizeof(T);
 
  public:
-  // The rows take the alignment that they have in `tensor`.
-  ROWJIT_DEVICE StagedRows(Stage<Schedule, T>& stage, const Tile<Schedule>& tile, const T* tensor)
+  // The rows take the alignment that they have at `first_row`.
+  ROWJIT_DEVICE StagedRows(Stage<Schedule, T>& stage, const Tile<Schedule>& tile,
+                           const T* first_row)
       : tile_(tile),
         line_(shared_address(&stage)),
-        begin_(GlobalRun(tile, tensor).begin),
+        begin_(GlobalRun(tile, first_row, 0).begin),
         own_(line_ + begin_ + (tile.row_in_block() * tile.length + tile.place_of(0)) * kSize) {
     forget_word(own_);
   }
 
-  // The rows may be read after finish_loads().
-  ROWJIT_DEVICE void start_load(const T* tensor) const {
-    const GlobalRun run(tile_, tensor);
-#pragma unroll
-    for (int trip = 0; trip < run.kTrips; ++trip) {
-      start_pack_copy(run.has_pack(trip), line_ + run.own_pack() + trip * run.kTripBytes,
-                      run.at(run.own_pack(), trip));
-    }
-    const int edge = run.own_edge();
-    if (edge < run.end) store_shared<kSize>(line_ + edge, load_bits(run.at(edge)));
+  // The rows may be read after finish_loads(). Of a single row, no column from `end` on is loaded.
+  ROWJIT_DEVICE void start_load(const T* first_row) const {
+    copy_in({tile_, first_row, tile_.length});
   }
+  ROWJIT_DEVICE void start_load(const T* first_row, i64 end) const {
+    copy_in(
+        {tile_, first_row, Schedule::kRowsPerBlock == 1 ? tile_.length_before(end) : tile_.length});
+  }
+
+  ROWJIT_DEVICE void next_turn() { own_ += Schedule::kRowsPerBlock * tile_.length * kSize; }
 
   ROWJIT_DEVICE auto operator[](int i) const {
     return widen<T>(may_touch(i) ? load_shared<kSize>(own_ + tile_.step_to(i) * kSize) : 0);
   }
 
-  template <class Real>
-  ROWJIT_DEVICE void set(int i, Real value) const {
+  template <class Value>
+  ROWJIT_DEVICE void set(int i, Value value) const {
     const Bits<T> bits = narrow<T>(value);
     if (may_touch(i)) store_shared<kSize>(own_ + tile_.step_to(i) * kSize, bits);
   }
 
   // The block must have synchronised since the last set().
-  ROWJIT_DEVICE void store_to(T* tensor) const {
-    const GlobalRun run(tile_, tensor);
+  ROWJIT_DEVICE void store_to(T* first_row) const {
+    const GlobalRun run(tile_, first_row, tile_.length);
     const u32 line = line_ + begin_ - run.begin;
     if (line % sizeof(Pack) == 0) {
 #pragma unroll
@@ -119,6 +108,16 @@ class StagedRows {
   }
 
  private:
+  ROWJIT_DEVICE void copy_in(const GlobalRun& run) const {
+#pragma unroll
+    for (int trip = 0; trip < run.kTrips; ++trip) {
+      start_pack_copy(run.has_pack(trip), line_ + run.own_pack() + trip * run.kTripBytes,
+                      run.at(run.own_pack(), trip));
+    }
+    const int edge = run.own_edge();
+    if (edge < run.end) store_shared<kSize>(line_ + edge, load_bits(run.at(edge)));
+  }
+
   // Past the end of a row lies the next one, or else unused room that any thread may touch.
   ROWJIT_DEVICE bool may_touch(int i) const {
     return Schedule::kRowsPerBlock == 1 || tile_.holds(i);
@@ -140,11 +139,6 @@ class StagedRows {
   u32 own_;
 };
 
-ROWJIT_DEVICE void finish_loads() {
-  wait_for_pack_copies();
-  sync_block();
-}
-
-}  // namespace rowjit
+}  // namespace rowjit::device
 
 #endif

@@ -1,18 +1,20 @@
-// Who owns which elements. A block holds a stretch of one row, or several whole rows. The threads
+// Who owns which elements. A block holds the same stretch of one row or of several. The threads
 // of a row take turns along it, `pack` columns at a time, for `trips` turns.
 //
 // Ownership goes by column, never by address, so a row's result does not depend on where it lies.
 #ifndef ROWJIT_TILE_CUH
 #define ROWJIT_TILE_CUH
 
-#include "numeric.cuh"
+#include "reductions.cuh"
 
-namespace rowjit {
+namespace rowjit::device {
 
 template <class Schedule>
 struct Tile {
   static constexpr int kThreads = Schedule::kThreadsPerRow * Schedule::kRowsPerBlock;
-  static constexpr int kLanes = Schedule::kThreadsPerRow < 32 ? Schedule::kThreadsPerRow : 32;
+  // Those of a warp that share a row.
+  static constexpr int kLanes =
+      Schedule::kAcrossRows ? 1 : (Schedule::kThreadsPerRow < 32 ? Schedule::kThreadsPerRow : 32);
   static constexpr int kColumnsPerTrip = Schedule::kThreadsPerRow * Schedule::kPack;
   static constexpr int kElementsPerThread = Schedule::kTrips * Schedule::kPack;
 
@@ -20,12 +22,17 @@ struct Tile {
   i64 first_row;
   int rows;  // That this block holds; the last block may hold fewer than the others.
   i64 first_column;
-  int length;  // Of this block's stretch of each row.
+  int length;    // Of this block's stretch of each row.
+  int turn = 0;  // Where the block takes its rows in turns.
 
-  static ROWJIT_DEVICE int row_in_block() {
-    return Schedule::kRowsPerBlock == 1 ? 0 : int(thread_index() / Schedule::kThreadsPerRow);
+  ROWJIT_DEVICE int row_in_block() const {
+    if (Schedule::kAcrossRows) return int(thread_index() % Schedule::kRowsPerBlock);
+    if (Schedule::kRowsPerBlock == 1) return 0;
+    return turn * Schedule::kRowsPerBlock + int(thread_index() / Schedule::kThreadsPerRow);
   }
   static ROWJIT_DEVICE int thread_in_row() {
+    if (Schedule::kThreadsPerRow == 1) return 0;
+    if (Schedule::kAcrossRows) return int(thread_index() / Schedule::kRowsPerBlock);
     return int(Schedule::kRowsPerBlock == 1 ? thread_index()
                                             : thread_index() % Schedule::kThreadsPerRow);
   }
@@ -46,18 +53,24 @@ struct Tile {
     return Schedule::kRowsPerBlock == 1 || row_in_block() < rows;
   }
 
-  // Whether element i lies within the row. Every width of the bucket fills the first trips, so
-  // only the last ones need a test.
+  // Whether element i lies within the row. Every width of the bucket has the first elements of all
+  // threads, so only the last ones need a test. An aligned row has whole packs.
   ROWJIT_DEVICE bool holds(int i) const {
-    const int trip = i / Schedule::kPack;
-    return trip < Schedule::kFullTrips || trip * kColumnsPerTrip < length - place_of(0);
+    const int step = step_to(Schedule::kIsDirect ? i - i % Schedule::kPack : i);
+    return step + kColumnsPerTrip - Schedule::kPack < Schedule::kSureLength ||
+           step < length - place_of(0);
+  }
+
+  // How much of the stretch lies before the column `end`.
+  ROWJIT_DEVICE int length_before(i64 end) const {
+    return end > first_column ? int(minimum<i64>(end - first_column, length)) : 0;
   }
 
   // Calls visit(i) for this thread's elements. Those past the row's end are skipped a group at a
   // time, as a branch for each would cost more than it saves, so visit() may still meet some.
   template <class Visit>
   ROWJIT_DEVICE void for_each(Visit visit) const {
-    constexpr int kGroup = Schedule::kPack > 1 ? Schedule::kPack : 4;
+    constexpr int kGroup = Schedule::kIsDirect ? Schedule::kPack : 4;
 #pragma unroll
     for (int first = 0; first < kElementsPerThread; first += kGroup) {
       if (holds(first)) {
@@ -76,10 +89,16 @@ struct Tile {
     result = holds(i) ? combined : result;
   }
 
-  template <class T, class Real>
-  ROWJIT_DEVICE void store_for_row(T* tensor, Real value) const {
+  // For operands with one value a row.
+  template <class T>
+  ROWJIT_DEVICE auto load_for_row(const T* from) const {
+    return widen<T>(has_row() ? load_bits(from) : 0);
+  }
+
+  template <class T, class Value>
+  ROWJIT_DEVICE void store_for_row(T* to, Value value) const {
     if (has_row() && thread_in_row() == 0 && first_column == 0) {
-      store_bits(tensor + row(), narrow<T>(value));
+      store_bits(to, narrow<T>(value));
     }
   }
 
@@ -88,16 +107,25 @@ struct Tile {
   static ROWJIT_DEVICE T reduce_warp(T value) {
     return reduce_lanes<Reduction, kLanes>(value);
   }
+
+  template <class Reduction, class T>
+  static ROWJIT_DEVICE T scan_warp(T& total) {
+    return scan_lanes<Reduction, kLanes>(total);
+  }
 };
+
+// The most of a row that a block can hold.
+template <class Schedule>
+constexpr int kChunkLength = (Schedule::kTrips * Tile<Schedule>::kColumnsPerTrip);
 
 template <class Schedule>
 ROWJIT_DEVICE Tile<Schedule> tile_of_whole_rows(i64 rows, i64 width) {
-  const i64 first_row = i64{block_index()} * Schedule::kRowsPerBlock;
-  const i64 held =
-      Schedule::kRowsPerBlock == 1 ? 1 : minimum<i64>(rows - first_row, Schedule::kRowsPerBlock);
+  constexpr int kRows = Schedule::kRowsPerBlock * Schedule::kRowTurns;
+  const i64 first_row = i64{block_index()} * kRows;
+  const i64 held = kRows == 1 ? 1 : minimum<i64>(rows - first_row, kRows);
   return {width, first_row, static_cast<int>(held), 0, static_cast<int>(width)};
 }
 
-}  // namespace rowjit
+}  // namespace rowjit::device
 
 #endif

@@ -33,3 +33,13 @@ set_source_files_properties(host/twin.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # Kernels compiled for the twin call the library's conversions.
 set_target_properties(host_tests PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(host/templates_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unknown-pragmas)
+
+# Every build compiles the fuzz targets; tools/fuzz links them with libFuzzer.
+foreach(target program npy)
+  add_library(${target}_fuzz_code OBJECT fuzz/${target}_fuzz.cpp)
+  target_link_libraries(${target}_fuzz_code PUBLIC rowjit_commands)
+  if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+    add_executable(${target}_fuzz)
+    target_link_libraries(${target}_fuzz PRIVATE ${target}_fuzz_code -fsanitize=fuzzer)
+  endif()
+endforeach()

@@ -9,6 +9,7 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "rowjit/op.hpp"
@@ -35,20 +36,32 @@ class Value {
   bool is_integer_ = false;
 };
 
+struct InputOptions {
+  // By default an input has the call's floating-point dtype. i32 and i64 both accept either.
+  std::optional<DType> dtype = {};
+
+  // It has one value a row, and the shape without the axis.
+  bool per_row = false;
+};
+
 class Builder {
  public:
   Builder();
 
-  Value input(std::string_view name);
+  Value input(std::string_view name, const InputOptions& options = {});
 
   // A scalar that each call may set. A new value compiles nothing.
   Value param(std::string_view name, double default_value);
+  Value integer_param(std::string_view name, std::int64_t default_value);
 
-  Value col();    // The index along the axis.
-  Value width();  // The length of the axis.
+  Value col();     // The index along the axis.
+  Value width();   // The length of the axis.
+  Value row();     // The index along the last of the other axes.
+  Value height();  // The length of that one.
 
-  // An output that has one value a row drops the axis from its shape.
-  void output(std::string_view name, const Value& value);
+  // An output that has one value a row drops the axis from its shape. By default a real value is
+  // stored in the call's dtype, an integer as i64, and a condition as bool.
+  void output(std::string_view name, const Value& value, std::optional<DType> dtype = {});
 
   [[nodiscard]] Op build(std::string_view name) const;
 
@@ -71,10 +84,26 @@ Value operator!=(const Value& a, const Value& b);
 Value where(const Value& condition, const Value& if_true, const Value& if_false);
 
 Value abs(const Value& a);
+Value floor(const Value& a);
+Value ceil(const Value& a);
+Value round(const Value& a);
 Value exp(const Value& a);
+Value exp2(const Value& a);
+Value expm1(const Value& a);
 Value log(const Value& a);
+Value log2(const Value& a);
+Value log1p(const Value& a);
 Value sqrt(const Value& a);
+Value rsqrt(const Value& a);
+Value sin(const Value& a);
+Value cos(const Value& a);
+Value tanh(const Value& a);
+Value erf(const Value& a);
+Value sigmoid(const Value& a);
+Value relu(const Value& a);
 Value isinf(const Value& a);
+Value isnan(const Value& a);
+Value pow(const Value& base, const Value& exponent);
 
 // Elementwise. Like the reductions max and min, they propagate NaN.
 Value maximum(const Value& a, const Value& b);
@@ -84,7 +113,16 @@ Value minimum(const Value& a, const Value& b);
 Value max(const Value& a);
 Value min(const Value& a);
 Value sum(const Value& a);
+Value prod(const Value& a);
 Value mean(const Value& a);
+Value argmax(const Value& a);  // The first of equal maxima, or the first NaN.
+
+// The element in column `index`. Out of range it is NaN, or 0 for integers.
+Value take(const Value& a, const Value& index);
+
+// Running results along the axis, each with its own element.
+Value cumsum(const Value& a);
+Value cumprod(const Value& a);
 
 // a / sum(a)
 Value normalize(const Value& a);

@@ -6,12 +6,16 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "rowjit/tensor.hpp"
@@ -28,12 +32,17 @@ class Op {
  public:
   static Op builtin(std::string_view name);
 
+  // A program's text, or a file of it. An error gives the line and the column.
+  static Op parse(std::string_view text, std::string_view name = "program");
+  static Op load(const std::filesystem::path& path);
+
   explicit Op(std::shared_ptr<const OpDefinition> definition)
       : definition_(std::move(definition)) {}
 
   [[nodiscard]] const std::string& name() const;
 
-  // The program in its printed form.
+  // The program in its printed form, which parse() reads back. For a built-in op it is that of a
+  // call with no optional input and default flags.
   [[nodiscard]] std::string text() const;
 
   // For rowjit's own use: the type is not public.
@@ -49,19 +58,27 @@ struct OutputInfo {
   Dims shape;
 };
 
+// A setting's value. Integers stay exact.
+using Scalar = std::variant<double, std::int64_t>;
+
 // An op with its arguments. It allocates nothing, and can be bound again and run many times.
 class Call {
  public:
   explicit Call(Op op) : op_(std::move(op)) {}
 
+  // Inputs broadcast against each other. Only the outputs that are bound are computed.
   Call& bind(std::string_view operand, const Tensor& tensor);
-  Call& set(std::string_view setting, double value);
+
+  Call& set(std::string_view setting, Scalar value);
+  Call& set(std::string_view setting, std::integral auto value) {
+    return set(setting, Scalar(static_cast<std::int64_t>(value)));
+  }
 
   // The axis to reduce along; negative values count from the end. The default is -1.
   Call& along(int axis);
 
   // The dtype and shape that each output must have. Only the inputs need to be bound, and their
-  // data may be null.
+  // data may be null. An op with no input takes the dtype from an output that is bound.
   [[nodiscard]] std::vector<OutputInfo> outputs() const;
 
   [[nodiscard]] const Op& op() const { return op_; }
@@ -73,7 +90,7 @@ class Call {
   Op op_;
   int axis_ = -1;
   std::array<std::optional<Tensor>, kMaxOperands> tensors_;
-  std::array<std::optional<double>, kMaxSettings> settings_;
+  std::array<std::optional<Scalar>, kMaxSettings> settings_;
 };
 
 }  // namespace rowjit

@@ -12,7 +12,7 @@
 
 namespace rowjit {
 
-enum class DType : std::uint8_t { f16, bf16, f32, f64 };
+enum class DType : std::uint8_t { f16, bf16, f32, f64, i32, i64, boolean };
 
 std::string_view name_of(DType dtype);
 std::size_t size_of(DType dtype);
@@ -46,11 +46,11 @@ class Dims {
   std::size_t size_ = 0;
 };
 
-// A dense, row-major tensor.
 struct Tensor {
   void* data = nullptr;
   DType dtype = DType::f32;
   Dims shape;
+  Dims strides = {};  // In elements, and of any sign. Empty means dense and row-major.
 };
 
 }  // namespace rowjit

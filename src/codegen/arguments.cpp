@@ -12,19 +12,21 @@ void KernelArguments::append(const T& value) {
   ++count_;
 }
 
-KernelArguments::KernelArguments(const Problem& problem, void* workspace) {
+KernelArguments::KernelArguments(const Problem& problem, const Schedule& schedule, void* workspace)
+    : layout_{problem.axes, problem.strides} {
   const Program& program = problem.program();
   for (std::size_t i = 0; i < program.operand_count(); ++i) append(problem.data[i]);
   for (std::size_t i = 0; i < program.params.size(); ++i) {
-    if (problem.signature.compute == DType::f64) {
+    if (program.params[i].type != Type::real || problem.signature.compute == DType::f64) {
       append(problem.params[i]);
     } else {
-      append(static_cast<float>(problem.params[i]));
+      append(static_cast<float>(problem.params[i].real()));
     }
   }
   append(problem.rows);
   append(problem.width);
-  append(workspace);
+  if (schedule.strategy == Strategy::split) append(workspace);
+  pointers_[count_] = &layout_;
 }
 
 }  // namespace rowjit

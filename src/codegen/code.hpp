@@ -29,6 +29,15 @@ class Code {
     lines_.push_back(close);
   }
 
+  // The same around the lines that `write` adds.
+  template <class Write>
+  void nest(const std::string& open, Write write) {
+    Code outer = std::exchange(*this, {});
+    write();
+    outer.block(open, *this, "}");
+    *this = std::move(outer);
+  }
+
   [[nodiscard]] bool empty() const { return lines_.empty(); }
 
   [[nodiscard]] std::string text() const {

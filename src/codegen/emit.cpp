@@ -75,14 +75,14 @@ void write_heading(const Signature& signature, const Kernel& kernel, Code& code)
   code.line("// Schedule: {}", to_string(kernel.plan.schedule));
 }
 
-void write_includes(const Schedule& schedule, Code& code) {
+void write_includes(const Bucket& bucket, const Schedule& schedule, Code& code) {
   code.paragraph();
   const auto include = [&](std::string_view name) { code.line("#include \"{}.cuh\"", name); };
-  include("intrinsics");
-  include("numeric");
-  include("tile");
-  include(name_of(schedule.access));
-  if (schedule.strategy != Strategy::warp) include("exchange");
+  if (schedule.lies_across_rows()) include("columns");
+  if (!schedule.lies_across_rows() || schedule.access != Access::staged)
+    include(name_of(schedule.access));
+  if (!bucket.is_dense) include("strides");
+  if (schedule.exchanges()) include("exchange");
   if (schedule.strategy == Strategy::cluster) include("cluster");
   if (schedule.strategy == Strategy::split) include("split");
 }
@@ -94,13 +94,16 @@ void write_schedule(const Bucket& bucket, const Schedule& schedule, Code& code) 
   };
   constant("kThreadsPerRow", schedule.threads_per_row);
   constant("kRowsPerBlock", schedule.rows_per_block);
+  constant("kRowTurns", schedule.row_turns);
   if (schedule.strategy == Strategy::cluster) {
     constant("kClusterBlocks", schedule.cluster_blocks);
     constant("kShareMultiple", kShareMultiple);
   }
   constant("kPack", schedule.pack);
   constant("kTrips", schedule.trips);
-  constant("kFullTrips", full_trips(bucket, schedule));
+  constant("kSureLength", sure_length(bucket, schedule));
+  members.line("static constexpr bool kIsDirect = {};", schedule.access == Access::direct);
+  members.line("static constexpr bool kAcrossRows = {};", schedule.lies_across_rows());
   code.paragraph();
   code.block("struct Schedule {", members, "};");
 }
@@ -109,7 +112,7 @@ void write_partial_types(const Program& program, const Plan& plan, Code& code) {
   for (std::size_t phase = 0; phase < plan.phases.size(); ++phase) {
     Code members;
     for (const NodeId id : plan.phases[phase].results()) {
-      members.line("{} {};", cuda_type(program[id].type), value_name(program, id));
+      members.line("{} {};", cuda_type(program[id].type), result_name(program, id));
     }
     code.paragraph();
     code.block(fmt::format("struct alignas(8) {} {{", partial_type(phase)), members, "};");
@@ -133,11 +136,10 @@ void write_shared_type(const Signature& signature, const Plan& plan, Code& code)
                    view_name(*signature.program, i));
     }
   }
-  for (std::size_t phase = 0; phase < plan.phases.size(); ++phase) {
-    if (schedule.strategy == Strategy::warp) break;
-    members.line("{}Exchange<Schedule, {}> exchange{};",
-                 schedule.strategy == Strategy::cluster ? "Cluster" : "Block", partial_type(phase),
-                 phase + 1);
+  std::string_view exchange = schedule.strategy == Strategy::cluster ? "Cluster" : "Block";
+  if (schedule.lies_across_rows()) exchange = "Column";
+  for (std::size_t phase = 0; schedule.exchanges() && phase < plan.phases.size(); ++phase) {
+    members.line("{}Exchange<Schedule, {}> exchange{};", exchange, partial_type(phase), phase + 1);
   }
   if (members.empty()) return;
   code.paragraph();
@@ -147,17 +149,23 @@ void write_shared_type(const Signature& signature, const Plan& plan, Code& code)
 }
 
 // In the order in which KernelArguments lays them out.
-std::string parameters(const Signature& signature, const Plan& plan) {
+std::string parameters(const Signature& signature, const Bucket& bucket, const Plan& plan) {
   const Program& program = *signature.program;
   std::vector<std::string> list;
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
     list.push_back(fmt::format("{}{}* {}", i < program.inputs.size() ? "const " : "",
                                name_of(signature.dtypes[i]), pointer_name(program, i)));
   }
-  for (std::size_t i = 0; i < program.params.size(); ++i) list.push_back("Real " + param_name(i));
+  for (std::size_t i = 0; i < program.params.size(); ++i) {
+    list.push_back(fmt::format("{} {}", cuda_type(program.params[i].type), param_name(i)));
+  }
   list.emplace_back("i64 rows");
   list.emplace_back("i64 width");
   if (plan.schedule.strategy == Strategy::split) list.emplace_back("Slot* workspace");
+  if (!bucket.is_dense) {
+    list.push_back(
+        fmt::format("const __grid_constant__ Layout<{}> layout", program.operand_count()));
+  }
   return join(list, ", ");
 }
 
@@ -173,25 +181,24 @@ Kernel emit(const Signature& signature, const Bucket& bucket, const Schedule& sc
 
   Code code;
   write_heading(signature, kernel, code);
-  write_includes(schedule, code);
+  write_includes(bucket, schedule, code);
   code.paragraph();
-  code.line("namespace rowjit::for_{} {{", kernel.name);
+  code.line("namespace rowjit::device::for_{} {{", kernel.name);
   code.paragraph();
   code.line("using Real = {};", name_of(signature.compute));
   write_schedule(bucket, schedule, code);
-  if (schedule.strategy != Strategy::warp)
-    write_partial_types(*signature.program, kernel.plan, code);
+  if (schedule.exchanges()) write_partial_types(*signature.program, kernel.plan, code);
   write_shared_type(signature, kernel.plan, code);
   for (const Step& step : kernel.plan.steps) {
     kernel.entries.push_back(entry_name(kernel.name, step));
     code.paragraph();
-    code.line("extern \"C\" __global__ void __launch_bounds__({}) {}(", schedule.threads(),
+    code.line("extern \"C\" __global__ void __launch_bounds__({}) {}(", kernel.plan.threads(step),
               kernel.entries.back());
-    code.block(fmt::format("    {}) {{", parameters(signature, kernel.plan)),
-               write_step(signature, kernel.plan, step), "}");
+    code.block(fmt::format("    {}) {{", parameters(signature, bucket, kernel.plan)),
+               write_step(signature, bucket, kernel.plan, step), "}");
   }
   code.paragraph();
-  code.line("}}  // namespace rowjit::for_{}", kernel.name);
+  code.line("}}  // namespace rowjit::device::for_{}", kernel.name);
   kernel.generated = code.text();
   return kernel;
 }

@@ -30,9 +30,16 @@ inline std::string view_name(const Program& program, std::size_t operand) {
 
 inline std::string param_name(std::size_t param) { return fmt::format("param{}", param); }
 
-inline std::string value_name(const Program& program, NodeId id) {
-  const Node& node = program[id];
-  return fmt::format("{}{}", node.is_reduction() ? facts_of(node.kind).name : "v", id);
+inline std::string value_name(NodeId id) { return fmt::format("v{}", id); }
+
+// A thread's or a row's total for a reduction or a scan.
+inline std::string result_name(const Program& program, NodeId id) {
+  return fmt::format("{}{}", facts_of(program[id].kind).name, id);
+}
+
+// For a scan: the result for all the columns before a thread's own.
+inline std::string before_name(const Program& program, NodeId id) {
+  return result_name(program, id) + "_before";
 }
 
 // The struct that holds a phase's results.

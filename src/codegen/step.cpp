@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "codegen/names.hpp"
+#include "codegen/transfers.hpp"
 #include "codegen/values.hpp"
-#include "schedule/operands.hpp"
 #include "support/text.hpp"
 
 namespace rowjit {
@@ -12,61 +12,87 @@ namespace {
 
 using Role = Step::Role;
 
+// A later step of a split must go through each earlier scan again: the workspace has only what
+// comes before its chunk.
 Passes passes_of(const Program& program, const Plan& plan, const Step& step) {
-  const std::span<const Phase> phases(plan.phases);
-  if (step.role == Role::whole) return trace_passes(program, phases, true);
-  if (step.role == Role::partial)
-    return trace_passes(program, phases.subspan(step.phase, 1), false);
-  return trace_passes(program, {}, step.role == Role::finish);
+  if (step.role == Role::merge) return {};
+  std::vector<Phase> phases;
+  for (std::size_t i = 0; i < plan.phases.size(); ++i) {
+    if (step.role == Role::whole || i == step.phase || (i < step.phase && plan.phases[i].is_scan)) {
+      phases.push_back(plan.phases[i]);
+    }
+  }
+  return trace_passes(program, phases, step.role != Role::partial, plan.schedule.keep);
 }
 
 class StepWriter {
  public:
-  StepWriter(const Signature& signature, const Plan& plan, const Step& step)
-      : signature_(signature),
-        program_(*signature.program),
+  StepWriter(const Signature& signature, const Bucket& bucket, const Plan& plan, const Step& step)
+      : program_(*signature.program),
+        bucket_(bucket),
         plan_(plan),
         schedule_(plan.schedule),
         step_(step),
         passes_(passes_of(program_, plan, step)),
-        values_(signature, schedule_.keep ? passes_.reused : std::set<NodeId>{}, code_) {}
+        values_(signature, passes_.reused, code_),
+        transfers_(signature, bucket, schedule_, values_, code_) {}
 
   Code write() {
     open();
-    load_inputs();
-    if (step_.role == Role::whole) {
-      for (std::size_t phase = 0; phase < plan_.phases.size(); ++phase) reduce_on_chip(phase);
+    code_.paragraph();
+    if (schedule_.row_turns == 1) {
+      transfers_.load_row_inputs();
+      transfers_.load_tile(passes_.inputs);
+      compute();
     } else {
-      read_totals();
-      if (step_.role == Role::partial) reduce_chunk();
-      if (step_.role == Role::merge) merge_chunks();
+      transfers_.load_tile(passes_.inputs);
+      transfers_.declare_outputs();
+      code_.paragraph();
+      code_.line("#pragma unroll");
+      code_.nest("for (tile.turn = 0; tile.turn < Schedule::kRowTurns; ++tile.turn) {", [&] {
+        transfers_.load_row_inputs();
+        compute();
+        transfers_.next_turn();
+      });
     }
-    if (&step_ == &plan_.steps.back()) write_outputs();
+    if (is_last_step()) transfers_.store_outputs();
     return code_;
   }
 
  private:
-  [[nodiscard]] std::string name(NodeId id) const { return value_name(program_, id); }
+  [[nodiscard]] bool is_last_step() const { return &step_ == &plan_.steps.back(); }
+  [[nodiscard]] std::string name(NodeId id) const { return result_name(program_, id); }
+  [[nodiscard]] std::string before(NodeId id) const { return before_name(program_, id); }
+  [[nodiscard]] std::string_view type(NodeId id) const { return cuda_type(program_[id].type); }
   [[nodiscard]] std::string_view functor(NodeId id) const {
     return facts_of(program_[id].kind).cuda;
   }
-  [[nodiscard]] std::string_view dtype(std::size_t operand) const {
-    return name_of(signature_.dtypes[operand]);
-  }
 
   [[nodiscard]] std::string tile() const {
-    if (step_.role == Role::merge) return "tile_of_merge<Schedule>(width)";
-    if (step_.role != Role::whole) {
-      return fmt::format("tile_of_chunk<Schedule>(width, Direction::{})",
-                         step_.phase % 2 == 0 ? "kForward" : "kBackward");
+    if (step_.role == Role::merge) return "tile_of_merge(width)";
+    const bool is_split = step_.role != Role::whole;
+    const std::string_view block =
+        step_.phase % 2 == 0 ? "block_index()" : "block_index_backward()";
+    if (schedule_.lies_across_rows()) {
+      return fmt::format("tile_of_columns<Schedule>(width, layout.axes.sizes[0], {}, {})", block,
+                         is_split ? "chunks" : "1");
     }
+    if (is_split) return fmt::format("tile_of_chunk<Schedule>(width, {})", block);
     return schedule_.strategy == Strategy::cluster ? "tile_of_cluster<Schedule>(width)"
                                                    : "tile_of_whole_rows<Schedule>(rows, width)";
   }
 
   void open() {
-    if (plan_.shared_bytes > 0) code_.line("Shared& shared = shared_memory<Shared>();");
-    code_.line("const Tile<Schedule> tile = {};", tile());
+    if (step_.role == Role::merge) {
+      code_.line("auto& exchange = shared_memory<BlockExchange<MergeSchedule, {}>>();",
+                 partial_type(step_.phase));
+    } else if (plan_.shared_bytes > 0) {
+      code_.line("Shared& shared = shared_memory<Shared>();");
+    }
+    if (step_.role != Role::whole)
+      code_.line("const u32 chunks = chunks_per_row<Schedule>(width);");
+    code_.line("{}auto tile = {};", schedule_.row_turns == 1 ? "const " : "", tile());
+    if (!bucket_.is_dense) code_.line("const RowOffsets offsets(tile, layout);");
     if (schedule_.strategy == Strategy::cluster && !plan_.phases.empty()) {
       for (std::size_t phase = 1; phase <= plan_.phases.size(); ++phase) {
         code_.line("shared.exchange{}.open();", phase);
@@ -79,50 +105,39 @@ class StepWriter {
     }
   }
 
-  void declare_staged(std::size_t operand, std::size_t stage) {
-    code_.line("const StagedRows<Schedule, {}> {}(shared.{}, tile, {});", dtype(operand),
-               view_name(program_, operand), view_name(program_, stage),
-               pointer_name(program_, operand));
-  }
-
-  void load_inputs() {
-    if (passes_.inputs.empty()) return;
-    code_.paragraph();
-    for (const std::size_t input : passes_.inputs) {
-      const std::string view = view_name(program_, input);
-      const std::string pointer = pointer_name(program_, input);
-      if (schedule_.access == Access::direct) {
-        code_.line("DirectInput<Schedule, {}> {}(tile, {});", dtype(input), view, pointer);
-      } else {
-        declare_staged(input, input);
-        code_.line("{}.start_load({});", view, pointer);
-      }
+  void compute() {
+    if (step_.role == Role::whole) {
+      for (std::size_t phase = 0; phase < plan_.phases.size(); ++phase) reduce_on_chip(phase);
+    } else {
+      for (std::size_t phase = 0; phase < step_.phase; ++phase) recall(phase);
+      if (step_.role == Role::partial) reduce_chunk();
+      if (step_.role == Role::merge) merge_chunks();
     }
-    if (schedule_.access == Access::staged) code_.line("finish_loads();");
+    if (is_last_step()) write_outputs();
   }
 
   void close_pass() {
-    if (schedule_.access == Access::direct && !schedule_.keep &&
-        std::exchange(has_made_pass_, true)) {
-      for (const std::size_t input : passes_.inputs) {
-        code_.line("{}.forget();", view_name(program_, input));
-      }
-    }
+    if (!schedule_.keep && std::exchange(has_made_pass_, true)) transfers_.forget_inputs();
     values_.close_pass();
+  }
+
+  void combine_lanes(NodeId id) {
+    if (program_[id].is_scan()) {
+      code_.line("{} {} = tile.scan_warp<{}>({});", type(id), before(id), functor(id), name(id));
+    } else {
+      code_.line("{0} = tile.reduce_warp<{1}>({0});", name(id), functor(id));
+    }
   }
 
   // One pass that adds a term to each reduction, after which the lanes of a warp combine theirs.
   void accumulate(const std::vector<std::pair<NodeId, Expression>>& terms) {
     if (terms.empty()) return;
     for (const auto& [id, term] : terms) {
-      code_.line("{0} {1} = {2}::identity<{0}>();", cuda_type(program_[id].type), name(id),
-                 functor(id));
+      code_.line("{0} {1} = {2}::identity<{0}>();", type(id), name(id), functor(id));
       values_.pass().line("tile.accumulate<{}>({}, i, {});", functor(id), name(id), term.text);
     }
     close_pass();
-    for (const auto& [id, term] : terms) {
-      code_.line("{0} = tile.reduce_warp<{1}>({0});", name(id), functor(id));
-    }
+    for (const auto& [id, term] : terms) combine_lanes(id);
   }
 
   void reduce_within_warp(std::size_t index) {
@@ -151,33 +166,44 @@ class StepWriter {
   // Sets each result of a phase from the partial results in `parts`. Until the last merge, a
   // maximum of -inf says nothing about the row.
   void merge(std::size_t phase, const std::string& parts, bool is_last) {
-    const auto reduce = [&](NodeId id, const std::string& scale) {
+    const auto reduce = [&](NodeId id, std::string_view method, const std::string& scale) {
       Code term;
       term.line("return part.{}{};", name(id), scale);
-      code_.block(fmt::format("{} = {}.reduce<{}>([&](const {}& part) {{", name(id), parts,
+      code_.block(fmt::format("{} = {}.{}<{}>([&](const {}& part) {{", name(id), parts, method,
                               functor(id), partial_type(phase)),
                   term, "});");
     };
-    for (const NodeId id : plan_.phases[phase].reductions) reduce(id, "");
+    for (const NodeId id : plan_.phases[phase].reductions) {
+      if (!plan_.phases[phase].is_scan) {
+        reduce(id, "reduce", "");
+        continue;
+      }
+      reduce(id, "reduce_before", "");
+      code_.line("{0} = {1}::combine({2}, {0});", before(id), functor(id), name(id));
+      // The last thread of a row then has the total.
+      if (!is_last)
+        code_.line("{0} = {1}::combine({0}, own{2}.{0});", name(id), functor(id), phase + 1);
+    }
     for (const RescaledSum& match : plan_.phases[phase].rescaled) {
       const std::string max = name(match.max);
-      reduce(match.sum,
+      reduce(match.sum, "reduce",
              fmt::format(" * exp(part.{} - {})", max, is_last ? max : "pivot(" + max + ")"));
     }
   }
 
   void merge_warps(std::size_t phase, bool is_last) {
     const std::size_t number = phase + 1;
-    code_.paragraph("The warps exchange their results.");
+    code_.paragraph("The parts of the row exchange their results.");
     code_.line("const {} own{}{};", partial_type(phase), number, results(phase));
     if (schedule_.strategy == Strategy::cluster && phase == 0) code_.line("cluster_wait();");
-    code_.line("const auto warps{0} = shared.exchange{0}.gather(own{0});", number);
-    merge(phase, fmt::format("warps{}", number), is_last);
+    code_.line("const auto& parts{0} = {1}.gather(own{0});", number,
+               step_.role == Role::merge ? "exchange" : fmt::format("shared.exchange{}", number));
+    merge(phase, fmt::format("parts{}", number), is_last);
   }
 
   void reduce_on_chip(std::size_t phase) {
     reduce_within_warp(phase);
-    if (schedule_.strategy == Strategy::warp) return;
+    if (!schedule_.exchanges()) return;
     merge_warps(phase, true);
     for (const RescaledSum& match : plan_.phases[phase].rescaled) {
       values_.rescale_kept_exp(match, fmt::format("own{}.{}", phase + 1, name(match.max)));
@@ -185,17 +211,23 @@ class StepWriter {
   }
 
   [[nodiscard]] static std::string row_partials(std::size_t phase) {
-    return fmt::format("RowPartials(tile, workspace, &Slot::phase{})", phase + 1);
+    return fmt::format("RowPartials(tile, chunks, workspace, &Slot::phase{})", phase + 1);
   }
 
-  void read_totals() {
-    for (std::size_t phase = 0; phase < step_.phase; ++phase) {
-      code_.paragraph(fmt::format("The results of phase {}.", phase + 1));
-      code_.line("const {} total{} = {}.total();", partial_type(phase), phase + 1,
-                 row_partials(phase));
-      for (const NodeId id : plan_.phases[phase].results()) {
-        code_.line("const {0} {1} = total{2}.{1};", cuda_type(program_[id].type), name(id),
-                   phase + 1);
+  // Takes up a phase that earlier steps have finished.
+  void recall(std::size_t index) {
+    const Phase& phase = plan_.phases[index];
+    if (phase.is_scan && step_.role == Role::merge) return;
+    if (phase.is_scan) reduce_on_chip(index);
+    code_.paragraph(fmt::format("The results of phase {}.", index + 1));
+    code_.line("const {} merged{} = {}.{}();", partial_type(index), index + 1, row_partials(index),
+               phase.is_scan ? "before_chunk" : "total");
+    for (const NodeId id : phase.results()) {
+      if (phase.is_scan) {
+        code_.line("{0} = {1}::combine(merged{2}.{3}, {0});", before(id), functor(id), index + 1,
+                   name(id));
+      } else {
+        code_.line("const {0} {1} = merged{2}.{1};", type(id), name(id), index + 1);
       }
     }
   }
@@ -203,45 +235,43 @@ class StepWriter {
   void reduce_chunk() {
     reduce_within_warp(step_.phase);
     merge_warps(step_.phase, false);
-    code_.line("{}.set_chunk(tile, {});", row_partials(step_.phase), results(step_.phase));
+    code_.line("{}.set_chunk({});", row_partials(step_.phase), results(step_.phase));
   }
 
   void merge_chunks() {
+    const Phase& phase = plan_.phases[step_.phase];
+    const auto scan_run = [&](NodeId id, const std::string& start, bool replaces) {
+      return fmt::format("slots.scan_run<{}>(&{}::{}, {}, {})", functor(id),
+                         partial_type(step_.phase), name(id), start, replaces);
+    };
     code_.paragraph("Each warp merges its share of the chunks.");
-    code_.line("const auto chunks = {};", row_partials(step_.phase));
-    for (const NodeId id : plan_.phases[step_.phase].results()) {
-      code_.line("{} {};", cuda_type(program_[id].type), name(id));
+    code_.line("const auto slots = {};", row_partials(step_.phase));
+    if (!phase.is_scan) {
+      for (const NodeId id : phase.results()) code_.line("{} {};", type(id), name(id));
+      merge(step_.phase, "slots", false);
+      merge_warps(step_.phase, true);
+      code_.line("slots.set_total({});", results(step_.phase));
+      return;
     }
-    merge(step_.phase, "chunks", false);
+    for (const NodeId id : phase.reductions) {
+      code_.line("{} {} = {};", type(id), name(id),
+                 scan_run(id, fmt::format("{}::identity<{}>()", functor(id), type(id)), false));
+      combine_lanes(id);
+    }
     merge_warps(step_.phase, true);
-    code_.line("chunks.set_total({});", results(step_.phase));
-  }
-
-  void declare_output(std::size_t operand) {
-    const std::string view = view_name(program_, operand);
-    const std::size_t stage = stage_owners(signature_)[operand];
-    if (schedule_.access == Access::direct) {
-      code_.line("DirectOutput<Schedule, {}> {}(tile, {});", dtype(operand), view,
-                 pointer_name(program_, operand));
-    } else if (passes_.inputs.contains(stage)) {
-      code_.line("const auto& {} = {};  // Each result takes the place of its input.", view,
-                 view_name(program_, stage));
-    } else {
-      declare_staged(operand, stage);
-    }
+    for (const NodeId id : phase.reductions) code_.line("{};", scan_run(id, before(id), true));
   }
 
   void write_outputs() {
     code_.paragraph("The outputs.");
+    if (schedule_.row_turns == 1) transfers_.declare_outputs();
     std::vector<std::pair<std::size_t, Expression>> elements;
     const bool are_several = std::ranges::count(program_.outputs, false, &Output::per_row) > 1;
     std::size_t operand = program_.inputs.size();
     for (const Output& output : program_.outputs) {
       if (output.per_row) {
-        code_.line("tile.store_for_row({}, {});", pointer_name(program_, operand),
-                   values_.value(output.node).text);
+        transfers_.store_for_row(operand, values_.value(output.node).text);
       } else {
-        declare_output(operand);
         elements.emplace_back(
             operand, are_several ? values_.evaluated(output.node) : values_.value(output.node));
       }
@@ -252,28 +282,25 @@ class StepWriter {
       values_.pass().line("{}.set(i, {});", view_name(program_, target), value.text);
     }
     close_pass();
-    if (schedule_.access != Access::staged) return;
-    code_.line("sync_block();");
-    for (const auto& [target, value] : elements) {
-      code_.line("{}.store_to({});", view_name(program_, target), pointer_name(program_, target));
-    }
   }
 
-  const Signature& signature_;
   const Program& program_;
+  const Bucket& bucket_;
   const Plan& plan_;
   const Schedule& schedule_;
   const Step& step_;
   Passes passes_;
   Code code_;
   ValueWriter values_;
+  TransferWriter transfers_;
   bool has_made_pass_ = false;
 };
 
 }  // namespace
 
-Code write_step(const Signature& signature, const Plan& plan, const Step& step) {
-  return StepWriter(signature, plan, step).write();
+Code write_step(const Signature& signature, const Bucket& bucket, const Plan& plan,
+                const Step& step) {
+  return StepWriter(signature, bucket, plan, step).write();
 }
 
 }  // namespace rowjit

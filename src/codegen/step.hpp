@@ -7,6 +7,7 @@
 
 namespace rowjit {
 
-Code write_step(const Signature& signature, const Plan& plan, const Step& step);
+Code write_step(const Signature& signature, const Bucket& bucket, const Plan& plan,
+                const Step& step);
 
 }  // namespace rowjit

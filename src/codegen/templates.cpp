@@ -4,39 +4,42 @@
 #include <set>
 
 #include "support/error.hpp"
+#include "support/text.hpp"
 
 namespace rowjit {
 namespace {
 
 constexpr std::string_view kInclude = "#include \"";
 
-void expand(std::string_view source, std::set<std::string_view>& included, std::string& result) {
-  while (!source.empty()) {
-    const std::string_view line =
-        source.substr(0, std::min(source.find('\n'), source.size() - 1) + 1);
-    source.remove_prefix(line.size());
+// Appends the templates that `source` includes to `templates`, each after those that it needs, and
+// returns the rest of it.
+std::string expand(std::string_view source, std::set<std::string_view>& included,
+                   std::string& templates) {
+  std::string rest;
+  for (const std::string_view line : split(trim(source), '\n')) {
     if (!line.starts_with(kInclude)) {
-      if (line != "\n" || !result.ends_with("\n\n")) result += line;
+      if (!line.empty() || !rest.ends_with("\n\n")) (rest += line) += '\n';
       continue;
     }
     const std::string_view name = line.substr(kInclude.size(), line.rfind('"') - kInclude.size());
     const std::span<const TemplateFile> files = template_files();
     const auto file = std::ranges::find(files, name, &TemplateFile::name);
     if (file == files.end()) fail_internal("there is no template {}", name);
-    if (included.insert(name).second) {
-      expand(file->text, included, result);
-      result += "\n";
-    }
+    if (!included.insert(name).second) continue;
+    const std::string text = expand(file->text, included, templates);
+    templates += text + "\n";
   }
+  return rest;
 }
 
 }  // namespace
 
 std::string inline_templates(std::string_view source) {
   std::set<std::string_view> included;
-  std::string result;
-  expand(source, included, result);
-  return result;
+  const std::size_t first_include = std::min(source.find(kInclude), source.size());
+  std::string templates;
+  const std::string rest = expand(source.substr(first_include), included, templates);
+  return std::string(source.substr(0, first_include)) + templates + std::string(trim(rest)) + "\n";
 }
 
 }  // namespace rowjit

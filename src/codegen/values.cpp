@@ -8,13 +8,31 @@
 #include "support/dtype.hpp"
 
 namespace rowjit {
+namespace {
+
+// The values that a comparison or a rounding to a whole number depends on, where the last bit can
+// change everything.
+std::vector<bool> find_decisive(const Program& program) {
+  std::vector<bool> is_decisive(program.nodes.size());
+  for (NodeId id = program.size(); id-- > 0;) {
+    const Kind kind = program[id].kind;
+    if (is_decisive[id] || facts_of(kind).typing == Typing::comparison || kind == Kind::floor ||
+        kind == Kind::ceil || kind == Kind::round) {
+      for (const NodeId operand : program[id].operands()) is_decisive[operand] = true;
+    }
+  }
+  return is_decisive;
+}
+
+}  // namespace
 
 ValueWriter::ValueWriter(const Signature& signature, std::set<NodeId> keep, Code& kernel)
     : program_(*signature.program),
-      compute_(signature.compute),
+      signature_(signature),
       keep_(std::move(keep)),
       kernel_(kernel),
-      uses_(use_counts(program_)) {}
+      uses_(use_counts(program_)),
+      is_decisive_(find_decisive(program_)) {}
 
 Expression ValueWriter::value(NodeId id) {
   if (const auto found = known_.find(id); found != known_.end()) return found->second;
@@ -30,8 +48,8 @@ Expression ValueWriter::value(NodeId id) {
 
 Expression ValueWriter::evaluated(NodeId id) {
   Expression expression = value(id);
-  return expression.text == value_name(program_, id) || known_.contains(id) ? expression
-                                                                            : name(id, expression);
+  return expression.text == value_name(id) || known_.contains(id) ? expression
+                                                                  : name(id, expression);
 }
 
 Expression ValueWriter::provisional_exp(const RescaledSum& match, const std::string& pivot) {
@@ -43,9 +61,9 @@ Expression ValueWriter::provisional_exp(const RescaledSum& match, const std::str
 
 void ValueWriter::rescale_kept_exp(const RescaledSum& match, const std::string& warp_max) {
   if (!keep_.contains(match.exp)) return;
-  const std::string factor = value_name(program_, match.exp) + "_factor";
+  const std::string factor = value_name(match.exp) + "_factor";
   kernel_.line("const Real {} = rescale_factor({}, {});", factor, warp_max,
-               value_name(program_, match.max));
+               result_name(program_, match.max));
   known_[match.exp] = spell(Kind::multiply, "*", {known_[match.exp], {factor}});
 }
 
@@ -57,10 +75,11 @@ void ValueWriter::close_pass() {
 
 Expression ValueWriter::compute(NodeId id) {
   const Node& node = program_[id];
-  if (node.is_reduction()) return {value_name(program_, id)};
+  if (node.is_reduction()) return {result_name(program_, id)};
+  if (node.is_scan()) return scan(id);
   switch (node.kind) {
     case Kind::input:
-      return {view_name(program_, node.index()) + "[i]", Expression::kAtom, 1};
+      return input(node);
     case Kind::param:
       return {param_name(node.index())};
     case Kind::constant:
@@ -69,19 +88,43 @@ Expression ValueWriter::compute(NodeId id) {
       return {"tile.column(i)"};
     case Kind::width:
       return {"width"};
+    case Kind::row:
+      return {"offsets.row_index"};
+    case Kind::height:
+      return {"layout.axes.height"};
     case Kind::convert:
       return spell(node.kind, fmt::format("static_cast<{}>", cuda_type(node.type)),
                    {value(node.slots[0])});
     default:
       break;
   }
-  if (node.kind == Kind::divide && varies_along_row(node.level) &&
+  if (node.kind == Kind::divide && !is_decisive_[id] && varies_along_row(node.level) &&
       !varies_along_row(program_[node.slots[1]].level)) {
     return divide_by_row_value(node);
   }
   std::vector<Expression> operands;
   for (const NodeId operand : node.operands()) operands.push_back(value(operand));
   return spell(node.kind, facts_of(node.kind).cuda, operands);
+}
+
+Expression ValueWriter::input(const Node& node) const {
+  const std::string view = view_name(program_, node.index());
+  Expression loaded =
+      node.level == Level::row ? Expression{view} : Expression{view + "[i]", Expression::kAtom, 1};
+  if (node.type != Type::real ||
+      compute_type_of(signature_.dtypes[node.index()]) == signature_.compute)
+    return loaded;
+  return spell(Kind::convert, "static_cast<Real>", {loaded});
+}
+
+// A thread's elements are neighbours, so it goes on from what came before its first.
+Expression ValueWriter::scan(NodeId id) {
+  const Node& node = program_[id];
+  const Expression term = value(node.slots[0]);
+  const std::string running = fmt::format("{}_running{}", value_name(id), ++scans_);
+  kernel_.line("{} {} = {};", cuda_type(node.type), running, before_name(program_, id));
+  pass_.line("{0} = {1}::combine({0}, {2});", running, facts_of(node.kind).cuda, term.text);
+  return known_in_pass_[id] = {running};
 }
 
 Expression ValueWriter::constant(const Node& node) const {
@@ -91,11 +134,11 @@ Expression ValueWriter::constant(const Node& node) const {
     if (integer == std::numeric_limits<std::int64_t>::min()) return {"Max::identity<i64>()"};
     return literal(fmt::format("{}LL", integer));
   }
-  const double real = round_to(compute_, node.payload.real());
+  const double real = round_to(signature_.compute, node.payload.real());
   if (std::isnan(real)) return {"not_a_number<Real>()"};
   if (std::isinf(real)) return literal(real < 0 ? "-infinity<Real>()" : "infinity<Real>()");
-  return literal(compute_ == DType::f64 ? real_digits(real)
-                                        : real_digits(static_cast<float>(real)) + "F");
+  return literal(signature_.compute == DType::f64 ? real_digits(real)
+                                                  : real_digits(static_cast<float>(real)) + "F");
 }
 
 // A division costs ten times a multiplication, so it is done once for the row.
@@ -105,25 +148,25 @@ Expression ValueWriter::divide_by_row_value(const Node& node) {
   const bool is_new = divisors_.insert(divisor).second;
   // Such a sum lies between 1 and the width, so that its reciprocal needs no care.
   if (std::ranges::count(rescaled_sums(program_), divisor, &RescaledSum::sum) > 0) {
-    const std::string inverse = value_name(program_, divisor) + "_inverse";
+    const std::string inverse = result_name(program_, divisor) + "_inverse";
     if (is_new) kernel_.line("const Real {} = reciprocal({});", inverse, value(divisor).text);
     return spell(Kind::multiply, "*", {dividend, {inverse}});
   }
-  const std::string prepared = value_name(program_, divisor) + "_divisor";
+  const std::string prepared = value_name(divisor) + "_divisor";
   if (is_new) kernel_.line("const Divisor<Real> {}({});", prepared, value(divisor).text);
   return spell(Kind::divide, "/", {dividend, {prepared}});
 }
 
 Expression ValueWriter::name(NodeId id, const Expression& expression) {
   const bool in_pass = varies_along_row(program_[id].level);
-  const std::string variable = value_name(program_, id);
+  const std::string variable = value_name(id);
   (in_pass ? pass_ : kernel_)
       .line("const {} {} = {};", cuda_type(program_[id].type), variable, expression.text);
   return (in_pass ? known_in_pass_ : known_)[id] = {variable};
 }
 
 Expression ValueWriter::keep(NodeId id, const Expression& expression) {
-  const std::string array = value_name(program_, id);
+  const std::string array = value_name(id);
   kernel_.line("{} {}[Tile<Schedule>::kElementsPerThread];", cuda_type(program_[id].type), array);
   pass_.line("{}[i] = {};", array, expression.text);
   return known_[id] = {array + "[i]"};

@@ -20,7 +20,7 @@ class ValueWriter {
   ValueWriter(const Signature& signature, std::set<NodeId> keep, Code& kernel);
 
   // A value that varies along the row is that of element i of the pass being written. Reductions
-  // that it depends on must be in the variables that value_name() gives.
+  // that it depends on must be in the variables that result_name() gives.
   Expression value(NodeId id);
 
   // The same, evaluated by now, so that its inputs may be overwritten.
@@ -38,17 +38,21 @@ class ValueWriter {
 
  private:
   Expression compute(NodeId id);
-  Expression constant(const Node& node) const;
+  [[nodiscard]] Expression input(const Node& node) const;
+  Expression scan(NodeId id);
+  [[nodiscard]] Expression constant(const Node& node) const;
   Expression divide_by_row_value(const Node& node);
   Expression name(NodeId id, const Expression& expression);
   Expression keep(NodeId id, const Expression& expression);
 
   const Program& program_;
-  DType compute_;
+  const Signature& signature_;
   std::set<NodeId> keep_;
   Code& kernel_;
   Code pass_;
   std::vector<int> uses_;
+  std::vector<bool> is_decisive_;
+  int scans_ = 0;
   std::map<NodeId, Expression> known_;          // For the rest of the kernel.
   std::map<NodeId, Expression> known_in_pass_;  // Until the pass is closed.
   std::set<NodeId> divisors_;

@@ -77,6 +77,11 @@ Nvrtc load() {
     fail_environment("{} is NVRTC {}, but rowjit needs {}.0 or later", quote(library.path()),
                      api.version, kOldestMajor);
   }
+  // NVRTC opens this by its bare name, which fails where the loader does not search, as in a wheel.
+  std::string ignored;
+  const fs::path directory = fs::path(library.path()).parent_path();
+  if (!directory.empty())
+    SharedLibrary::open(directory / ("libnvrtc-builtins.so." + api.version), ignored);
   int count = 0;
   api.check(api.nvrtcGetNumSupportedArchs(&count), "list its architectures");
   api.archs.resize(count);

@@ -95,8 +95,10 @@ std::int64_t JsonValue::integer(std::int64_t lowest, std::int64_t highest) const
   return static_cast<std::int64_t>(value);
 }
 
-double JsonValue::number() const {
-  if (value_->is_boolean()) return value_->get<bool>() ? 1 : 0;
+Scalar JsonValue::number() const {
+  if (value_->is_boolean()) return value_->get<bool>() ? 1.0 : 0.0;
+  if (value_->is_number_integer() && value_->get<long double>() < 0x1p63)
+    return value_->get<std::int64_t>();
   expect(value_->is_number(), "a number, true or false");
   return value_->get<double>();
 }

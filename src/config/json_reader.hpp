@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "rowjit/error.hpp"
+#include "rowjit/op.hpp"
 
 namespace rowjit {
 
@@ -30,11 +31,12 @@ class JsonValue {
 
   [[nodiscard]] std::vector<JsonValue> items() const;
 
+  [[nodiscard]] bool is_string() const { return value_->is_string(); }
   [[nodiscard]] std::string string() const;
   [[nodiscard]] std::int64_t integer(std::int64_t lowest, std::int64_t highest) const;
 
   // true and false count as 1 and 0.
-  [[nodiscard]] double number() const;
+  [[nodiscard]] Scalar number() const;
 
   [[noreturn]] void fail(const std::string& message) const;
 

@@ -7,6 +7,7 @@ nlohmann::ordered_json to_json(const Schedule& schedule) {
           {"access", name_of(schedule.access)},
           {"threads_per_row", schedule.threads_per_row},
           {"rows_per_block", schedule.rows_per_block},
+          {"row_turns", schedule.row_turns},
           {"cluster_blocks", schedule.cluster_blocks},
           {"pack", schedule.pack},
           {"trips", schedule.trips},

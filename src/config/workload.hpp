@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <vector>
 
-#include "rowjit/op.hpp"
+#include "ops/symbolic.hpp"
 
 namespace rowjit {
 
-// One checked call for each op, dtype and shape of the file. Their inputs are bound, with no data.
-std::vector<Call> read_workload(const std::filesystem::path& path);
+// One checked pattern for each op, dtype and shape of the file.
+std::vector<CallPattern> read_workload(const std::filesystem::path& path);
 
 }  // namespace rowjit

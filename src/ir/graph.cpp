@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/print.hpp"
 #include "rowjit/op.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -13,8 +12,8 @@ namespace {
 constexpr std::size_t kLongestName = 64;
 
 // The printed form gives these a meaning of their own.
-constexpr std::array<std::string_view, 7> kReservedNames{"input", "output", "param", "col",
-                                                         "width", "inf",    "nan"};
+constexpr std::array<std::string_view, 9> kReservedNames{"input", "output", "param", "col", "width",
+                                                         "row",   "height", "inf",   "nan"};
 
 Node leaf(Kind kind, Type type, Level level, Number payload = {}) {
   return {.kind = kind, .type = type, .level = level, .payload = payload};
@@ -24,38 +23,26 @@ Number index_of_next(const auto& items) {
   return Number::of_integer(static_cast<std::int64_t>(items.size()));
 }
 
-NodeId copy_reachable(const Program& from, NodeId id, std::vector<NodeId>& new_ids,
-                      std::vector<Node>& nodes) {
-  if (new_ids[id] < 0) {
-    Node node = from[id];
-    for (std::size_t i = 0; i < node.operands().size(); ++i) {
-      node.slots[i] = copy_reachable(from, node.slots[i], new_ids, nodes);
-    }
-    new_ids[id] = static_cast<NodeId>(nodes.size());
-    nodes.push_back(node);
-  }
-  return new_ids[id];
-}
-
 }  // namespace
 
-NodeId Graph::input(std::string_view name) {
-  check_new_name(name);
-  check_room_for_operand(name);
+NodeId Graph::input(const Input& input) {
+  check_new_name(input.name);
+  check_room_for_operand(input.name);
   const NodeId id =
-      insert(leaf(Kind::input, Type::real, Level::element, index_of_next(program_.inputs)));
-  program_.inputs.push_back({std::string(name)});
+      insert(leaf(Kind::input, type_of(input.dtype.value_or(DType::f32)),
+                  input.per_row ? Level::row : Level::element, index_of_next(program_.inputs)));
+  program_.inputs.push_back(input);
   return id;
 }
 
-NodeId Graph::param(std::string_view name, double default_value) {
-  check_new_name(name);
+NodeId Graph::param(const Param& param) {
+  check_new_name(param.name);
   if (program_.params.size() == kMaxSettings) {
-    fail_input("no room for the param {}: a program may have {}", quote(name), kMaxSettings);
+    fail_input("no room for the param {}: a program may have {}", quote(param.name), kMaxSettings);
   }
   const NodeId id =
-      insert(leaf(Kind::param, Type::real, Level::uniform, index_of_next(program_.params)));
-  program_.params.push_back({std::string(name), default_value});
+      insert(leaf(Kind::param, param.type, Level::uniform, index_of_next(program_.params)));
+  program_.params.push_back(param);
   return id;
 }
 
@@ -63,9 +50,10 @@ NodeId Graph::constant(Type type, Number value) {
   return insert(leaf(Kind::constant, type, Level::uniform, value));
 }
 
-NodeId Graph::col() { return insert(leaf(Kind::col, Type::integer, Level::column)); }
-
-NodeId Graph::width() { return insert(leaf(Kind::width, Type::integer, Level::uniform)); }
+NodeId Graph::position(Kind kind) {
+  const Level level = kind == Kind::col ? Level::column : Level::uniform;
+  return insert(leaf(kind, Type::integer, kind == Kind::row ? Level::row : level));
+}
 
 NodeId Graph::apply(Kind kind, std::span<const NodeId> operands) {
   const KindFacts& facts = facts_of(kind);
@@ -88,28 +76,33 @@ NodeId Graph::apply(Kind kind, std::span<const NodeId> operands) {
     node.level = node.level | program_[operands[i]].level;
   }
   if (node.is_reduction()) node.level = Level::row;
+  if (node.is_scan()) node.level = Level::element;
   return insert(node);
 }
 
-void Graph::output(std::string_view name, NodeId value) {
+void Graph::output(std::string_view name, NodeId value, std::optional<DType> dtype) {
   check_new_name(name);
   check_room_for_operand(name);
+  const Type type = dtype ? type_of(*dtype) : program_[value].type;
+  if (type < program_[value].type) {
+    fail_input("the output {} cannot be {}, which would lose part of its value", quote(name),
+               name_of(*dtype));
+  }
   const bool per_row = !varies_along_row(program_[value].level);
-  program_.outputs.push_back({std::string(name), convert(value, Type::real), per_row});
+  program_.outputs.push_back({std::string(name), dtype, per_row, convert(value, type)});
 }
 
 Program Graph::finish(std::string_view name) const {
-  if (program_.inputs.empty()) fail_input("the program {} has no input", quote(name));
   if (program_.outputs.empty()) fail_input("the program {} has no output", quote(name));
+  const auto is_per_row = [](const auto& operand) { return operand.per_row; };
+  if (std::ranges::all_of(program_.inputs, is_per_row) &&
+      (!program_.inputs.empty() || std::ranges::all_of(program_.outputs, is_per_row))) {
+    fail_input("the program {} has no input with a value for each column, so it has no width",
+               quote(name));
+  }
   Program program = program_;
   program.name = name;
-  program.nodes.clear();
-  std::vector<NodeId> new_ids(program_.nodes.size(), -1);
-  for (Output& output : program.outputs) {
-    output.node = copy_reachable(program_, output.node, new_ids, program.nodes);
-  }
-  program.digest = digest_of(print(program));
-  return program;
+  return canonical(std::move(program));
 }
 
 NodeId Graph::insert(const Node& node) {

@@ -12,25 +12,28 @@ inline constexpr std::size_t kMaxNodes = 4096;
 
 class Graph {
  public:
-  NodeId input(std::string_view name);
-  NodeId param(std::string_view name, double default_value);
+  NodeId input(const Input& input);
+  NodeId param(const Param& param);
   NodeId constant(Type type, Number value);
-  NodeId col();
-  NodeId width();
+
+  // col, width, row or height.
+  NodeId position(Kind kind);
 
   // Adds an elementwise node or a reduction, converting operands as the kind's typing asks.
   NodeId apply(Kind kind, std::span<const NodeId> operands);
 
-  void output(std::string_view name, NodeId value);
+  void output(std::string_view name, NodeId value, std::optional<DType> dtype);
 
-  // Drops unused nodes and numbers the rest in an order that does not depend on how they were
-  // added.
+  const Node& operator[](NodeId id) const { return program_[id]; }
+
+  // Refuses a name that is malformed, reserved, or that of an operand or a param.
+  void check_new_name(std::string_view name) const;
+
   [[nodiscard]] Program finish(std::string_view name) const;
 
  private:
   NodeId insert(const Node& node);
   NodeId convert(NodeId value, Type type);
-  void check_new_name(std::string_view name) const;
   void check_room_for_operand(std::string_view name) const;
 
   Program program_;

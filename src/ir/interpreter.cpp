@@ -3,8 +3,6 @@
 #include <cmath>
 #include <limits>
 
-#include "support/dtype.hpp"
-
 namespace rowjit {
 namespace {
 
@@ -16,29 +14,28 @@ Number identity_of(const Node& reduction) {
   return Number::of_integer(static_cast<std::int64_t>(identity));
 }
 
+}  // namespace
+
 // The last operand has the type that a node computes in, whatever its result's type.
 Evaluate evaluator_of(const Program& program, const Node& node) {
   const KindFacts& facts = facts_of(node.kind);
   return program[node.operands().back()].type == Type::real ? facts.on_reals : facts.on_integers;
 }
 
-std::byte* address_of(const Problem& problem, std::size_t operand, std::int64_t row,
-                      std::int64_t column) {
-  const auto index = static_cast<std::size_t>(row * problem.row_length(operand) + column);
-  return problem.data[operand] + index * size_of(problem.signature.dtypes[operand]);
-}
-
-}  // namespace
-
-Interpreter::Interpreter(const Problem& problem) : problem_(problem) {
+Interpreter::Interpreter(const Problem& problem, std::int64_t first_column, std::int64_t columns)
+    : problem_(problem), first_column_(first_column), columns_(columns) {
   for (const Node& node : problem.program().nodes) {
-    values_.emplace_back(varies_along_row(node.level) ? problem.width : 1);
+    values_.emplace_back(varies_along_row(node.level) ? columns : 1);
   }
 }
 
 void Interpreter::evaluate(std::int64_t row) {
   const Program& program = problem_.program();
   for (NodeId id = 0; id < program.size(); ++id) {
+    if (program[id].is_scan()) {
+      scan(program[id], values_[id]);
+      continue;
+    }
     std::int64_t column = 0;
     for (Number& value : values_[id]) value = element(program[id], row, column++);
   }
@@ -52,14 +49,18 @@ Number Interpreter::at(NodeId id, std::int64_t column) const {
 Number Interpreter::element(const Node& node, std::int64_t row, std::int64_t column) const {
   switch (node.kind) {
     case Kind::input:
-      return Number::of_real(load_real(problem_.signature.dtypes[node.index()],
-                                       address_of(problem_, node.index(), row, column)));
+      return load_number(problem_.signature.dtypes[node.index()],
+                         problem_.address_of(node.index(), row, first_column_ + column));
     case Kind::param:
-      return Number::of_real(problem_.params[node.index()]);
+      return problem_.params[node.index()];
+    case Kind::row:
+      return Number::of_integer(problem_.axes.offset_of(row, problem_.axes.row_index));
+    case Kind::height:
+      return Number::of_integer(problem_.axes.height);
     case Kind::constant:
       return node.payload;
     case Kind::col:
-      return Number::of_integer(column);
+      return Number::of_integer(first_column_ + column);
     case Kind::width:
       return Number::of_integer(problem_.width);
     case Kind::convert: {
@@ -86,6 +87,22 @@ Number Interpreter::reduce(const Node& node, std::int64_t first, std::int64_t co
                                                 reduce(node, first + half, count - half), {});
 }
 
+// In blocks, so that rounding errors do not pile up along a long row.
+void Interpreter::scan(const Node& node, std::vector<Number>& results) const {
+  constexpr std::int64_t kBlock = 1024;
+  const Evaluate combine = evaluator_of(problem_.program(), node);
+  Number before = identity_of(node);
+  Number within = before;
+  for (std::int64_t column = 0; column < problem_.width; ++column) {
+    within = combine(within, at(node.slots[0], column), {});
+    results[column] = combine(before, within, {});
+    if ((column + 1) % kBlock == 0) {
+      before = results[column];
+      within = identity_of(node);
+    }
+  }
+}
+
 void interpret(const Problem& problem) {
   if (problem.has_nothing_to_write()) return;
   const Program& program = problem.program();
@@ -96,8 +113,8 @@ void interpret(const Problem& problem) {
       const std::size_t operand = program.inputs.size() + output;
       std::int64_t column = 0;
       for (const Number value : interpreter.output(output)) {
-        store_real(problem.signature.dtypes[operand], address_of(problem, operand, row, column++),
-                   value.real());
+        store_number(problem.signature.dtypes[operand], problem.address_of(operand, row, column++),
+                     value);
       }
     }
   }

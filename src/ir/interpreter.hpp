@@ -11,7 +11,12 @@ namespace rowjit {
 // Evaluates one row at a time of a problem whose inputs are in host memory.
 class Interpreter {
  public:
-  explicit Interpreter(const Problem& problem);
+  explicit Interpreter(const Problem& problem) : Interpreter(problem, 0, problem.width) {}
+
+  // Only some of the columns, for a program with no reduction or scan. They count from 0 below.
+  Interpreter(const Problem& problem, std::int64_t first_column, std::int64_t columns);
+
+  [[nodiscard]] std::int64_t columns() const { return columns_; }
 
   void evaluate(std::int64_t row);
 
@@ -20,14 +25,22 @@ class Interpreter {
     return values_[problem_.program().outputs[index].node];
   }
 
- private:
+  // The value of any node in that row.
   [[nodiscard]] Number at(NodeId id, std::int64_t column) const;
+
+ private:
+  void scan(const Node& node, std::vector<Number>& results) const;
   [[nodiscard]] Number element(const Node& node, std::int64_t row, std::int64_t column) const;
   [[nodiscard]] Number reduce(const Node& node, std::int64_t first, std::int64_t count) const;
 
   Problem problem_;
+  std::int64_t first_column_;
+  std::int64_t columns_;
   std::vector<std::vector<Number>> values_;  // By node: one value, or one for each column.
 };
+
+// The function that evaluates one element of a node, or combines two of a reduction or a scan.
+Evaluate evaluator_of(const Program& program, const Node& node);
 
 // Evaluates every row and stores the outputs.
 void interpret(const Problem& problem);

@@ -5,6 +5,8 @@
 #include <functional>
 #include <limits>
 
+#include "support/dtype.hpp"
+
 namespace rowjit {
 namespace {
 
@@ -63,13 +65,45 @@ Number abs_integer(Number a, Number b, Number c) {
 
 Number is_infinite(Number a, Number /*b*/, Number /*c*/) { return truth(std::isinf(a.real())); }
 
+Number is_nan(Number a, Number /*b*/, Number /*c*/) { return truth(std::isnan(a.real())); }
+
+Number power(Number a, Number b, Number /*c*/) {
+  return Number::of_real(std::pow(a.real(), b.real()));
+}
+
+double inverse_root(double value) { return 1 / std::sqrt(value); }
+
+constexpr KindFacts with_cost(KindFacts facts, int cost, double roundings) {
+  facts.cost = cost;
+  facts.roundings = roundings;
+  return facts;
+}
+
+constexpr KindFacts exact(const KindFacts& facts) { return with_cost(facts, 1, 0); }
+
 constexpr KindFacts leaf(Kind kind, std::string_view name) {
   return {kind, name, name, Form::leaf, 0, Typing::given};
 }
 
 template <double (*Function)(double)>
-constexpr KindFacts math(Kind kind, std::string_view name) {
-  return {kind, name, name, Form::function, 1, Typing::real, 0, real_function<Function>};
+constexpr KindFacts math(Kind kind, std::string_view name, int cost, double roundings) {
+  return with_cost({kind, name, name, Form::function, 1, Typing::real, 0, real_function<Function>},
+                   cost, roundings);
+}
+
+template <class Operator>
+constexpr KindFacts fold(Kind kind, std::string_view name, std::string_view functor, Form form,
+                         double identity) {
+  return {kind,
+          name,
+          functor,
+          form,
+          1,
+          Typing::arithmetic,
+          0,
+          real_operator<Operator>,
+          integer_operator<Operator>,
+          identity};
 }
 
 template <class Operator>
@@ -105,27 +139,43 @@ constexpr std::array kKinds{
     leaf(Kind::constant, "constant"),
     leaf(Kind::col, "col"),
     leaf(Kind::width, "width"),
+    leaf(Kind::row, "row"),
+    leaf(Kind::height, "height"),
 
     KindFacts{Kind::convert, "convert", "static_cast", Form::function, 1, Typing::given},
-    KindFacts{Kind::negate, "-", "-", Form::prefix, 1, Typing::arithmetic, 4,
-              negate_real, negate_integer},
-    KindFacts{Kind::abs, "abs", "abs", Form::function, 1, Typing::arithmetic, 0,
-              real_function<std::fabs>, abs_integer},
-    math<std::exp>(Kind::exp, "exp"),
-    math<std::log>(Kind::log, "log"),
-    math<std::sqrt>(Kind::sqrt, "sqrt"),
+    exact({Kind::negate, "-", "-", Form::prefix, 1, Typing::arithmetic, 4,
+           negate_real, negate_integer}),
+    exact({Kind::abs, "abs", "abs", Form::function, 1, Typing::arithmetic, 0,
+           real_function<std::fabs>, abs_integer}),
+    math<std::floor>(Kind::floor, "floor", 4, 0),
+    math<std::ceil>(Kind::ceil, "ceil", 4, 0),
+    math<std::nearbyint>(Kind::round, "round", 4, 0),
+    math<std::exp>(Kind::exp, "exp", 4, 12),
+    math<std::exp2>(Kind::exp2, "exp2", 5, 4),
+    math<std::expm1>(Kind::expm1, "expm1", 24, 4),
+    math<std::log>(Kind::log, "log", 22, 4),
+    math<std::log2>(Kind::log2, "log2", 22, 4),
+    math<std::log1p>(Kind::log1p, "log1p", 26, 4),
+    math<std::sqrt>(Kind::sqrt, "sqrt", 10, 1),
+    math<inverse_root>(Kind::rsqrt, "rsqrt", 20, 2),
+    math<std::sin>(Kind::sin, "sin", 30, 4),
+    math<std::cos>(Kind::cos, "cos", 30, 4),
+    math<std::tanh>(Kind::tanh, "tanh", 14, 32),
+    math<std::erf>(Kind::erf, "erf", 26, 4),
     KindFacts{Kind::isinf, "isinf", "is_infinite", Form::function, 1, Typing::real_test, 0,
               is_infinite},
+    KindFacts{Kind::isnan, "isnan", "is_nan", Form::function, 1, Typing::real_test, 0, is_nan},
 
     arithmetic<std::plus<>>(Kind::add, "+", 2),
     arithmetic<std::minus<>>(Kind::subtract, "-", 2),
     arithmetic<std::multiplies<>>(Kind::multiply, "*", 3),
-    KindFacts{Kind::divide, "/", "/", Form::infix, 2, Typing::real, 3,
-              real_operator<std::divides<>>},
-    KindFacts{Kind::maximum, "maximum", "maximum", Form::function, 2, Typing::arithmetic, 0,
-              pick_real<std::greater<>>, pick_integer<std::greater<>>},
-    KindFacts{Kind::minimum, "minimum", "minimum", Form::function, 2, Typing::arithmetic, 0,
-              pick_real<std::less<>>, pick_integer<std::less<>>},
+    with_cost({Kind::divide, "/", "/", Form::infix, 2, Typing::real, 3,
+               real_operator<std::divides<>>}, 2, 3),
+    with_cost({Kind::pow, "pow", "pow", Form::function, 2, Typing::real, 0, power}, 70, 8),
+    exact({Kind::maximum, "maximum", "maximum", Form::function, 2, Typing::arithmetic, 0,
+           pick_real<std::greater<>>, pick_integer<std::greater<>>}),
+    exact({Kind::minimum, "minimum", "minimum", Form::function, 2, Typing::arithmetic, 0,
+           pick_real<std::less<>>, pick_integer<std::less<>>}),
 
     comparison<std::less<>>(Kind::less, "<"),
     comparison<std::less_equal<>>(Kind::less_equal, "<="),
@@ -133,14 +183,16 @@ constexpr std::array kKinds{
     comparison<std::greater_equal<>>(Kind::greater_equal, ">="),
     comparison<std::equal_to<>>(Kind::equal, "=="),
     comparison<std::not_equal_to<>>(Kind::not_equal, "!="),
-    KindFacts{Kind::where, "where", "where", Form::function, 3, Typing::choice, 0, choose, choose},
+    exact({Kind::where, "where", "where", Form::function, 3, Typing::choice, 0, choose, choose}),
 
-    KindFacts{Kind::max, "max", "Max", Form::reduction, 1, Typing::arithmetic, 0,
-              pick_real<std::greater<>>, pick_integer<std::greater<>>, -kInfinity},
-    KindFacts{Kind::min, "min", "Min", Form::reduction, 1, Typing::arithmetic, 0,
-              pick_real<std::less<>>, pick_integer<std::less<>>, kInfinity},
-    KindFacts{Kind::sum, "sum", "Sum", Form::reduction, 1, Typing::arithmetic, 0,
-              real_operator<std::plus<>>, integer_operator<std::plus<>>, 0},
+    exact({Kind::max, "max", "Max", Form::reduction, 1, Typing::arithmetic, 0,
+           pick_real<std::greater<>>, pick_integer<std::greater<>>, -kInfinity}),
+    exact({Kind::min, "min", "Min", Form::reduction, 1, Typing::arithmetic, 0,
+           pick_real<std::less<>>, pick_integer<std::less<>>, kInfinity}),
+    fold<std::plus<>>(Kind::sum, "sum", "Sum", Form::reduction, 0),
+    fold<std::multiplies<>>(Kind::prod, "prod", "Product", Form::reduction, 1),
+    fold<std::plus<>>(Kind::cumsum, "cumsum", "Sum", Form::scan, 0),
+    fold<std::multiplies<>>(Kind::cumprod, "cumprod", "Product", Form::scan, 1),
 };
 // clang-format on
 
@@ -153,6 +205,23 @@ constexpr bool is_in_enum_order() {
 static_assert(is_in_enum_order());
 
 }  // namespace
+
+Type type_of(DType dtype) {
+  if (is_float(dtype)) return Type::real;
+  return dtype == DType::boolean ? Type::boolean : Type::integer;
+}
+
+Number load_number(DType dtype, const void* address) {
+  return is_float(dtype) ? Number::of_real(load_real(dtype, address))
+                         : Number::of_integer(load_integer(dtype, address));
+}
+
+void store_number(DType dtype, void* address, Number value) {
+  if (is_float(dtype)) return store_real(dtype, address, value.real());
+  store_integer(dtype, address, value.integer());
+}
+
+std::span<const KindFacts> all_kinds() { return kKinds; }
 
 const KindFacts& facts_of(Kind kind) { return kKinds.at(static_cast<std::size_t>(kind)); }
 

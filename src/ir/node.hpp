@@ -7,11 +7,15 @@
 #include <span>
 #include <string_view>
 
+#include "rowjit/tensor.hpp"
+
 namespace rowjit {
 
 // `real` is the call's compute type, f32 or f64. Integers are 64 bits wide and exact. A value
 // converts to any later type in this list where it must.
 enum class Type : std::uint8_t { boolean, integer, real };
+
+Type type_of(DType dtype);
 
 // What a value varies with. It is computed once for each distinct place, and no more often.
 enum class Level : std::uint8_t { uniform = 0, row = 1, column = 2, element = row | column };
@@ -32,6 +36,11 @@ class Number {
   [[nodiscard]] double real() const { return std::bit_cast<double>(bits_); }
   [[nodiscard]] std::int64_t integer() const { return bits_; }
 
+  // As a real, whichever it is.
+  [[nodiscard]] double as_real(Type type) const {
+    return type == Type::real ? real() : static_cast<double>(integer());
+  }
+
   bool operator==(const Number&) const = default;
 
  private:
@@ -40,17 +49,22 @@ class Number {
   std::int64_t bits_ = 0;
 };
 
+// One element in memory.
+Number load_number(DType dtype, const void* address);
+void store_number(DType dtype, void* address, Number value);
+
 // clang-format off
 enum class Kind : std::uint8_t {
-  input, param, constant, col, width,
-  convert, negate, abs, exp, log, sqrt, isinf,
-  add, subtract, multiply, divide, maximum, minimum,
+  input, param, constant, col, width, row, height,
+  convert, negate, abs, floor, ceil, round, exp, exp2, expm1, log, log2, log1p, sqrt, rsqrt,
+  sin, cos, tanh, erf, isinf, isnan,
+  add, subtract, multiply, divide, pow, maximum, minimum,
   less, less_equal, greater, greater_equal, equal, not_equal, where,
-  max, min, sum,
+  max, min, sum, prod, cumsum, cumprod,
 };
 // clang-format on
 
-enum class Form : std::uint8_t { leaf, function, prefix, infix, reduction };
+enum class Form : std::uint8_t { leaf, function, prefix, infix, reduction, scan };
 
 // How the operands' types give the result's.
 enum class Typing : std::uint8_t {
@@ -75,8 +89,12 @@ struct KindFacts {
   int precedence = 0;  // Of an operator; the higher binds tighter.
   Evaluate on_reals = nullptr;
   Evaluate on_integers = nullptr;
-  double identity = 0;  // Of a reduction; for integers an infinity stands for the extreme value.
+  double identity = 0;   // Of a reduction; for integers an infinity stands for the extreme value.
+  int cost = 1;          // About how many instructions it takes in f32.
+  double roundings = 1;  // Its own error in a kernel, in relative errors of one rounding.
 };
+
+std::span<const KindFacts> all_kinds();
 
 const KindFacts& facts_of(Kind kind);
 
@@ -94,6 +112,7 @@ struct Node {
   }
   [[nodiscard]] std::size_t index() const { return static_cast<std::size_t>(payload.integer()); }
   [[nodiscard]] bool is_reduction() const { return facts_of(kind).form == Form::reduction; }
+  [[nodiscard]] bool is_scan() const { return facts_of(kind).form == Form::scan; }
 
   bool operator==(const Node&) const = default;
 };

@@ -9,6 +9,10 @@
 namespace rowjit {
 namespace {
 
+std::string annotation(std::optional<DType> dtype) {
+  return dtype ? fmt::format(": {}", name_of(*dtype)) : "";
+}
+
 Expression expression_of(const Program& program, const Node& node,
                          const std::vector<Expression>& earlier) {
   switch (node.kind) {
@@ -37,11 +41,14 @@ std::string print(const Program& program) {
   std::string text;
   std::set<std::string> taken;
   for (const Input& input : program.inputs) {
-    text += fmt::format("input {}\n", input.name);
+    text += fmt::format("input {}{}{}\n", input.name, annotation(input.dtype),
+                        input.per_row ? " per row" : "");
     taken.insert(input.name);
   }
   for (const Param& param : program.params) {
-    text += fmt::format("param {} = {}\n", param.name, param.default_value);
+    text += param.type == Type::real
+                ? fmt::format("param {} = {}\n", param.name, param.default_value.real())
+                : fmt::format("param {}: i64 = {}\n", param.name, param.default_value.integer());
     taken.insert(param.name);
   }
   for (const Output& output : program.outputs) taken.insert(output.name);
@@ -62,7 +69,8 @@ std::string print(const Program& program) {
     expressions.push_back(expression);
   }
   for (const Output& output : program.outputs) {
-    text += fmt::format("output {} = {}\n", output.name, expressions[output.node].text);
+    text += fmt::format("output {}{} = {}\n", output.name, annotation(output.dtype),
+                        expressions[output.node].text);
   }
   return text;
 }

@@ -17,29 +17,69 @@ struct Signature {
   DType compute = DType::f32;
 };
 
+inline constexpr std::size_t kMaxRowAxes = kMaxRank - 1;
+
+// Where an operand's elements lie, in elements. Kernels get these as they are.
+struct Strides {
+  std::int64_t column = 0;
+  std::array<std::int64_t, kMaxRowAxes> rows{};
+
+  bool operator==(const Strides&) const = default;
+};
+
+// The axes other than the reduced one, merged where the strides allow. Rows are numbered with the
+// first of these running fastest.
+struct RowAxes {
+  std::int64_t height = 1;  // The value of `height`.
+  std::int64_t count = 1;
+  std::array<std::int64_t, kMaxRowAxes> sizes{1};
+  Strides row_index;  // The value of `row` is a row's offset under these.
+
+  [[nodiscard]] std::int64_t offset_of(std::int64_t row, const Strides& strides) const {
+    std::int64_t offset = 0;
+    for (std::int64_t axis = 0; axis < count; row /= sizes[axis++]) {
+      offset += row % sizes[axis] * strides.rows[axis];
+    }
+    return offset;
+  }
+};
+
 struct Problem {
   Signature signature;
   std::int64_t rows = 0;
   std::int64_t width = 0;
+  RowAxes axes;
   std::array<std::byte*, kMaxOperands> data{};
-  std::array<double, kMaxSettings> params{};
+  std::array<Strides, kMaxOperands> strides{};
+  std::array<Number, kMaxSettings> params{};
 
   [[nodiscard]] const Program& program() const { return *signature.program; }
 
-  // How many elements of an operand belong to one row, and the bytes that they take.
+  // How many elements of an operand belong to one row.
   [[nodiscard]] std::int64_t row_length(std::size_t operand) const {
     return program().is_per_row(operand) ? 1 : width;
   }
-  [[nodiscard]] std::size_t row_bytes(std::size_t operand) const {
-    return static_cast<std::size_t>(row_length(operand)) * size_of(signature.dtypes[operand]);
+
+  [[nodiscard]] std::byte* address_of(std::size_t operand, std::int64_t row,
+                                      std::int64_t column) const {
+    const std::int64_t offset =
+        axes.offset_of(row, strides[operand]) + column * strides[operand].column;
+    return data[operand] + offset * static_cast<std::int64_t>(size_of(signature.dtypes[operand]));
   }
+
+  // The size of an operand's distinct elements.
   [[nodiscard]] std::size_t bytes(std::size_t operand) const {
-    return static_cast<std::size_t>(rows) * row_bytes(operand);
+    if (rows == 0 || row_length(operand) == 0) return 0;
+    std::int64_t count = strides[operand].column != 0 ? row_length(operand) : 1;
+    for (std::int64_t axis = 0; axis < axes.count; ++axis) {
+      if (strides[operand].rows[axis] != 0) count *= axes.sizes[axis];
+    }
+    return static_cast<std::size_t>(count) * size_of(signature.dtypes[operand]);
   }
 
   [[nodiscard]] bool has_nothing_to_write() const {
     for (std::size_t i = program().inputs.size(); i < program().operand_count(); ++i) {
-      if (bytes(i) > 0) return false;
+      if (rows > 0 && row_length(i) > 0) return false;
     }
     return true;
   }

@@ -1,6 +1,40 @@
 #include "ir/program.hpp"
 
+#include <algorithm>
+
+#include "ir/print.hpp"
+
 namespace rowjit {
+namespace {
+
+NodeId copy_reachable(const Program& from, NodeId id, std::vector<NodeId>& new_ids,
+                      std::vector<Node>& nodes) {
+  if (new_ids[id] < 0) {
+    Node node = from[id];
+    for (std::size_t i = 0; i < node.operands().size(); ++i) {
+      node.slots[i] = copy_reachable(from, node.slots[i], new_ids, nodes);
+    }
+    new_ids[id] = static_cast<NodeId>(nodes.size());
+    nodes.push_back(node);
+  }
+  return new_ids[id];
+}
+
+}  // namespace
+
+Program canonical(Program program) {
+  std::vector<Node> nodes;
+  std::vector<NodeId> new_ids(program.nodes.size(), -1);
+  for (Output& output : program.outputs) {
+    output.node = copy_reachable(program, output.node, new_ids, nodes);
+  }
+  program.nodes = std::move(nodes);
+  program.uses_row_index = std::ranges::any_of(program.nodes, [](const Node& node) {
+    return node.kind == Kind::row || node.kind == Kind::height;
+  });
+  program.digest = digest_of(print(program));
+  return program;
+}
 
 std::vector<int> use_counts(const Program& program) {
   std::vector<int> counts(program.nodes.size());

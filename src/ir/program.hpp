@@ -1,6 +1,7 @@
 // A finished row program: a flat list of nodes in which operands come before their users.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,17 +12,21 @@ namespace rowjit {
 
 struct Input {
   std::string name;
+  std::optional<DType> dtype;  // None: the call's.
+  bool per_row = false;
 };
 
 struct Param {
   std::string name;
-  double default_value = 0;
+  Type type = Type::real;
+  Number default_value;
 };
 
 struct Output {
   std::string name;
-  NodeId node = 0;
+  std::optional<DType> dtype;
   bool per_row = false;
+  NodeId node = 0;
 };
 
 struct Program {
@@ -30,7 +35,8 @@ struct Program {
   std::vector<Param> params;
   std::vector<Output> outputs;
   std::vector<Node> nodes;
-  Digest digest;  // Of the printed form, so equal programs share their kernels.
+  bool uses_row_index = false;  // Whether `row` or `height` appears in it.
+  Digest digest;                // Of the printed form, so equal programs share their kernels.
 
   const Node& operator[](NodeId id) const { return nodes[static_cast<std::size_t>(id)]; }
   [[nodiscard]] NodeId size() const { return static_cast<NodeId>(nodes.size()); }
@@ -41,9 +47,21 @@ struct Program {
     return operand < inputs.size() ? inputs[operand].name : outputs[operand - inputs.size()].name;
   }
   [[nodiscard]] bool is_per_row(std::size_t operand) const {
-    return operand >= inputs.size() && outputs[operand - inputs.size()].per_row;
+    return operand < inputs.size() ? inputs[operand].per_row
+                                   : outputs[operand - inputs.size()].per_row;
+  }
+
+  // The first with a value for each column. Its layout leads the others'.
+  [[nodiscard]] std::size_t first_tiled_operand() const {
+    std::size_t operand = 0;
+    while (operand + 1 < operand_count() && is_per_row(operand)) ++operand;
+    return operand;
   }
 };
+
+// Keeps the nodes that the outputs need, in an order that does not depend on how they were added,
+// and sets the fields that follow from them.
+Program canonical(Program program);
 
 // For each node, how many nodes and outputs use it.
 std::vector<int> use_counts(const Program& program);

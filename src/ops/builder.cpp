@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ir/graph.hpp"
+#include "ir/functions.hpp"
 #include "ops/definition.hpp"
 #include "support/error.hpp"
 
@@ -25,50 +25,65 @@ struct ValueAccess {
     return value.node_;
   }
 
-  static const std::shared_ptr<Graph>& graph_of(Kind kind, std::initializer_list<Value> operands) {
+  static const std::shared_ptr<Graph>& graph_of(std::string_view name,
+                                                std::initializer_list<Value> operands) {
     for (const Value& operand : operands) {
       if (operand.graph_) return operand.graph_;
     }
-    fail_input("'{}' needs a value from a builder, but was given only plain numbers",
-               facts_of(kind).name);
+    fail_input("'{}' needs a value from a builder, but was given only plain numbers", name);
   }
 };
 
 namespace {
 
-Value apply(Kind kind, std::initializer_list<Value> operands) {
-  const std::shared_ptr<Graph>& graph = ValueAccess::graph_of(kind, operands);
+template <class Make>
+Value combine(std::string_view name, std::initializer_list<Value> operands, Make make) {
+  const std::shared_ptr<Graph>& graph = ValueAccess::graph_of(name, operands);
   std::vector<NodeId> nodes;
   for (const Value& operand : operands) nodes.push_back(ValueAccess::node_in(graph, operand));
-  return ValueAccess::make(graph, graph->apply(kind, nodes));
+  return ValueAccess::make(graph, make(*graph, nodes));
+}
+
+Value apply(Kind kind, std::initializer_list<Value> operands) {
+  return combine(facts_of(kind).name, operands,
+                 [&](Graph& graph, const auto& nodes) { return graph.apply(kind, nodes); });
+}
+
+Value call(std::string_view name, std::initializer_list<Value> arguments) {
+  return combine(name, arguments, [&](Graph& graph, const auto& nodes) {
+    return call_function(graph, name, nodes);
+  });
 }
 
 }  // namespace
 
 Builder::Builder() : graph_(std::make_shared<Graph>()) {}
 
-Value Builder::input(std::string_view name) {
-  return ValueAccess::make(graph_, graph_->input(name));
+Value Builder::input(std::string_view name, const InputOptions& options) {
+  return ValueAccess::make(graph_,
+                           graph_->input({std::string(name), options.dtype, options.per_row}));
 }
 
 Value Builder::param(std::string_view name, double default_value) {
-  return ValueAccess::make(graph_, graph_->param(name, default_value));
+  return ValueAccess::make(
+      graph_, graph_->param({std::string(name), Type::real, Number::of_real(default_value)}));
 }
 
-Value Builder::col() { return ValueAccess::make(graph_, graph_->col()); }
-
-Value Builder::width() { return ValueAccess::make(graph_, graph_->width()); }
-
-void Builder::output(std::string_view name, const Value& value) {
-  graph_->output(name, ValueAccess::node_in(graph_, value));
+Value Builder::integer_param(std::string_view name, std::int64_t default_value) {
+  return ValueAccess::make(
+      graph_, graph_->param({std::string(name), Type::integer, Number::of_integer(default_value)}));
 }
 
-Op Builder::build(std::string_view name) const {
-  auto definition = std::make_shared<OpDefinition>();
-  definition->program = graph_->finish(name);
-  definition->settings = settings_of(definition->program);
-  return Op(std::move(definition));
+Value Builder::col() { return ValueAccess::make(graph_, graph_->position(Kind::col)); }
+Value Builder::width() { return ValueAccess::make(graph_, graph_->position(Kind::width)); }
+Value Builder::row() { return ValueAccess::make(graph_, graph_->position(Kind::row)); }
+Value Builder::height() { return ValueAccess::make(graph_, graph_->position(Kind::height)); }
+
+void Builder::output(std::string_view name, const Value& value, std::optional<DType> dtype) {
+  graph_->output(name, ValueAccess::node_in(graph_, value), dtype);
 }
+
+Op Builder::build(std::string_view name) const { return op_of(graph_->finish(name)); }
 
 Value operator-(const Value& a) { return apply(Kind::negate, {a}); }
 Value operator+(const Value& a, const Value& b) { return apply(Kind::add, {a, b}); }
@@ -88,10 +103,24 @@ Value where(const Value& condition, const Value& if_true, const Value& if_false)
 }
 
 Value abs(const Value& a) { return apply(Kind::abs, {a}); }
+Value floor(const Value& a) { return apply(Kind::floor, {a}); }
+Value ceil(const Value& a) { return apply(Kind::ceil, {a}); }
+Value round(const Value& a) { return apply(Kind::round, {a}); }
 Value exp(const Value& a) { return apply(Kind::exp, {a}); }
+Value exp2(const Value& a) { return apply(Kind::exp2, {a}); }
+Value expm1(const Value& a) { return apply(Kind::expm1, {a}); }
 Value log(const Value& a) { return apply(Kind::log, {a}); }
+Value log2(const Value& a) { return apply(Kind::log2, {a}); }
+Value log1p(const Value& a) { return apply(Kind::log1p, {a}); }
 Value sqrt(const Value& a) { return apply(Kind::sqrt, {a}); }
+Value rsqrt(const Value& a) { return apply(Kind::rsqrt, {a}); }
+Value sin(const Value& a) { return apply(Kind::sin, {a}); }
+Value cos(const Value& a) { return apply(Kind::cos, {a}); }
+Value tanh(const Value& a) { return apply(Kind::tanh, {a}); }
+Value erf(const Value& a) { return apply(Kind::erf, {a}); }
 Value isinf(const Value& a) { return apply(Kind::isinf, {a}); }
+Value isnan(const Value& a) { return apply(Kind::isnan, {a}); }
+Value pow(const Value& base, const Value& exponent) { return apply(Kind::pow, {base, exponent}); }
 
 Value maximum(const Value& a, const Value& b) { return apply(Kind::maximum, {a, b}); }
 Value minimum(const Value& a, const Value& b) { return apply(Kind::minimum, {a, b}); }
@@ -99,12 +128,15 @@ Value minimum(const Value& a, const Value& b) { return apply(Kind::minimum, {a, 
 Value max(const Value& a) { return apply(Kind::max, {a}); }
 Value min(const Value& a) { return apply(Kind::min, {a}); }
 Value sum(const Value& a) { return apply(Kind::sum, {a}); }
+Value prod(const Value& a) { return apply(Kind::prod, {a}); }
+Value cumsum(const Value& a) { return apply(Kind::cumsum, {a}); }
+Value cumprod(const Value& a) { return apply(Kind::cumprod, {a}); }
 
-Value mean(const Value& a) {
-  const std::shared_ptr<Graph> graph = ValueAccess::graph_of(Kind::sum, {a});
-  return sum(a) / ValueAccess::make(graph, graph->width());
-}
-
-Value normalize(const Value& a) { return a / sum(a); }
+Value sigmoid(const Value& a) { return call("sigmoid", {a}); }
+Value relu(const Value& a) { return call("relu", {a}); }
+Value mean(const Value& a) { return call("mean", {a}); }
+Value argmax(const Value& a) { return call("argmax", {a}); }
+Value normalize(const Value& a) { return call("normalize", {a}); }
+Value take(const Value& a, const Value& index) { return call("take", {a, index}); }
 
 }  // namespace rowjit

@@ -1,136 +1,187 @@
 #include "ops/check.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
-#include "ops/definition.hpp"
+#include "ops/overlap.hpp"
+#include "ops/rows.hpp"
+#include "ops/shape_rules.hpp"
 #include "support/dtype.hpp"
 #include "support/error.hpp"
 #include "support/shape.hpp"
+#include "support/text.hpp"
 
 namespace rowjit {
 namespace {
 
-const Tensor& bound_tensor(const Call& call, std::size_t operand) {
-  const std::optional<Tensor>& tensor = CallAccess::tensor(call, operand);
-  if (!tensor) {
-    const Program& program = call.op().definition().program;
-    fail_input("{} needs the {} '{}'", program.name,
-               operand < program.inputs.size() ? "input" : "output", program.operand_name(operand));
+constexpr double kWidestSpan = 0x1p56;
+
+void check_tensor(const OpDefinition& op, const Operand& operand, const Tensor& tensor,
+                  DType call_dtype) {
+  if (std::ranges::count(operand.dtypes, tensor.dtype) == 0) {
+    std::vector<std::string> names;
+    for (const DType dtype : operand.dtypes) names.emplace_back(name_of(dtype));
+    fail_input("{}: '{}' is {}, but must be {}", op.name, operand.name, name_of(tensor.dtype),
+               join(names, " or "));
   }
-  return *tensor;
+  if (operand.has_call_dtype && tensor.dtype != call_dtype) {
+    fail_input("{}: '{}' is {}, but must be {} like the operands before it", op.name, operand.name,
+               name_of(tensor.dtype), name_of(call_dtype));
+  }
+  element_count(tensor.shape);
+  if (!tensor.strides.empty() && tensor.strides.size() != tensor.shape.size()) {
+    fail_input("{}: '{}' has the shape {}, but the strides {}", op.name, operand.name,
+               to_string(tensor.shape), to_string(tensor.strides));
+  }
+  double span = 0;
+  for (std::size_t axis = 0; axis < tensor.strides.size(); ++axis) {
+    if (tensor.shape[axis] > 1)
+      span += std::abs(double(tensor.strides[axis])) * double(tensor.shape[axis]);
+  }
+  if (span > kWidestSpan) {
+    fail_input("{}: the strides {} of '{}' span more than 2^56 elements", op.name,
+               to_string(tensor.strides), operand.name);
+  }
+  if (reinterpret_cast<std::uintptr_t>(tensor.data) % size_of(tensor.dtype) != 0) {
+    fail_input("{}: the address of '{}' is not a multiple of {}, the size of its elements", op.name,
+               operand.name, size_of(tensor.dtype));
+  }
 }
 
-// A 0-D tensor is one row of one element.
-void check_axis(const Call& call, std::size_t rank) {
-  const int axes = std::max(static_cast<int>(rank), 1);
-  if (call.axis() < -axes || call.axis() >= axes) {
-    fail_input("{}: axis {} is out of range for rank {}; the valid range is [{}, {}]",
-               call.op().name(), call.axis(), rank, -axes, axes - 1);
-  }
-  if (call.axis() != -1 && call.axis() != axes - 1) {
-    fail_input("{}: axis {} is not the last of {}; only the last axis can be reduced",
-               call.op().name(), call.axis(), rank);
-  }
-}
-
-bool keeps_axis(const Call& call) {
-  const std::vector<Setting>& settings = call.op().definition().settings;
-  for (std::size_t i = 0; i < settings.size(); ++i) {
-    if (settings[i].is_flag && settings[i].name == kKeepdim) {
-      return CallAccess::setting(call, i) != 0;
+Choices check_operands(const Call& call) {
+  const OpDefinition& op = call.op().definition();
+  Choices choices;
+  choices.dtype = dtype_of_call(call);
+  for (std::size_t i = 0; i < op.operand_count(); ++i) {
+    if (const std::optional<Tensor>& tensor = CallAccess::tensor(call, i)) {
+      check_tensor(op, op.operand(i), *tensor, choices.dtype);
+      choices.operands[i] = true;
+    } else if (i < op.inputs.size() && !op.inputs[i].is_optional) {
+      fail_input("{} needs the input '{}'", op.name, op.inputs[i].name);
     }
   }
-  return false;
+  for (std::size_t i = 0; i < op.settings.size(); ++i) {
+    choices.flags[i] =
+        op.settings[i].kind == Setting::Kind::flag && real_value(CallAccess::setting(call, i)) != 0;
+  }
+  return choices;
 }
 
-Dims shape_of_operand(const Call& call, std::size_t operand, const Dims& full) {
-  if (full.empty() || !call.op().definition().program.is_per_row(operand)) return full;
-  Dims shape(std::span(full.begin(), full.size() - 1));
-  if (keeps_axis(call)) shape.push_back(1);
-  return shape;
+Tensor needed_output(const Call& call, std::size_t index, DType call_dtype, const Dims& whole) {
+  const Operand& output = call.op().definition().operand(index);
+  return {nullptr, output.has_call_dtype ? call_dtype : output.dtypes.back(),
+          shape_of_operand(call, index, whole, 1)};
 }
 
-void check_overlap(const Problem& problem, std::size_t output, std::size_t other) {
-  const auto start = [&](std::size_t i) {
-    return reinterpret_cast<std::uintptr_t>(problem.data[i]);
-  };
-  const auto end = [&](std::size_t i) { return start(i) + problem.bytes(i); };
-  if (std::max(start(output), start(other)) >= std::min(end(output), end(other))) return;
-  const Program& program = problem.program();
-  const bool in_place =
-      other < program.inputs.size() && start(output) == start(other) && end(output) == end(other);
-  if (!in_place) {
-    fail_input(
-        "{}: the output '{}' overlaps '{}'; an output must be apart from the other "
-        "operands, or exactly the same as an input",
-        program.name, program.operand_name(output), program.operand_name(other));
+Problem problem_of(const Call& call, bool is_planning) {
+  const OpDefinition& op = call.op().definition();
+  Choices choices = check_operands(call);
+  if ((choices.operands >> op.inputs.size()).none()) {
+    if (!is_planning)
+      fail_input("{} needs the output '{}'", op.name, join(names_of(op.outputs), "' or '"));
+    for (std::size_t i = op.inputs.size(); i < op.operand_count(); ++i) choices.operands[i] = true;
+  }
+  const Dims whole = shape_of_call(call, choices.dtype);
+  const Variant& variant = op.variant(choices);
+
+  Problem problem;
+  problem.signature.program = &variant.program;
+  std::array<Tensor, kMaxOperands> tensors;
+  for (std::size_t i = 0; i < variant.operands.size(); ++i) {
+    const std::size_t index = variant.operands[i];
+    const std::optional<Tensor>& bound = CallAccess::tensor(call, index);
+    if (index < op.inputs.size()) {
+      tensors[i] = *bound;
+    } else {
+      tensors[i] = needed_output(call, index, choices.dtype, whole);
+      if (bound && bound->shape == tensors[i].shape) {
+        tensors[i] = *bound;
+      } else if (bound && (!is_planning || bound->data != nullptr)) {
+        fail_input("{}: '{}' has the shape {}, but must have {}", op.name, op.operand(index).name,
+                   to_string(bound->shape), to_string(tensors[i].shape));
+      }
+    }
+    problem.signature.dtypes[i] = tensors[i].dtype;
+    if (tensors[i].dtype == DType::f64) problem.signature.compute = DType::f64;
+  }
+  arrange_rows(problem, whole, checked_axis(call, whole.size()),
+               std::span(tensors).first(variant.operands.size()));
+  for (std::size_t i = 0; i < variant.settings.size(); ++i) {
+    const Scalar value = CallAccess::setting(call, variant.settings[i]);
+    problem.params[i] = variant.program.params[i].type == Type::real
+                            ? Number::of_real(real_value(value))
+                            : Number::of_integer(integer_value(value).value());
+  }
+  return problem;
+}
+
+bool is_same_view(const Tensor& a, const Tensor& b) {
+  if (a.data != b.data || a.dtype != b.dtype || a.shape != b.shape) return false;
+  const Dims a_strides = strides_of(a);
+  const Dims b_strides = strides_of(b);
+  for (std::size_t axis = 0; axis < a.shape.size(); ++axis) {
+    if (a.shape[axis] > 1 && a_strides[axis] != b_strides[axis]) return false;
+  }
+  return true;
+}
+
+void check_output_is_apart(const Call& call, std::size_t index) {
+  const OpDefinition& op = call.op().definition();
+  const Operand& output = op.operand(index);
+  const Tensor& tensor = *CallAccess::tensor(call, index);
+  if (overlaps_itself(tensor)) {
+    fail_input("{}: the output '{}' overlaps itself, with the shape {} and the strides {}", op.name,
+               output.name, to_string(tensor.shape), to_string(tensor.strides));
+  }
+  for (std::size_t i = 0; i < index; ++i) {
+    const std::optional<Tensor>& other = CallAccess::tensor(call, i);
+    if (!other) continue;
+    // One thread writes a row's value while others may have yet to read it.
+    const bool may_be_in_place = i < op.inputs.size() && !output.per_row && !op.inputs[i].per_row;
+    if ((may_be_in_place && is_same_view(tensor, *other)) || !overlap(tensor, *other)) continue;
+    fail_input("{}: the output '{}' overlaps '{}'; it must be apart from it{}", op.name,
+               output.name, op.operand(i).name,
+               may_be_in_place ? ", or exactly the same tensor" : "");
   }
 }
 
 }  // namespace
 
-void bind_inputs(Call& call, DType dtype, const Dims& shape) {
-  for (const Input& input : call.op().definition().program.inputs) {
-    call.bind(input.name, {nullptr, dtype, shape});
+DType dtype_of_call(const Call& call) {
+  const OpDefinition& op = call.op().definition();
+  std::optional<DType> first_float;
+  for (std::size_t i = 0; i < op.operand_count(); ++i) {
+    const std::optional<Tensor>& tensor = CallAccess::tensor(call, i);
+    if (tensor && op.operand(i).has_call_dtype) return tensor->dtype;
+    if (tensor && !first_float && is_float(tensor->dtype)) first_float = tensor->dtype;
   }
+  return first_float.value_or(DType::f32);
 }
 
-Problem check_shapes(const Call& call) {
-  const Program& program = call.op().definition().program;
-  const Tensor& first = bound_tensor(call, 0);
-  element_count(first.shape);
-  check_axis(call, first.shape.size());
-
-  Problem problem;
-  problem.signature = {.program = &program, .compute = compute_type_of(first.dtype)};
-  problem.rows = 1;
-  problem.width = 1;
-  for (const std::int64_t size : first.shape) problem.rows *= std::exchange(problem.width, size);
-
-  for (std::size_t i = 0; i < program.operand_count(); ++i) {
-    problem.signature.dtypes[i] = first.dtype;
-    if (i >= program.inputs.size() && !CallAccess::tensor(call, i)) continue;
-    const Tensor& tensor = bound_tensor(call, i);
-    if (tensor.dtype != first.dtype) {
-      fail_input("{}: '{}' is {}, but must be {} like '{}'", program.name, program.operand_name(i),
-                 name_of(tensor.dtype), name_of(first.dtype), program.operand_name(0));
-    }
-    if (const Dims shape = shape_of_operand(call, i, first.shape); tensor.shape != shape) {
-      fail_input("{}: '{}' has the shape {}, but must have {}", program.name,
-                 program.operand_name(i), to_string(tensor.shape), to_string(shape));
-    }
-    if (reinterpret_cast<std::uintptr_t>(tensor.data) % size_of(tensor.dtype) != 0) {
-      fail_input("{}: the address of '{}' is not a multiple of {}, the size of its elements",
-                 program.name, program.operand_name(i), size_of(tensor.dtype));
-    }
-    problem.data[i] = static_cast<std::byte*>(tensor.data);
-  }
-  for (std::size_t i = 0; i < program.params.size(); ++i) {
-    problem.params[i] = CallAccess::setting(call, i);
-  }
-  return problem;
-}
+Problem check_shapes(const Call& call) { return problem_of(call, true); }
 
 Problem check(const Call& call) {
-  const Problem problem = check_shapes(call);
-  const Program& program = problem.program();
-  for (std::size_t i = 0; i < program.operand_count(); ++i) {
-    if (bound_tensor(call, i).data == nullptr && problem.bytes(i) > 0) {
-      fail_input("{}: the data of '{}' is null", program.name, program.operand_name(i));
+  const Problem problem = problem_of(call, false);
+  const OpDefinition& op = call.op().definition();
+  for (std::size_t i = 0; i < op.operand_count(); ++i) {
+    const std::optional<Tensor>& tensor = CallAccess::tensor(call, i);
+    if (!tensor) continue;
+    if (tensor->data == nullptr && element_count(tensor->shape) > 0) {
+      fail_input("{}: the data of '{}' is null", op.name, op.operand(i).name);
     }
-    if (i < program.inputs.size()) continue;
-    for (std::size_t other = 0; other < i; ++other) check_overlap(problem, i, other);
+    if (i >= op.inputs.size()) check_output_is_apart(call, i);
   }
   return problem;
 }
 
 std::vector<OutputInfo> Call::outputs() const {
-  const Problem problem = check_shapes(*this);
-  const Program& program = problem.program();
+  const OpDefinition& op = op_.definition();
+  const DType dtype = check_operands(*this).dtype;
+  const Dims whole = shape_of_call(*this, dtype);
   std::vector<OutputInfo> outputs;
-  for (std::size_t i = program.inputs.size(); i < program.operand_count(); ++i) {
-    outputs.push_back({program.operand_name(i), problem.signature.dtypes[i],
-                       shape_of_operand(*this, i, bound_tensor(*this, 0).shape)});
+  for (std::size_t i = op.inputs.size(); i < op.operand_count(); ++i) {
+    const Tensor needed = needed_output(*this, i, dtype, whole);
+    outputs.push_back({op.operand(i).name, needed.dtype, needed.shape});
   }
   return outputs;
 }

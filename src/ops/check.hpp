@@ -6,13 +6,15 @@
 
 namespace rowjit {
 
-// Binds every input to a tensor of this dtype and shape, with no data.
-void bind_inputs(Call& call, DType dtype, const Dims& shape);
+// The dtype of the first bound operand that has the call's; failing that, of the first that is
+// floating-point; failing that, f32.
+DType dtype_of_call(const Call& call);
 
-// For planning: outputs may be unbound and data null, which counts as aligned.
+// For planning: data may be null, which counts as aligned, and an output with null data gets the
+// shape that it needs. With no output bound, all are computed.
 Problem check_shapes(const Call& call);
 
-// For running: every operand must be bound to memory of its own.
+// For running: the operands must be bound to memory, and no output may spoil another operand.
 Problem check(const Call& call);
 
 }  // namespace rowjit

@@ -1,47 +1,46 @@
 #include "rowjit/op.hpp"
 
+#include "ir/parse.hpp"
 #include "ir/print.hpp"
 #include "ops/definition.hpp"
 #include "support/error.hpp"
-#include "support/text.hpp"
+#include "support/files.hpp"
 
 namespace rowjit {
 
-std::vector<Setting> settings_of(const Program& program) {
-  std::vector<Setting> settings;
-  for (const Param& param : program.params) settings.push_back({param.name, param.default_value});
-  return settings;
+Op Op::parse(std::string_view text, std::string_view name) {
+  return op_of(parse_program(text, name, name));
 }
 
-const std::string& Op::name() const { return definition_->program.name; }
+Op Op::load(const std::filesystem::path& path) {
+  return op_of(
+      parse_program(read_file(path, kLargestProgramBytes), path.stem().string(), path.string()));
+}
 
-std::string Op::text() const { return print(definition_->program); }
+const std::string& Op::name() const { return definition_->name; }
+
+std::string Op::text() const { return print(definition_->write({})); }
 
 Call& Call::bind(std::string_view operand, const Tensor& tensor) {
-  const Program& program = op_.definition().program;
-  for (std::size_t i = 0; i < program.operand_count(); ++i) {
-    if (program.operand_name(i) == operand) {
-      tensors_[i] = tensor;
-      return *this;
-    }
-  }
-  std::vector<std::string> names = names_of(program.inputs);
-  for (const Output& output : program.outputs) names.push_back(output.name);
-  fail_input("{} has no operand {}; {}", op_.name(), quote(operand), suggest(operand, names));
+  tensors_[op_.definition().operand_index(operand)] = tensor;
+  return *this;
 }
 
-Call& Call::set(std::string_view setting, double value) {
-  const std::vector<Setting>& settings = op_.definition().settings;
-  for (std::size_t i = 0; i < settings.size(); ++i) {
-    if (settings[i].name != setting) continue;
-    if (settings[i].is_flag && value != 0 && value != 1) {
-      fail_input("{}: {} is {}, but must be true or false (1 or 0)", op_.name(), setting, value);
-    }
-    settings_[i] = value;
-    return *this;
+Call& Call::set(std::string_view setting, Scalar value) {
+  const std::size_t index = op_.definition().setting_index(setting);
+  const Setting& rules = op_.definition().settings[index];
+  const double real = real_value(value);
+  const auto require = [&](bool holds, std::string_view wanted) {
+    if (!holds) fail_input("{}: {} is {}, but must be {}", op_.name(), setting, real, wanted);
+  };
+  require(rules.kind != Setting::Kind::flag || real == 0 || real == 1, "true or false (1 or 0)");
+  require(rules.kind != Setting::Kind::integer || integer_value(value), "a 64-bit integer");
+  if (rules.range && !(real >= rules.range->first && real <= rules.range->second)) {
+    require(false,
+            fmt::format("finite, from {:g} to {:g}", rules.range->first, rules.range->second));
   }
-  fail_input("{} has no setting {}; {}", op_.name(), quote(setting),
-             suggest(setting, names_of(settings)));
+  settings_[index] = value;
+  return *this;
 }
 
 Call& Call::along(int axis) {

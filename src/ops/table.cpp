@@ -1,65 +1,130 @@
 #include "ops/table.hpp"
 
-#include "ops/definition.hpp"
-#include "rowjit/builder.hpp"
+#include <algorithm>
+#include <limits>
+
+#include "ops/entry.hpp"
+#include "support/dtype.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
 namespace rowjit {
 namespace {
 
-struct Entry {
-  std::string_view name;
-  std::vector<std::string_view> flags;
-  Accuracy accuracy;
-  void (*body)(Builder&);
-};
+constexpr double kInf = std::numeric_limits<double>::infinity();
+constexpr double kLargest = std::numeric_limits<double>::max();
 
-constexpr Accuracy kProbabilities{.f32 = {2e-5, 0}, .f64 = {1e-12, 0}};
+constexpr FixedBounds kProbabilities{.f32 = {2e-5, 0}, .f64 = {1e-12, 0}};
 
 // The logarithm turns the sum's relative error into an absolute one.
-constexpr Accuracy kLogarithms{.f32 = {5e-7, 4e-6}, .f64 = {1e-15, 1e-14}};
+constexpr FixedBounds kLogarithms{.f32 = {5e-7, 4e-6}, .f64 = {1e-15, 1e-14}};
 
-std::vector<Entry> entries() {
-  return {
-      {.name = "softmax",
-       .flags = {},
-       .accuracy = kProbabilities,
-       .body =
-           [](Builder& b) {
-             const Value x = b.input("x");
-             b.output("y", normalize(exp(x - max(x))));
-           }},
-      {.name = "log_softmax",
-       .flags = {},
-       .accuracy = kLogarithms,
-       .body =
-           [](Builder& b) {
-             const Value x = b.input("x");
-             const Value shifted = x - max(x);
-             b.output("y", shifted - log(sum(exp(shifted))));
-           }},
-      {.name = "logsumexp",
-       .flags = {kKeepdim},
-       .accuracy = kLogarithms,
-       .body =
-           [](Builder& b) {
-             const Value x = b.input("x");
-             const Value peak = max(x);
-             b.output("y", where(isinf(peak), peak, peak + log(sum(exp(x - peak)))));
-           }},
-  };
+Operand floats(const std::string& name) {
+  return {name, {kFloatDTypes.begin(), kFloatDTypes.end()}, true};
 }
 
-Op build(const Entry& entry) {
-  Builder builder;
-  entry.body(builder);
-  OpDefinition definition = builder.build(entry.name).definition();
-  for (const std::string_view flag : entry.flags) {
-    definition.settings.push_back({.name = std::string(flag), .is_flag = true});
-  }
-  definition.accuracy = entry.accuracy;
-  return Op(std::make_shared<const OpDefinition>(std::move(definition)));
+Operand numbers(const std::string& name) {
+  Operand operand = floats(name);
+  operand.dtypes.insert(operand.dtypes.end(), {DType::i32, DType::i64});
+  return operand;
+}
+
+Operand integers(const std::string& name) { return {name, {DType::i32, DType::i64}}; }
+Operand booleans(const std::string& name) { return {name, {DType::boolean}}; }
+
+Operand per_row(Operand operand) {
+  operand.per_row = true;
+  return operand;
+}
+
+Operand optional(Operand operand) {
+  operand.is_optional = true;
+  return operand;
+}
+
+Setting flag(std::string_view name) { return {std::string(name), Setting::Kind::flag, 0.0}; }
+
+Setting finite(const std::string& name, std::optional<Scalar> default_value = {}) {
+  return {name, Setting::Kind::real, default_value, std::pair(-kLargest, kLargest)};
+}
+
+// clang-format off
+std::vector<OpEntry> entries() {
+  return {
+    {.name = "softmax",
+     .summary = "exp(x) / sum(exp(x)).",
+     .inputs = {floats("x")}, .outputs = {floats("y")},
+     .accuracy = kProbabilities,
+     .body = [](OpWriter& op) {
+       const Value x = op.input("x");
+       op.output("y", normalize(exp(x - max(x))));
+     }},
+
+    {.name = "log_softmax",
+     .summary = "x - log(sum(exp(x))).",
+     .inputs = {floats("x")}, .outputs = {floats("y")},
+     .accuracy = kLogarithms,
+     .body = [](OpWriter& op) {
+       const Value x = op.input("x");
+       const Value shifted = x - max(x);
+       op.output("y", shifted - log(sum(exp(shifted))));
+     }},
+
+    {.name = "logsumexp",
+     .summary = "log(sum(exp(x))). With keepdim the axis stays, with size 1.",
+     .inputs = {floats("x")}, .outputs = {per_row(floats("y"))},
+     .settings = {flag(kKeepdim)},
+     .accuracy = kLogarithms,
+     .body = [](OpWriter& op) {
+       const Value x = op.input("x");
+       const Value peak = max(x);
+       op.output("y", where(isinf(peak), peak, peak + log(sum(exp(x - peak)))));
+     }},
+
+    {.name = "masked_softmax",
+     .summary = "The softmax of x * scale + bias over the columns that are kept: where mask is "
+                "true, before lengths, and, if causal, up to the diagonal that ends at the bottom "
+                "right. The others, and a row with nothing kept, are 0.",
+     .inputs = {floats("x"), optional(booleans("mask")), optional(floats("bias")),
+                optional(per_row(integers("lengths")))},
+     .outputs = {floats("y")},
+     .settings = {finite("scale", 1.0), flag("causal")},
+     .body = [](OpWriter& op) {
+       Builder& b = op.builder();
+       Value z = op.input("x") * op.setting("scale");
+       if (op.has("bias")) z = z + op.input("bias");
+       if (op.has("mask")) z = where(op.input("mask"), z, -kInf);
+       if (op.has("lengths")) z = where(b.col() < op.input("lengths"), z, -kInf);
+       if (op.flag("causal")) z = where(b.col() <= b.row() + b.width() - b.height(), z, -kInf);
+       op.output("y", where(max(z) == -kInf, 0, normalize(exp(z - max(z)))));
+     }},
+
+    {.name = "cumsum",
+     .summary = "The running sum along the axis.",
+     .inputs = {floats("x")}, .outputs = {floats("y")},
+     .body = [](OpWriter& op) { op.output("y", cumsum(op.input("x"))); }},
+
+    {.name = "cumprod",
+     .summary = "The running product along the axis.",
+     .inputs = {floats("x")}, .outputs = {floats("y")},
+     .body = [](OpWriter& op) { op.output("y", cumprod(op.input("x"))); }},
+
+    {.name = "arange",
+     .summary = "start + step * i, for ceil((end - start) / step) values of i. Integers are exact.",
+     .outputs = {numbers("y")},
+     .settings = {finite("start", 0.0), finite("end"), finite("step", 1.0)},
+     .shape_rule = ShapeRule::range,
+     .body = [](OpWriter& op) {
+       const Value start = op.setting("start");
+       op.output("y", start + op.setting("step") * op.builder().col());
+     }},
+  };
+}
+// clang-format on
+
+const Op* find_builtin(std::string_view name) {
+  const auto found = std::ranges::find(builtin_ops(), lower_case(name), &Op::name);
+  return found != builtin_ops().end() ? &*found : nullptr;
 }
 
 }  // namespace
@@ -67,18 +132,24 @@ Op build(const Entry& entry) {
 const std::vector<Op>& builtin_ops() {
   static const std::vector<Op> ops = [] {
     std::vector<Op> built;
-    for (const Entry& entry : entries()) built.push_back(build(entry));
+    for (const OpEntry& entry : entries()) built.push_back(op_of(entry));
     return built;
   }();
   return ops;
 }
 
 Op Op::builtin(std::string_view name) {
-  const std::string wanted = lower_case(name);
-  for (const Op& op : builtin_ops()) {
-    if (op.name() == wanted) return op;
-  }
+  if (const Op* op = find_builtin(name)) return *op;
   fail_input("unknown op {}; {}", quote(name), suggest(name, names_of(entries())));
+}
+
+Op op_named(std::string_view name, const std::filesystem::path& directory) {
+  const std::filesystem::path path = directory / name;
+  std::error_code ignored;
+  const bool is_path =
+      name.find_first_of("./") != std::string_view::npos ||
+      (find_builtin(name) == nullptr && std::filesystem::is_regular_file(path, ignored));
+  return is_path ? Op::load(path) : Op::builtin(name);
 }
 
 }  // namespace rowjit

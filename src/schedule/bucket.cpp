@@ -17,6 +17,8 @@ constexpr std::int64_t kBucketsPerOctave = 4;
 // Below this much data for each SM, the rows are few.
 constexpr std::int64_t kFewBytesPerSm = 32 * kKiB;
 
+constexpr std::int64_t kManyRowsSideBySide = 256;
+
 std::int64_t bucket_span(std::int64_t width) {
   if (width <= 4) return 2;
   const auto octave = static_cast<std::int64_t>(std::bit_floor(std::uint64_t(width) - 1));
@@ -24,76 +26,107 @@ std::int64_t bucket_span(std::int64_t width) {
 }
 
 // All wider rows share one bucket, as their kernels loop over chunks.
-std::int64_t widest_row_on_chip(std::int64_t bytes_per_column, const Target& target) {
+std::int64_t widest_row_on_chip(std::int64_t bytes_per_column, Layout layout,
+                                const Target& target) {
   constexpr std::int64_t kExchangeRoom = 8 * kKiB;
+  const std::int64_t room = target.max_shared_bytes - kExchangeRoom;
   // Two blocks of a cluster must fit one SM, or there may be no place for the largest cluster.
   const std::int64_t wanted = target.max_cluster_blocks > 1 ? 96 * kKiB : 128 * kKiB;
-  const std::int64_t block_bytes = std::min(wanted, target.max_shared_bytes - kExchangeRoom);
-  const std::int64_t width = block_bytes * target.max_cluster_blocks / bytes_per_column;
+  const std::int64_t row_bytes = is_columns(layout)
+                                     ? std::min(64 * kKiB, room) / kFewestRowsSideBySide
+                                     : std::min(wanted, room) * target.max_cluster_blocks;
+  const std::int64_t width = row_bytes / bytes_per_column;
   return width - width % bucket_span(width);
 }
 
-bool fills_packs(std::int64_t width, std::int64_t pack) { return width > 0 && width % pack == 0; }
-
-Layout layout_of(const Problem& problem) {
-  if (!fills_packs(problem.width, pack_length(problem.signature))) return Layout::contiguous;
+template <class Test>
+bool holds_for_tiled_operands(const Problem& problem, Test test) {
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
-    const auto address = reinterpret_cast<std::uintptr_t>(problem.data[i]);
-    if (!problem.program().is_per_row(i) && address % kPackBytes != 0) return Layout::contiguous;
+    if (!problem.program().is_per_row(i) && !test(i, problem.strides[i])) return false;
   }
-  return Layout::aligned;
+  return true;
 }
 
-Bucket bucket_of(const Signature& signature, const Target& target, std::int64_t rows,
-                 std::int64_t width, Layout layout) {
-  const std::int64_t bytes = column_bytes(signature);
-  const std::int64_t widest = widest_row_on_chip(bytes, target);
-  if (width > widest) return {widest + 1, Bucket::kNoEnd, layout};
+// Whether the operand's address, and its row strides from `first_axis` on, are multiples of `pack`.
+bool is_aligned(const Problem& problem, std::size_t operand, std::int64_t pack,
+                std::int64_t first_axis) {
+  const auto& strides = problem.strides[operand].rows;
+  const auto address = reinterpret_cast<std::uintptr_t>(problem.data[operand]);
+  return address % (pack * size_of(problem.signature.dtypes[operand])) == 0 &&
+         std::all_of(strides.begin() + first_axis, strides.begin() + problem.axes.count,
+                     [&](std::int64_t stride) { return stride % pack == 0; });
+}
 
-  const std::int64_t span = bucket_span(width);
-  const std::int64_t last = round_up(std::max<std::int64_t>(width, 1), span);
-  return {.first_width = last == span ? 0 : last - span + 1,
-          .last_width = last,
-          .layout = layout,
-          .few_rows = rows <= target.sm_count * kFewBytesPerSm / (last * bytes)};
+Layout layout_of(const Problem& problem) {
+  if (holds_for_tiled_operands(problem,
+                               [](auto, const Strides& strides) { return strides.column == 1; })) {
+    const std::int64_t pack = pack_length(problem.signature);
+    const bool fills_packs = problem.width > 0 && problem.width % pack == 0 &&
+                             holds_for_tiled_operands(problem, [&](std::size_t i, auto) {
+                               return is_aligned(problem, i, pack, 0);
+                             });
+    return fills_packs ? Layout::aligned : Layout::contiguous;
+  }
+  const std::int64_t side_by_side = problem.axes.sizes[0];
+  if (problem.strides[problem.program().first_tiled_operand()].rows[0] != 1 ||
+      side_by_side < kFewestRowsSideBySide) {
+    return Layout::strided;
+  }
+  const bool fills_packs =
+      holds_for_tiled_operands(problem, [&](std::size_t i, const Strides& strides) {
+        const auto pack =
+            static_cast<std::int64_t>(kPackBytes / size_of(problem.signature.dtypes[i]));
+        return strides.rows[0] == 1 && side_by_side % pack == 0 && strides.column % pack == 0 &&
+               is_aligned(problem, i, pack, 1);
+      });
+  return fills_packs ? Layout::aligned_columns : Layout::columns;
+}
+
+bool is_dense(const Problem& problem, Layout layout) {
+  if (layout > Layout::contiguous || problem.axes.count > 1 || problem.program().uses_row_index)
+    return false;
+  for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
+    if (problem.rows > 1 && problem.strides[i].rows[0] != problem.row_length(i)) return false;
+  }
+  return true;
 }
 
 }  // namespace
 
 std::string_view name_of(Layout layout) {
-  return layout == Layout::aligned ? "aligned" : "contiguous";
+  constexpr std::array<std::string_view, 5> kNames{"aligned", "contiguous", "strided",
+                                                   "aligned_columns", "columns"};
+  return kNames.at(static_cast<std::size_t>(layout));
 }
 
 std::string to_string(const Bucket& bucket) {
-  if (!bucket.has_end()) {
-    return fmt::format("widths from {}, {}", bucket.first_width, name_of(bucket.layout));
-  }
-  return fmt::format("widths {} to {}, {}, {} rows", bucket.first_width, bucket.last_width,
-                     name_of(bucket.layout), bucket.few_rows ? "few" : "many");
+  const std::string layout =
+      fmt::format("{}{}", bucket.is_dense ? "dense, " : "", name_of(bucket.layout));
+  const std::string_view rows = bucket.few_rows ? "few" : "many";
+  return bucket.has_end()
+             ? fmt::format("widths {} to {}, {}, {} rows", bucket.first_width, bucket.last_width,
+                           layout, rows)
+             : fmt::format("widths from {}, {}, {} rows", bucket.first_width, layout, rows);
 }
 
 Bucket classify(const Problem& problem, const Target& target) {
-  return bucket_of(problem.signature, target, problem.rows, problem.width, layout_of(problem));
-}
-
-std::vector<Bucket> reachable_buckets(const Signature& signature, const Target& target, Range rows,
-                                      Range widths) {
-  const std::int64_t pack = pack_length(signature);
-  std::vector<Bucket> buckets;
-  for (std::int64_t first = widths.first;;) {
-    const Bucket here = bucket_of(signature, target, 1, first, Layout::aligned);
-    const std::int64_t last = std::min(here.last_width, widths.last);
-    // Any run of pack + 1 widths holds one of each layout.
-    for (std::int64_t width = first; width <= std::min(last, first + pack); ++width) {
-      const Layout layout = fills_packs(width, pack) ? Layout::aligned : Layout::contiguous;
-      for (const std::int64_t count : {rows.last, rows.first}) {
-        const Bucket bucket = bucket_of(signature, target, count, width, layout);
-        if (std::ranges::count(buckets, bucket) == 0) buckets.push_back(bucket);
-      }
-    }
-    if (last == widths.last) return buckets;
-    first = last + 1;
+  Bucket bucket;
+  bucket.layout = layout_of(problem);
+  bucket.is_dense = is_dense(problem, bucket.layout);
+  const std::int64_t bytes = column_bytes(problem.signature);
+  if (const std::int64_t widest = widest_row_on_chip(bytes, bucket.layout, target);
+      problem.width > widest) {
+    bucket.first_width = widest + 1;
+    bucket.last_width = Bucket::kNoEnd;
+  } else {
+    const std::int64_t span = bucket_span(problem.width);
+    bucket.last_width = round_up(std::max<std::int64_t>(problem.width, 1), span);
+    bucket.first_width = bucket.last_width == span ? 0 : bucket.last_width - span + 1;
+    bucket.few_rows =
+        problem.rows <= target.sm_count * kFewBytesPerSm / (bucket.last_width * bytes);
   }
+  if (is_columns(bucket.layout)) bucket.few_rows = problem.axes.sizes[0] < kManyRowsSideBySide;
+  return bucket;
 }
 
 }  // namespace rowjit

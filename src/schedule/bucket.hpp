@@ -5,7 +5,6 @@
 #include <limits>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "ir/problem.hpp"
 #include "schedule/target.hpp"
@@ -13,11 +12,16 @@
 namespace rowjit {
 
 enum class Layout : std::uint8_t {
-  aligned,     // Every row of every operand starts and ends on a pack boundary.
-  contiguous,  // Rows start anywhere.
+  aligned,          // Rows are contiguous, and start and end on a pack boundary.
+  contiguous,       // Rows are contiguous, and start anywhere.
+  strided,          // Anything.
+  aligned_columns,  // Neighbouring rows lie side by side, in whole packs.
+  columns,          // They do in the first operand, at least.
 };
 
 std::string_view name_of(Layout layout);
+
+inline bool is_columns(Layout layout) { return layout >= Layout::aligned_columns; }
 
 struct Bucket {
   static constexpr std::int64_t kNoEnd = std::numeric_limits<std::int64_t>::max();
@@ -25,7 +29,13 @@ struct Bucket {
   std::int64_t first_width = 0;
   std::int64_t last_width = 0;
   Layout layout = Layout::aligned;
-  bool few_rows = false;  // Too few to fill the GPU, so that latency counts and not bandwidth.
+
+  // Too few to fill the GPU, so that latency counts and not bandwidth. For columns: too few side
+  // by side to fill a wide tile.
+  bool few_rows = false;
+
+  // In every operand each row follows the last, so that the kernel needs no strides.
+  bool is_dense = true;
 
   [[nodiscard]] bool has_end() const { return last_width != kNoEnd; }
 
@@ -36,15 +46,5 @@ struct Bucket {
 std::string to_string(const Bucket& bucket);
 
 Bucket classify(const Problem& problem, const Target& target);
-
-// Both ends belong to it.
-struct Range {
-  std::int64_t first = 0;
-  std::int64_t last = 0;
-};
-
-// Every bucket that dense tensors at aligned addresses can fall into, narrowest first.
-std::vector<Bucket> reachable_buckets(const Signature& signature, const Target& target, Range rows,
-                                      Range widths);
 
 }  // namespace rowjit

@@ -25,107 +25,164 @@ std::vector<int> powers_of_two(int first, int last) {
   return values;
 }
 
-// Appends the schedule with as many trips as the bucket's widest row needs.
-void add_on_chip(Schedule schedule, const Bucket& bucket, std::vector<Schedule>& list) {
-  std::int64_t share = bucket.last_width;
-  if (schedule.cluster_blocks > 1) {
-    share = round_up<std::int64_t>(ceil_div<std::int64_t>(share, schedule.cluster_blocks),
-                                   kShareMultiple);
-  }
-  const std::int64_t per_trip = std::int64_t{schedule.threads_per_row} * schedule.pack;
-  // With half of the threads idle at every width, half as many would do the same.
-  const bool is_half_idle = per_trip * schedule.cluster_blocks >= 2 * bucket.last_width;
-  if (schedule.threads_per_row > 1 && is_half_idle) return;
-  schedule.trips = static_cast<int>(ceil_div(share, per_trip));
-  if (schedule.elements_per_thread() <= kMaxElementsPerThread) list.push_back(schedule);
-}
+class Enumerator {
+ public:
+  Enumerator(const Signature& signature, const Bucket& bucket, const Target& target)
+      : signature_(signature),
+        bucket_(bucket),
+        target_(target),
+        has_scan_(std::ranges::any_of(signature.program->nodes, &Node::is_scan)) {}
 
-void add_on_chip_shapes(Schedule schedule, const Bucket& bucket, const Target& target,
-                        std::vector<Schedule>& list) {
-  for (const int threads_per_row : powers_of_two(1, kMaxThreads)) {
-    schedule.threads_per_row = threads_per_row;
-    if (threads_per_row <= kWarpLanes) {
-      schedule.strategy = Strategy::warp;
+  std::vector<Schedule> list() {
+    for (const Access access : {Access::direct, Access::staged, Access::scalar}) {
+      if (!allows(access)) continue;
+      const Schedule base{.access = access};
+      if (is_columns(bucket_.layout)) {
+        add_columns(base);
+      } else {
+        if (bucket_.has_end()) add_warps(base);
+        if (bucket_.has_end()) add_blocks(base);
+        for (const int threads : powers_of_two(64, 512)) add_splits(base, threads, 1);
+      }
+    }
+    return legal_;
+  }
+
+ private:
+  [[nodiscard]] bool allows(Access access) const {
+    // A wide access faults unless it is aligned, and a scan needs longer runs than one pack.
+    if (access == Access::direct) return bucket_.layout == Layout::aligned && !has_scan_;
+    if (access == Access::staged) {
+      return bucket_.layout <= Layout::contiguous || bucket_.layout == Layout::aligned_columns;
+    }
+    return !bucket_.is_dense;
+  }
+
+  void add_warps(Schedule schedule) {
+    const bool is_staged = schedule.access == Access::staged;
+    // Several rows are staged as one run of memory.
+    if (is_staged && !bucket_.is_dense) return;
+    for (const int lanes : powers_of_two(1, kWarpLanes)) {
       for (const int threads : powers_of_two(kWarpLanes, 512)) {
-        schedule.rows_per_block = threads / threads_per_row;
-        add_on_chip(schedule, bucket, list);
-      }
-      continue;
-    }
-    schedule.rows_per_block = 1;
-    for (const int blocks : powers_of_two(1, target.max_cluster_blocks)) {
-      schedule.strategy = blocks == 1 ? Strategy::block : Strategy::cluster;
-      schedule.cluster_blocks = blocks;
-      if (blocks * threads_per_row <= kMaxWarpsPerRow * kWarpLanes) {
-        add_on_chip(schedule, bucket, list);
+        schedule.threads_per_row = lanes;
+        schedule.rows_per_block = threads / lanes;
+        // Turns give a thread enough to do where one row does not.
+        const std::int64_t most_turns =
+            is_staged && threads > lanes ? 64 * lanes / bucket_.last_width : 1;
+        for (const int turns :
+             powers_of_two(1, static_cast<int>(std::clamp<std::int64_t>(most_turns, 1, 16)))) {
+          schedule.row_turns = turns;
+          add_whole_rows(schedule);
+        }
       }
     }
   }
-}
 
-void add_split_shapes(Schedule schedule, int pack_length, const Bucket& bucket,
-                      std::vector<Schedule>& list) {
-  schedule.strategy = Strategy::split;
-  for (const int threads : powers_of_two(64, 512)) {
+  void add_blocks(Schedule schedule) {
+    for (const int threads : powers_of_two(2 * kWarpLanes, kMaxThreads)) {
+      for (const int blocks : powers_of_two(1, target_.max_cluster_blocks)) {
+        schedule.strategy = blocks == 1 ? Strategy::block : Strategy::cluster;
+        schedule.threads_per_row = threads;
+        schedule.cluster_blocks = blocks;
+        if (blocks * threads <= kMaxWarpsPerRow * kWarpLanes) add_whole_rows(schedule);
+      }
+    }
+  }
+
+  void add_columns(Schedule schedule) {
+    schedule.strategy = Strategy::columns;
+    for (const int rows : powers_of_two(kFewestRowsSideBySide, 256)) {
+      // Each thread merges the partial results of all the others of its row.
+      for (const int threads_per_row : powers_of_two(1, 32)) {
+        schedule.rows_per_block = rows;
+        schedule.threads_per_row = threads_per_row;
+        if (schedule.threads() < 2 * kWarpLanes || schedule.threads() > kMaxThreads) continue;
+        if (bucket_.has_end()) add_whole_rows(schedule);
+        add_splits(schedule, threads_per_row, rows);
+      }
+    }
+  }
+
+  void add_splits(Schedule schedule, int threads_per_row, int rows) {
+    schedule.strategy = Strategy::split;
+    schedule.threads_per_row = threads_per_row;
+    schedule.rows_per_block = rows;
     for (const int packs : powers_of_two(1, 8)) {
-      schedule.threads_per_row = threads;
-      schedule.trips = packs * pack_length / schedule.pack;
-      // A row within one chunk is the block strategy, with more launches.
-      if (schedule.columns_per_block() < bucket.first_width) list.push_back(schedule);
+      set_elements(schedule, packs * pack_length(signature_));
+      // A row within one chunk is the same as on chip, with more launches.
+      if (schedule.columns_per_block() < bucket_.first_width) add(schedule);
     }
   }
-}
 
-// What a thread holds from one pass to the next, and room for the work in hand.
-int estimate_registers(const Signature& signature, const Plan& plan, std::size_t kept_values) {
-  const Schedule& schedule = plan.schedule;
-  const int real_words = static_cast<int>(size_of(signature.compute)) / 4;
-  int held = static_cast<int>(kept_values) * real_words * schedule.elements_per_thread();
-  if (schedule.access == Access::direct) {
-    held = std::max(held, column_bytes(signature) * schedule.elements_per_thread() / 4);
+  // With as many elements for each thread as the bucket's widest row needs.
+  void add_whole_rows(Schedule schedule) {
+    std::int64_t share = bucket_.last_width;
+    if (schedule.cluster_blocks > 1) {
+      share = round_up<std::int64_t>(ceil_div<std::int64_t>(share, schedule.cluster_blocks),
+                                     kShareMultiple);
+    }
+    // With half of the threads idle at every width, half as many would do the same.
+    const std::int64_t per_trip = std::int64_t{schedule.threads_per_row} * schedule.cluster_blocks *
+                                  (schedule.access == Access::direct ? pack_length(signature_) : 1);
+    if (schedule.threads_per_row > 1 && per_trip >= 2 * bucket_.last_width) return;
+    const std::int64_t elements = ceil_div<std::int64_t>(share, schedule.threads_per_row);
+    if (elements > kMaxElementsPerThread) return;
+    set_elements(schedule, static_cast<int>(elements));
+    add(schedule);
   }
-  return held + 32 * real_words;
-}
 
-bool fits(const Signature& signature, const Schedule& schedule, const Target& target) {
-  const Plan plan = make_plan(signature, schedule);
-  if (plan.shared_bytes > static_cast<std::size_t>(target.max_shared_bytes)) return false;
-  std::size_t kept_values = 0;
-  if (schedule.keep) {
-    kept_values = trace_passes(*signature.program, plan.phases, true).reused.size();
-    if (kept_values == 0) return false;  // It would be the same kernel as without.
+  void set_elements(Schedule& schedule, int at_least) const {
+    schedule.pack = schedule.access == Access::direct ? pack_length(signature_) : 1;
+    if (has_scan_) {
+      // For a scan each thread takes one run of columns. Runs of an odd number of 4-byte words
+      // start in different banks of shared memory.
+      const int per_word = ceil_div(pack_length(signature_), 4);
+      const bool meets_banks = schedule.threads_per_row > 1 && !schedule.lies_across_rows();
+      schedule.pack = meets_banks ? (ceil_div(at_least, per_word) | 1) * per_word : at_least;
+    }
+    schedule.trips = ceil_div(at_least, schedule.pack);
   }
-  // More would spill to local memory.
-  return estimate_registers(signature, plan, kept_values) <=
-         std::min(kMaxRegistersPerThread, kRegistersPerBlock / schedule.threads());
-}
+
+  void add(Schedule schedule) {
+    const Plan plan = make_plan(signature_, schedule);
+    if (plan.shared_bytes > static_cast<std::size_t>(target_.max_shared_bytes)) return;
+    const int kept = trace_passes(*signature_.program, plan.phases, true, true).most_kept;
+    for (const bool keep : {false, true}) {
+      schedule.keep = keep;
+      if (keep && kept == 0) continue;  // It would be the same kernel as without.
+      // More would spill to local memory.
+      if (estimate_registers(schedule, keep ? kept : 0) >
+          std::min(kMaxRegistersPerThread, kRegistersPerBlock / schedule.threads())) {
+        continue;
+      }
+      for (const bool dependent_launch : {false, true}) {
+        schedule.dependent_launch = dependent_launch;
+        if (target_.dependent_launch || !dependent_launch) legal_.push_back(schedule);
+      }
+    }
+  }
+
+  // What a thread holds from one pass to the next, and room for the work in hand.
+  [[nodiscard]] int estimate_registers(const Schedule& schedule, int kept_values) const {
+    const int real_bytes = static_cast<int>(size_of(signature_.compute));
+    int bytes = kept_values * real_bytes;
+    if (schedule.access == Access::direct) bytes = std::max(bytes, column_bytes(signature_));
+    if (schedule.access == Access::scalar) bytes = std::max(bytes, register_bytes(signature_));
+    return bytes * schedule.elements_per_thread() / 4 + 8 * real_bytes;
+  }
+
+  const Signature& signature_;
+  const Bucket& bucket_;
+  const Target& target_;
+  bool has_scan_;
+  std::vector<Schedule> legal_;
+};
 
 }  // namespace
 
 std::vector<Schedule> candidates(const Signature& signature, const Bucket& bucket,
                                  const Target& target) {
-  std::vector<Schedule> shapes;
-  for (const Access access : {Access::direct, Access::staged}) {
-    // A wide access faults unless it is aligned.
-    if (access == Access::direct && bucket.layout != Layout::aligned) continue;
-    const Schedule base{.access = access,
-                        .pack = access == Access::direct ? pack_length(signature) : 1};
-    if (bucket.has_end()) add_on_chip_shapes(base, bucket, target, shapes);
-    add_split_shapes(base, pack_length(signature), bucket, shapes);
-  }
-
-  std::vector<Schedule> legal;
-  for (Schedule schedule : shapes) {
-    for (const bool keep : {false, true}) {
-      schedule.keep = keep;
-      if (!fits(signature, schedule, target)) continue;
-      for (const bool dependent_launch : {false, true}) {
-        schedule.dependent_launch = dependent_launch;
-        if (target.dependent_launch || !dependent_launch) legal.push_back(schedule);
-      }
-    }
-  }
-  return legal;
+  return Enumerator(signature, bucket, target).list();
 }
 
 }  // namespace rowjit

@@ -5,6 +5,7 @@
 
 #include "schedule/candidates.hpp"
 #include "schedule/operands.hpp"
+#include "schedule/phases.hpp"
 #include "support/error.hpp"
 
 // A schedule's cost is a sum of penalties, most of them for each doubling past a good range. The
@@ -20,10 +21,64 @@ double doublings_above(double value, double limit) {
 }
 double halvings_below(double value, double limit) { return doublings_above(limit, value); }
 
-// Many rows: keep the memory busy.
-double throughput_cost(const Signature& signature, const Schedule& schedule) {
+// What the heuristic knows of a program.
+struct Work {
+  double column_bytes = 0;
+  double pack_length = 0;
+  bool widens = false;     // Whether its elements take less room stored than in the compute type.
+  double kept_words = 0;   // The registers that keeping values takes for each element.
+  double bytes_moved = 0;  // For each element.
+  double recomputing = 0;  // The cost of not keeping them.
+
+  // Whether its threads have little time to spare while they wait for memory.
+  [[nodiscard]] bool is_busy() const { return recomputing > 0 || bytes_moved < 4; }
+};
+
+Work work_of(const Signature& signature) {
+  const Program& program = *signature.program;
+  const std::vector<Phase> phases = find_phases(program, true);
+  const Passes kept = trace_passes(program, phases, true, true);
+  double bytes_moved = 0;
+  for (std::size_t i = 0; i < program.operand_count(); ++i) {
+    if (!program.is_per_row(i)) bytes_moved += static_cast<double>(size_of(signature.dtypes[i]));
+  }
+  // Past this many instructions for each byte, arithmetic sets the speed and not memory.
+  const auto arithmetic_cost = [&](const Passes& passes) {
+    return 5 * doublings_above(passes.cost / bytes_moved, 7.5);
+  };
+  const auto real_bytes = static_cast<double>(size_of(signature.compute));
+  return {.column_bytes = static_cast<double>(column_bytes(signature)),
+          .pack_length = static_cast<double>(pack_length(signature)),
+          .widens = pack_length(signature) * real_bytes > kPackBytes,
+          .kept_words = kept.most_kept * real_bytes / 4,
+          .bytes_moved = bytes_moved,
+          .recomputing =
+              arithmetic_cost(trace_passes(program, phases, true, false)) - arithmetic_cost(kept)};
+}
+
+// What it costs that a warp holds whole rows, and perhaps several.
+double shared_warp_cost(const Work& work, const Bucket& bucket, const Schedule& schedule) {
+  const int lanes = schedule.threads_per_row;
   const double elements = schedule.elements_per_thread();
-  const double thread_bytes = elements * column_bytes(signature);
+  // Each row costs its shuffles, however few elements a lane has of it.
+  double cost = lanes > 1 && work.is_busy() ? halvings_below(elements, 40) : 0;
+  if (schedule.access == Access::direct) {
+    // With so few lanes a trip takes only a part of each sector of memory that it touches.
+    if (lanes < 4 && schedule.trips > 1) cost += 6;
+  } else if (schedule.access == Access::staged) {
+    if (lanes > 1) cost += 0.3 * halvings_below(elements, 8);
+    // Rows can meet in a bank of shared memory: the more so the more lanes they have and the more
+    // of them there are, and always if they are whole packs.
+    cost += 0.4 * std::min(std::log2(lanes), halvings_below(lanes, kWarpLanes));
+    if (bucket.layout == Layout::aligned) cost += 2 + 2 * halvings_below(lanes, 16);
+  }
+  return cost;
+}
+
+// Many rows: keep the memory busy.
+double throughput_cost(const Work& work, const Bucket& bucket, const Schedule& schedule) {
+  const double elements = schedule.elements_per_thread();
+  const double thread_bytes = elements * schedule.row_turns * work.column_bytes;
   const double block_bytes = thread_bytes * schedule.threads();
   const bool is_staged = schedule.access == Access::staged;
 
@@ -35,13 +90,12 @@ double throughput_cost(const Signature& signature, const Schedule& schedule) {
   cost += halvings_below(block_bytes, 8 * kKiB) + doublings_above(block_bytes, 32 * kKiB);
 
   // Keeping values saves arithmetic until the registers crowd out other blocks.
-  cost += schedule.keep ? 2 * doublings_above(elements, 48) : 0.2;
+  cost += schedule.keep ? 2 * doublings_above(elements * work.kept_words, 48) : 0.2;
   if (is_staged) cost += 0.5;
+  if (schedule.access == Access::scalar) cost += 2 + doublings_above(elements, 32);
+  cost += 0.1 * doublings_above(schedule.row_turns, 1);
 
-  if (schedule.strategy == Strategy::warp && is_staged) {
-    // Rows that share a warp can meet in a bank of shared memory.
-    cost += 0.1 * halvings_below(schedule.threads_per_row, kWarpLanes);
-  }
+  if (schedule.strategy == Strategy::warp) cost += shared_warp_cost(work, bucket, schedule);
   if (schedule.strategy == Strategy::cluster) {
     // The GPU starts blocks of clusters more slowly than others, and each warp merges the results
     // of all the warps.
@@ -49,22 +103,24 @@ double throughput_cost(const Signature& signature, const Schedule& schedule) {
     cost += 0.3 * doublings_above(schedule.threads() * schedule.cluster_blocks, 2048);
     // Its blocks also wait for each other, so it takes more rows in flight to cover the wait, and
     // registers hold fewer than shared memory does. With 16-bit elements they hold too few.
-    const bool widens = pack_length(signature) * size_of(signature.compute) > kPackBytes;
-    if (schedule.keep || !is_staged) cost += widens ? 3 : 2 * doublings_above(elements, 32);
+    if (schedule.keep || !is_staged) cost += work.widens ? 3 : 2 * doublings_above(elements, 32);
+    // With no time to spare for arithmetic, that of the exchange must be spread over more elements.
+    if (work.is_busy()) cost += 2.5 * halvings_below(elements, 48);
   }
   return cost;
 }
 
 // Few rows: keep the chain of dependent steps short.
-double latency_cost(const Signature& signature, const Schedule& schedule) {
+double latency_cost(const Work& work, const Schedule& schedule) {
   const double elements = schedule.elements_per_thread();
   const double ideal_threads = schedule.strategy == Strategy::warp ? 128 : 256;
   double cost = 0.1 * doublings_above(elements, 1) + 0.6 * doublings_above(elements, 8);
   cost += 0.4 * doublings_above(schedule.threads(), ideal_threads);
   cost += 0.2 * halvings_below(schedule.threads(), 128);
-  cost += 0.05 * halvings_below(elements, pack_length(signature));
+  cost += 0.05 * halvings_below(elements, work.pack_length);
   if (!schedule.keep) cost += 0.1;
-  if (schedule.access == Access::staged) cost += 2;
+  if (schedule.access != Access::direct) cost += 2;
+  cost += doublings_above(schedule.row_turns, 1);
   if (schedule.strategy != Strategy::warp) cost += 0.6;
   if (schedule.strategy == Strategy::cluster) {
     cost += 0.8 + 0.5 * doublings_above(schedule.threads() * schedule.cluster_blocks, 2048);
@@ -72,12 +128,27 @@ double latency_cost(const Signature& signature, const Schedule& schedule) {
   return cost;
 }
 
-double cost_of(const Signature& signature, const Bucket& bucket, const Schedule& schedule) {
-  double cost =
-      bucket.few_rows ? latency_cost(signature, schedule) : throughput_cost(signature, schedule);
-  if (schedule.strategy == Strategy::split) cost += 10;  // It reads the row more than once.
-  if (!schedule.dependent_launch) cost += 1;
+// Rows side by side: the more of them a block takes, the longer are its runs of memory.
+double columns_cost(const Work& work, const Bucket& bucket, const Schedule& schedule) {
+  const double run_bytes = schedule.rows_per_block * kPackBytes / work.pack_length;
+  double cost = throughput_cost(work, bucket, schedule) + 0.7 * halvings_below(run_bytes, 128);
+  cost += 2 * halvings_below(run_bytes, 64);
+  // Each chunk of each row leaves a partial result.
+  if (schedule.strategy == Strategy::split)
+    cost += halvings_below(schedule.columns_per_block(), 128);
+  cost += 0.1 * doublings_above(schedule.threads_per_row, 1);
+  // A wide tile would be mostly empty.
+  if (bucket.few_rows) cost += 2 * doublings_above(schedule.rows_per_block, 32);
   return cost;
+}
+
+double cost_of(const Work& work, const Bucket& bucket, const Schedule& schedule) {
+  double cost = schedule.dependent_launch ? 0 : 1;
+  if (!schedule.keep) cost += work.recomputing;
+  if (schedule.strategy == Strategy::split) cost += 10;  // It reads the row more than once.
+  if (is_columns(bucket.layout)) return cost + columns_cost(work, bucket, schedule);
+  return cost +
+         (bucket.few_rows ? latency_cost(work, schedule) : throughput_cost(work, bucket, schedule));
 }
 
 }  // namespace
@@ -88,8 +159,9 @@ Schedule choose_schedule(const Signature& signature, const Bucket& bucket, const
     fail_input("{} has too many reductions for the shared memory of {}", signature.program->name,
                target.arch_name());
   }
+  const Work work = work_of(signature);
   return *std::ranges::min_element(
-      legal, {}, [&](const Schedule& schedule) { return cost_of(signature, bucket, schedule); });
+      legal, {}, [&](const Schedule& schedule) { return cost_of(work, bucket, schedule); });
 }
 
 }  // namespace rowjit

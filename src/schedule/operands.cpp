@@ -22,7 +22,8 @@ std::array<std::size_t, kMaxOperands> stage_owners(const Signature& signature) {
   for (std::size_t output = program.inputs.size(); output < program.operand_count(); ++output) {
     if (program.is_per_row(output)) continue;
     for (std::size_t input = 0; input < program.inputs.size(); ++input) {
-      if (!taken[input] && signature.dtypes[input] == signature.dtypes[output]) {
+      if (!taken[input] && !program.is_per_row(input) &&
+          signature.dtypes[input] == signature.dtypes[output]) {
         taken[input] = true;
         owners[output] = input;
         break;
@@ -34,6 +35,15 @@ std::array<std::size_t, kMaxOperands> stage_owners(const Signature& signature) {
 
 bool owns_stage(const Signature& signature, std::size_t operand) {
   return !signature.program->is_per_row(operand) && stage_owners(signature)[operand] == operand;
+}
+
+int register_bytes(const Signature& signature) {
+  std::size_t bytes = 0;
+  for (std::size_t i = 0; i < signature.program->inputs.size(); ++i) {
+    if (!signature.program->is_per_row(i))
+      bytes += std::max<std::size_t>(size_of(signature.dtypes[i]), 4);
+  }
+  return static_cast<int>(bytes);
 }
 
 int column_bytes(const Signature& signature) {

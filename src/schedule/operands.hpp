@@ -10,6 +10,9 @@ namespace rowjit {
 
 inline constexpr int kPackBytes = 16;
 
+// A tile of columns is at least a pack wide, whatever its dtypes.
+inline constexpr int kFewestRowsSideBySide = 16;
+
 // How many columns one wide access covers.
 int pack_length(const Signature& signature);
 
@@ -22,5 +25,8 @@ bool owns_stage(const Signature& signature, std::size_t operand);
 
 // What one column takes on chip.
 int column_bytes(const Signature& signature);
+
+// What its inputs take with each element in a register of its own.
+int register_bytes(const Signature& signature);
 
 }  // namespace rowjit

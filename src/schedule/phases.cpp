@@ -8,17 +8,24 @@ namespace {
 
 class PassTracer {
  public:
-  explicit PassTracer(const Program& program) : program_(program) {}
+  PassTracer(const Program& program, bool keeps_values)
+      : program_(program), keeps_values_(keeps_values) {}
 
-  void start_pass() { ++pass_; }
+  void start_pass() {
+    ++pass_;
+    if (!keeps_values_) first_pass_.clear();
+  }
 
-  void computes(NodeId id) { first_pass_.emplace(id, pass_); }
+  void computes(NodeId id) {
+    first_pass_.emplace(id, pass_);
+    passes_.cost += facts_of(program_[id].kind).cost;
+  }
 
   void needs(NodeId id) {
     const Node& node = program_[id];
     if (!varies_along_row(node.level) || node.kind == Kind::col) return;
     if (const auto seen = first_pass_.find(id); seen != first_pass_.end()) {
-      if (seen->second < pass_) passes_.reused.insert(id);
+      if (seen->second < pass_) last_pass_[id] = pass_;
       return;
     }
     computes(id);
@@ -26,11 +33,22 @@ class PassTracer {
     for (const NodeId operand : node.operands()) needs(operand);
   }
 
-  [[nodiscard]] const Passes& passes() const { return passes_; }
+  [[nodiscard]] Passes passes() const {
+    Passes passes = passes_;
+    std::vector<int> kept_after(pass_ + 1);
+    for (const auto& [id, last] : last_pass_) {
+      passes.reused.insert(id);
+      for (int pass = first_pass_.at(id); pass < last; ++pass) ++kept_after[pass];
+    }
+    passes.most_kept = std::ranges::max(kept_after);
+    return passes;
+  }
 
  private:
   const Program& program_;
+  bool keeps_values_;
   std::map<NodeId, int> first_pass_;
+  std::map<NodeId, int> last_pass_;
   int pass_ = 0;
   Passes passes_;
 };
@@ -62,30 +80,34 @@ std::vector<NodeId> Phase::results() const {
 std::vector<Phase> find_phases(const Program& program, bool rescale) {
   const std::vector<RescaledSum> matches =
       rescale ? rescaled_sums(program) : std::vector<RescaledSum>{};
+  // Each depth has a phase of reductions, then one of scans.
   std::vector<Phase> phases;
-  std::vector<std::size_t> phases_before(program.nodes.size());  // Until a node's value is known.
+  std::vector<std::size_t> depths(program.nodes.size());  // Until a node's value is known.
   for (NodeId id = 0; id < program.size(); ++id) {
-    std::size_t& before = phases_before[id];
-    for (const NodeId operand : program[id].operands()) {
-      before = std::max(before, phases_before[operand]);
-    }
+    const Node& node = program[id];
+    std::size_t& depth = depths[id];
+    for (const NodeId operand : node.operands()) depth = std::max(depth, depths[operand]);
     if (const auto match = std::ranges::find(matches, id, &RescaledSum::sum);
         match != matches.end()) {
-      phases[before - 1].rescaled.push_back(*match);
-    } else if (program[id].is_reduction()) {
-      if (before == phases.size()) phases.emplace_back();
-      phases[before++].reductions.push_back(id);
+      phases[2 * (depth - 1)].rescaled.push_back(*match);
+    } else if (node.is_reduction() || node.is_scan()) {
+      phases.resize(std::max(phases.size(), 2 * (depth + 1)));
+      Phase& phase = phases[2 * depth++ + (node.is_scan() ? 1 : 0)];
+      phase.reductions.push_back(id);
+      phase.is_scan = node.is_scan();
     }
   }
+  std::erase_if(phases, [](const Phase& phase) { return phase.reductions.empty(); });
   return phases;
 }
 
-Passes trace_passes(const Program& program, std::span<const Phase> phases, bool writes_outputs) {
-  PassTracer tracer(program);
+Passes trace_passes(const Program& program, std::span<const Phase> phases, bool writes_outputs,
+                    bool keeps_values) {
+  PassTracer tracer(program, keeps_values);
   for (const Phase& phase : phases) {
     tracer.start_pass();
     for (const NodeId reduction : phase.reductions) tracer.needs(program[reduction].slots[0]);
-    tracer.start_pass();
+    if (!phase.rescaled.empty()) tracer.start_pass();
     for (const RescaledSum& match : phase.rescaled) {
       tracer.needs(program[match.max].slots[0]);
       tracer.computes(match.exp);

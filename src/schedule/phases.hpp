@@ -24,6 +24,9 @@ struct Phase {
   std::vector<NodeId> reductions;     // Accumulated in a first pass over the row.
   std::vector<RescaledSum> rescaled;  // In a second, once the warp knows its maxima.
 
+  // Then `reductions` holds scans, and the phase finds what comes before each thread's elements.
+  bool is_scan = false;
+
   // The nodes of both lists.
   [[nodiscard]] std::vector<NodeId> results() const;
 };
@@ -36,8 +39,11 @@ std::vector<Phase> find_phases(const Program& program, bool rescale);
 struct Passes {
   std::set<std::size_t> inputs;  // That they read.
   std::set<NodeId> reused;  // Values of each element that a pass computes and a later one uses.
+  int most_kept = 0;        // Of those, how many are alive at once between two passes.
+  int cost = 0;             // About how many instructions they spend on an element.
 };
 
-Passes trace_passes(const Program& program, std::span<const Phase> phases, bool writes_outputs);
+Passes trace_passes(const Program& program, std::span<const Phase> phases, bool writes_outputs,
+                    bool keeps_values);
 
 }  // namespace rowjit

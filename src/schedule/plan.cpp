@@ -27,16 +27,19 @@ std::size_t shared_bytes(const Signature& signature, const Plan& plan) {
   const Schedule& schedule = plan.schedule;
   std::size_t bytes = 0;
   if (schedule.access == Access::staged) {
-    const auto elements = std::size_t(schedule.columns_per_block()) * schedule.rows_per_block;
+    const auto elements =
+        std::size_t(schedule.columns_per_block()) * schedule.rows_per_block * schedule.row_turns;
     for (std::size_t i = 0; i < signature.program->operand_count(); ++i) {
       if (!owns_stage(signature, i)) continue;
       bytes += round_up(elements * size_of(signature.dtypes[i]), kLineBytes) + kLineBytes;
     }
   }
-  if (schedule.strategy != Strategy::warp) {
-    const int warps = schedule.threads_per_row / kWarpLanes * schedule.cluster_blocks;
+  if (schedule.exchanges()) {
+    const int parts = schedule.lies_across_rows()
+                          ? schedule.threads()
+                          : schedule.threads_per_row / kWarpLanes * schedule.cluster_blocks;
     const std::size_t mailbox = schedule.strategy == Strategy::cluster ? kWordBytes : 0;
-    for (const std::size_t partial : plan.partial_bytes) bytes += warps * partial + mailbox;
+    for (const std::size_t partial : plan.partial_bytes) bytes += parts * partial + mailbox;
   }
   return round_up(bytes, kLineBytes);
 }
@@ -61,8 +64,12 @@ std::int64_t chunks_per_row(const Schedule& schedule, const Problem& problem) {
 
 std::int64_t Plan::blocks(const Step& step, const Problem& problem) const {
   if (step.role == Step::Role::merge) return problem.rows;
-  if (step.role != Step::Role::whole) return problem.rows * chunks_per_row(schedule, problem);
-  return ceil_div<std::int64_t>(problem.rows, schedule.rows_per_block) * schedule.cluster_blocks;
+  const std::int64_t per_row =
+      step.role == Step::Role::whole ? schedule.cluster_blocks : chunks_per_row(schedule, problem);
+  // Rows that lie side by side do so only along the first of their axes.
+  const std::int64_t run = schedule.lies_across_rows() ? problem.axes.sizes[0] : problem.rows;
+  const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
+  return problem.rows / run * ceil_div(run, held) * per_row;
 }
 
 std::size_t Plan::workspace_bytes(const Problem& problem) const {
@@ -74,7 +81,7 @@ std::size_t Plan::workspace_bytes(const Problem& problem) const {
 Plan make_plan(const Signature& signature, const Schedule& schedule) {
   Plan plan;
   plan.schedule = schedule;
-  plan.phases = find_phases(*signature.program, schedule.strategy != Strategy::warp);
+  plan.phases = find_phases(*signature.program, schedule.exchanges());
   plan.steps = schedule.strategy == Strategy::split
                    ? split_steps(*signature.program, plan.phases.size())
                    : std::vector<Step>{{Step::Role::whole}};
@@ -85,14 +92,14 @@ Plan make_plan(const Signature& signature, const Schedule& schedule) {
   return plan;
 }
 
-int full_trips(const Bucket& bucket, const Schedule& schedule) {
+int sure_length(const Bucket& bucket, const Schedule& schedule) {
   if (schedule.strategy == Strategy::split) return 0;
+  const std::int64_t narrowest = round_up<std::int64_t>(
+      bucket.first_width, schedule.access == Access::direct ? schedule.pack : 1);
   // In a cluster, the last block gives up what the others' shares were rounded up by.
   const std::int64_t blocks = schedule.cluster_blocks;
-  const std::int64_t shortest = round_up<std::int64_t>(bucket.first_width, schedule.pack) / blocks -
-                                (blocks - 1) * kShareMultiple;
-  return static_cast<int>(std::max<std::int64_t>(shortest, 0) /
-                          (std::int64_t{schedule.threads_per_row} * schedule.pack));
+  return static_cast<int>(
+      std::max<std::int64_t>(narrowest / blocks - (blocks - 1) * kShareMultiple, 0));
 }
 
 }  // namespace rowjit

@@ -7,17 +7,18 @@
 namespace rowjit {
 
 std::string_view name_of(Strategy strategy) {
-  constexpr std::array<std::string_view, 4> kNames{"warp", "block", "cluster", "split"};
+  constexpr std::array<std::string_view, 5> kNames{"warp", "block", "cluster", "split", "columns"};
   return kNames.at(static_cast<std::size_t>(strategy));
 }
 
 std::string_view name_of(Access access) {
-  constexpr std::array<std::string_view, 2> kNames{"direct", "staged"};
+  constexpr std::array<std::string_view, 3> kNames{"direct", "staged", "scalar"};
   return kNames.at(static_cast<std::size_t>(access));
 }
 
 std::string to_string(const Schedule& schedule) {
   std::string text = fmt::format("{}, {}, ", name_of(schedule.strategy), name_of(schedule.access));
+  if (schedule.row_turns > 1) text += fmt::format("{} turns x ", schedule.row_turns);
   if (schedule.rows_per_block > 1) text += fmt::format("{} rows x ", schedule.rows_per_block);
   if (schedule.cluster_blocks > 1) text += fmt::format("{} blocks x ", schedule.cluster_blocks);
   text += fmt::format("{} threads x {} trips x {} columns", schedule.threads_per_row,

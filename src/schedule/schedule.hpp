@@ -15,12 +15,14 @@ enum class Strategy : std::uint8_t {
   block,    // The warps of one block.
   cluster,  // 2 to 16 blocks of a cluster.
   split,    // No one: blocks take chunks, and partial results meet in a workspace.
+  columns,  // Up to 32 threads of a block, whose neighbours hold the neighbouring rows.
 };
 
 // How elements reach their threads.
 enum class Access : std::uint8_t {
   direct,  // Whole packs, straight into registers. For aligned rows.
   staged,  // Whole packs into shared memory, then one element at a time.
+  scalar,  // One element at a time, at any stride.
 };
 
 std::string_view name_of(Strategy strategy);
@@ -31,6 +33,7 @@ struct Schedule {
   Access access = Access::direct;
   int threads_per_row = 1;  // Within one block.
   int rows_per_block = 1;
+  int row_turns = 1;  // The block stages this many times as many rows, and takes them in turns.
   int cluster_blocks = 1;
   int pack = 1;       // Neighbouring columns that a thread takes on one trip.
   int trips = 1;      // Of each unrolled loop along the row.
@@ -40,6 +43,16 @@ struct Schedule {
   [[nodiscard]] int threads() const { return threads_per_row * rows_per_block; }
   [[nodiscard]] int elements_per_thread() const { return pack * trips; }
   [[nodiscard]] int columns_per_block() const { return threads_per_row * elements_per_thread(); }
+
+  // Whether neighbouring threads take neighbouring rows, and not neighbouring columns.
+  [[nodiscard]] bool lies_across_rows() const {
+    return strategy == Strategy::columns || (strategy == Strategy::split && rows_per_block > 1);
+  }
+
+  // Whether the threads of a row need shared memory to combine their results.
+  [[nodiscard]] bool exchanges() const {
+    return strategy != Strategy::warp && (strategy != Strategy::columns || threads_per_row > 1);
+  }
 
   bool operator==(const Schedule&) const = default;
 };

@@ -88,6 +88,18 @@ DType parse_dtype(std::string_view name) {
   fail_input("unknown dtype {}; {}", quote(name), suggest(name, names_of(kDTypes)));
 }
 
+std::int64_t load_integer(DType dtype, const void* address) {
+  if (dtype == DType::i64) return read<std::int64_t>(address);
+  if (dtype == DType::i32) return read<std::int32_t>(address);
+  return read<std::uint8_t>(address) != 0 ? 1 : 0;
+}
+
+void store_integer(DType dtype, void* address, std::int64_t value) {
+  if (dtype == DType::i64) return write(address, value);
+  if (dtype == DType::i32) return write(address, static_cast<std::int32_t>(value));
+  write(address, value != 0);
+}
+
 double load_real(DType dtype, const void* address) {
   if (dtype == DType::f64) return read<double>(address);
   if (dtype == DType::f32) return read<float>(address);

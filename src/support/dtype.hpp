@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 #include "rowjit/tensor.hpp"
@@ -17,18 +18,27 @@ struct DTypeFacts {
   int fraction_bits;
 };
 
-inline constexpr std::array<DTypeFacts, 4> kDTypes{{
+inline constexpr std::array<DTypeFacts, 7> kDTypes{{
     {DType::f16, "f16", {"float16", "fp16", "half"}, 2, 10},
     {DType::bf16, "bf16", {"bfloat16"}, 2, 7},
     {DType::f32, "f32", {"float32", "fp32", "float", "single"}, 4, 23},
     {DType::f64, "f64", {"float64", "fp64", "double"}, 8, 52},
+    {DType::i32, "i32", {"int32"}, 4, 0},
+    {DType::i64, "i64", {"int64", "long"}, 8, 0},
+    {DType::boolean, "bool", {"boolean"}, 1, 0},
 }};
 
 inline constexpr std::array kFloatDTypes{DType::f16, DType::bf16, DType::f32, DType::f64};
 
+inline bool is_float(DType dtype) { return dtype <= DType::f64; }
+
 inline DType compute_type_of(DType storage) {
   return storage == DType::f64 ? DType::f64 : DType::f32;
 }
+
+// For the dtypes that are not floating-point. A bool is 0 or 1, and an i32 wraps around.
+std::int64_t load_integer(DType dtype, const void* address);
+void store_integer(DType dtype, void* address, std::int64_t value);
 
 double load_real(DType dtype, const void* address);
 

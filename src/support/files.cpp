@@ -15,6 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr int kMostLinks = 40;
+
 struct CloseFile {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
 };
@@ -68,13 +70,19 @@ std::string read_file(const fs::path& path, std::size_t max_bytes) {
 PendingFile::PendingFile(const fs::path& path, std::initializer_list<std::string_view> parts)
     : path_(path) {
   std::error_code ignored;
+  // Replace the file that a link points to, not the link. A link that goes through /proc, as
+  // /dev/stdout does, stands for a stream that is already open, even if that is a file.
+  bool is_stream = false;
+  for (int links = 0; links < kMostLinks && fs::is_symlink(path_, ignored); ++links) {
+    is_stream =
+        is_stream || fs::canonical(path_.parent_path(), ignored).string().starts_with("/proc/");
+    path_ = path_.parent_path() / fs::read_symlink(path_, ignored);
+  }
   const fs::file_status status = fs::status(path, ignored);
-  if (fs::exists(status) && !fs::is_regular_file(status)) {
-    if (const int code = write_parts(path, "wbe", parts)) fail_file("write", path, code);
+  if (is_stream || (fs::exists(status) && !fs::is_regular_file(status))) {
+    if (const int code = write_parts(path, "abe", parts)) fail_file("write", path, code);
     return;
   }
-  // Replace the file that a link points to, not the link.
-  if (const fs::path resolved = fs::canonical(path, ignored); !resolved.empty()) path_ = resolved;
   std::random_device random;
   temporary_ = path_.parent_path() / fmt::format(".rowjit-{:08x}{:08x}.tmp", random(), random());
   if (const int code = write_parts(temporary_, "wbxe", parts)) {

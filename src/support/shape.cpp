@@ -1,5 +1,7 @@
 #include "support/shape.hpp"
 
+#include <utility>
+
 #include "support/error.hpp"
 
 namespace rowjit {
@@ -35,6 +37,15 @@ std::int64_t element_count(const Dims& shape) {
 
 std::size_t byte_count(DType dtype, const Dims& shape) {
   return static_cast<std::size_t>(element_count(shape)) * size_of(dtype);
+}
+
+Dims strides_of(const Tensor& tensor) {
+  if (!tensor.strides.empty()) return tensor.strides;
+  Dims strides = tensor.shape;
+  std::int64_t stride = 1;
+  for (std::size_t axis = strides.size(); axis-- > 0;)
+    stride *= std::exchange(strides[axis], stride);
+  return strides;
 }
 
 std::string to_string(const Dims& dims) {

@@ -13,6 +13,9 @@ std::int64_t element_count(const Dims& shape);
 
 std::size_t byte_count(DType dtype, const Dims& shape);
 
+// The tensor's own, or else those of a dense, row-major one.
+Dims strides_of(const Tensor& tensor);
+
 // "[4096, 50257]"
 std::string to_string(const Dims& dims);
 

@@ -78,14 +78,16 @@ std::string as_utf8(std::string contents, std::string_view file) {
   return contents;
 }
 
-std::string quote(std::string_view text) {
-  std::string quoted = "'";
+std::string printable(std::string_view text) {
+  std::string shown;
   for (const char c : text.substr(0, kLongestQuote)) {
     const auto byte = static_cast<unsigned char>(c);
-    quoted += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
+    shown += byte < 0x20 || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
   }
-  return quoted + (text.size() > kLongestQuote ? "...'" : "'");
+  return text.size() > kLongestQuote ? shown + "..." : shown;
 }
+
+std::string quote(std::string_view text) { return "'" + printable(text) + "'"; }
 
 std::string suggest(std::string_view unknown, const std::vector<std::string>& choices) {
   if (choices.empty()) return "there are none";

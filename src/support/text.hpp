@@ -30,7 +30,8 @@ bool is_identifier(std::string_view text);
 // The contents of a text file without a byte order mark. `file` names it in the error for UTF-16.
 std::string as_utf8(std::string contents, std::string_view file);
 
-// Users' text for a message: in quotes, with control characters escaped and a long tail cut.
+// Users' text for a message, with control characters escaped and a long tail cut.
+std::string printable(std::string_view text);
 std::string quote(std::string_view text);
 
 // The end of a message about an unknown name: the nearest choice if one is near, and all choices.

@@ -2,6 +2,7 @@
 
 #include "driver/context.hpp"
 #include "ops/check.hpp"
+#include "ops/shape_rules.hpp"
 #include "runtime/pipeline.hpp"
 #include "support/error.hpp"
 #include "support/parallel.hpp"
@@ -13,15 +14,14 @@ namespace {
 
 Call with_data(const Call& call, const Problem& problem) {
   Call bound = call;
+  const OpDefinition& op = call.op().definition();
   const Program& program = problem.program();
-  std::size_t operand = 0;
-  for (const Input& input : program.inputs) {
-    Tensor tensor = *CallAccess::tensor(call, operand);
-    tensor.data = problem.data[operand++];
-    bound.bind(input.name, tensor);
-  }
-  for (const OutputInfo& output : call.outputs()) {
-    bound.bind(output.name, {problem.data[operand++], output.dtype, output.shape});
+  for (std::size_t i = 0; i < program.operand_count(); ++i) {
+    const std::size_t index = op.operand_index(program.operand_name(i));
+    Tensor tensor = *CallAccess::tensor(call, index);
+    if (index >= op.inputs.size()) tensor.shape = call.outputs()[index - op.inputs.size()].shape;
+    tensor.data = problem.data[i];
+    bound.bind(program.operand_name(i), tensor);
   }
   return bound;
 }
@@ -32,7 +32,7 @@ void bench(const std::vector<Call>& calls, const std::function<void(const BenchR
   for (const Call& call : calls) {
     if (check_shapes(call).has_nothing_to_write()) {
       fail_input("{} on the shape {} has nothing to compute, so it cannot be timed",
-                 call.op().name(), to_string(CallAccess::tensor(call, 0)->shape));
+                 call.op().name(), to_string(shape_of_call(call, dtype_of_call(call))));
     }
   }
   const ContextScope context;

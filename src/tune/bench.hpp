@@ -24,7 +24,7 @@ struct BenchResult {
   [[nodiscard]] double share_of_copy_speed() const { return copy_seconds / seconds; }
 };
 
-// The calls' inputs are bound, with no data. `report` gets each result as soon as it is measured.
+// The calls' operands are bound, with no data. `report` gets each result as soon as it is measured.
 void bench(const std::vector<Call>& calls, const std::function<void(const BenchResult&)>& report);
 
 }  // namespace rowjit

@@ -1,5 +1,6 @@
 #include "tune/random_values.hpp"
 
+#include <cmath>
 #include <random>
 
 #include "support/dtype.hpp"
@@ -12,7 +13,15 @@ std::vector<std::byte> normal_values(DType dtype, std::size_t count, std::uint64
   std::normal_distribution<double> normal(0, scale);
   const std::size_t size = size_of(dtype);
   std::vector<std::byte> bytes(count * size);
-  for (std::size_t i = 0; i < count; ++i) store_real(dtype, &bytes[i * size], normal(generator));
+  for (std::size_t i = 0; i < count; ++i) {
+    if (is_float(dtype)) {
+      store_real(dtype, &bytes[i * size], normal(generator));
+    } else {
+      store_integer(dtype, &bytes[i * size],
+                    dtype == DType::boolean ? std::int64_t(generator() % 4)
+                                            : std::llround(std::abs(100 * normal(generator))));
+    }
+  }
   return bytes;
 }
 

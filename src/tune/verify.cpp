@@ -8,39 +8,84 @@
 #include <vector>
 
 #include "driver/memory.hpp"
-#include "ir/interpreter.hpp"
+#include "ir/error_bounds.hpp"
 #include "support/dtype.hpp"
 
 namespace rowjit {
 namespace {
 
-// `first_row` is the number that messages give to row 0.
-void verify_rows(const Problem& problem, const Accuracy& accuracy, std::int64_t first_row,
+// Some columns of some rows.
+struct Patch {
+  std::int64_t first_row = 0;
+  std::int64_t rows = 0;
+  std::int64_t first_column = 0;
+  std::int64_t columns = 0;
+};
+
+double share_of_error(Number actual, Number exact, DType dtype, const ErrorBound& bound) {
+  if (is_float(dtype)) return share_of_allowed_error(actual.real(), exact.real(), dtype, bound);
+  std::int64_t stored = 0;
+  store_number(dtype, &stored, exact);
+  return actual == load_number(dtype, &stored) ? 0 : std::numeric_limits<double>::infinity();
+}
+
+std::string text_of(Number value, DType dtype) {
+  return is_float(dtype) ? fmt::format("{}", value.real()) : std::to_string(value.integer());
+}
+
+void verify_rows(const Problem& problem, const Accuracy& accuracy, const Patch& patch,
                  Verdict& verdict) {
   if (problem.has_nothing_to_write()) return;
   const Program& program = problem.program();
-  const ErrorBound& bound = problem.signature.compute == DType::f64 ? accuracy.f64 : accuracy.f32;
-  Interpreter interpreter(problem);
-  for (std::int64_t row = 0; row < problem.rows; ++row) {
+  ErrorBound bound;
+  if (accuracy) bound = problem.signature.compute == DType::f64 ? accuracy->f64 : accuracy->f32;
+  Interpreter interpreter(problem, patch.first_column, patch.columns);
+  std::vector<std::vector<double>> traced;
+  for (std::int64_t row = patch.first_row; row < patch.first_row + patch.rows; ++row) {
     interpreter.evaluate(row);
+    if (!accuracy) traced = error_bounds(problem, interpreter);
     for (std::size_t output = 0; output < program.outputs.size(); ++output) {
       const std::size_t operand = program.inputs.size() + output;
       const DType dtype = problem.signature.dtypes[operand];
-      const std::byte* stored = problem.data[operand] + row * problem.row_bytes(operand);
       const std::vector<Number>& exact = interpreter.output(output);
-      for (std::size_t column = 0; column < exact.size(); ++column) {
-        const double actual = load_real(dtype, stored + column * size_of(dtype));
-        const double share = share_of_allowed_error(actual, exact[column].real(), dtype, bound);
+      for (std::int64_t column = 0; column < std::ssize(exact); ++column) {
+        if (!accuracy) bound.absolute = traced[output][column];
+        if (std::isinf(bound.absolute)) {
+          ++verdict.unbounded;
+          continue;
+        }
+        const Number actual =
+            load_number(dtype, problem.address_of(operand, row, patch.first_column + column));
+        const double share = share_of_error(actual, exact[column], dtype, bound);
         ++verdict.values;
         verdict.worst = std::max(verdict.worst, share);
-        if (share > 1 && verdict.passed()) {
-          verdict.first_failure = fmt::format(
-              "'{}' is {} in row {}, column {}, but the reference gives {}",
-              program.outputs[output].name, actual, first_row + row, column, exact[column].real());
+        if (!(share <= 1) && verdict.passed()) {
+          verdict.first_failure =
+              fmt::format("'{}' is {} in row {}, column {}, but the reference gives {}",
+                          program.outputs[output].name, text_of(actual, dtype), row,
+                          patch.first_column + column, text_of(exact[column], dtype));
         }
       }
     }
   }
+}
+
+// Copies the memory between the lowest and the highest element of a patch, and points the
+// operand at the copy.
+std::vector<std::byte> download(Problem& problem, std::size_t operand, const Patch& patch) {
+  if (problem.bytes(operand) == 0) return {};
+  std::byte* lowest = problem.address_of(operand, patch.first_row, patch.first_column);
+  std::byte* highest = lowest;
+  for (std::int64_t row = patch.first_row; row < patch.first_row + patch.rows; ++row) {
+    for (const std::int64_t column : {patch.first_column, patch.first_column + patch.columns - 1}) {
+      lowest = std::min(lowest, problem.address_of(operand, row, column));
+      highest = std::max(highest, problem.address_of(operand, row, column));
+    }
+  }
+  std::vector<std::byte> copy(highest - lowest + size_of(problem.signature.dtypes[operand]));
+  copy_bytes(copy.data(), lowest, copy.size());
+  problem.data[operand] = copy.data() - (lowest - problem.data[operand]);
+  return copy;
 }
 
 }  // namespace
@@ -50,22 +95,27 @@ double share_of_allowed_error(double actual, double exact, DType dtype, const Er
   if (std::isnan(exact) || std::isnan(actual)) {
     return std::isnan(exact) && std::isnan(actual) ? 0 : kWrong;
   }
-  if (std::isinf(exact) || std::isinf(actual)) return actual == round_to(dtype, exact) ? 0 : kWrong;
-
+  if (std::isinf(exact)) return actual == exact ? 0 : kWrong;
   const double before_rounding = bound.relative * std::abs(exact) + bound.absolute;
+  if (std::isinf(actual)) {
+    return actual == round_to(dtype, exact + std::copysign(before_rounding, actual)) ? 0 : kWrong;
+  }
   // The fast exponential flushes what is subnormal in f32, and bf16 has the same range.
   const bool may_flush = dtype == DType::f32 || dtype == DType::bf16;
   if (may_flush && actual == 0 && std::abs(exact) - before_rounding < smallest_normal(dtype)) {
     return 0;
   }
   const double unit = unit_in_last_place(dtype, exact);
-  const double rounding = dtype == compute_type_of(dtype) ? 0 : unit / 2;
+  const double rounding =
+      dtype == compute_type_of(dtype)
+          ? 0
+          : unit_in_last_place(dtype, std::max(std::abs(actual), std::abs(exact))) / 2;
   return std::abs(actual - exact) / std::max(unit, before_rounding + rounding);
 }
 
 Verdict verify_on_host(const Problem& problem, const Accuracy& accuracy) {
   Verdict verdict;
-  verify_rows(problem, accuracy, 0, verdict);
+  verify_rows(problem, accuracy, {0, problem.rows, 0, problem.width}, verdict);
   return verdict;
 }
 
@@ -74,21 +124,24 @@ Verdict verify_on_device(const Problem& problem, const Accuracy& accuracy,
   constexpr std::int64_t kMaxBatches = 8;
   const std::int64_t wanted =
       std::max<std::int64_t>(max_values / std::max<std::int64_t>(problem.width, 1), 2);
-  const std::int64_t batches = wanted >= problem.rows ? 1 : std::min(wanted, kMaxBatches);
-
-  Problem batch = problem;
-  batch.rows = std::min(wanted, problem.rows) / batches;
-  std::vector<std::vector<std::byte>> copies(problem.program().operand_count());
+  // Where no column depends on another, a long row can be sampled too.
+  const bool cuts_rows = problem.width > max_values &&
+                         std::ranges::none_of(problem.program().nodes, [](const Node& node) {
+                           return node.is_reduction() || node.is_scan();
+                         });
+  const std::int64_t batches =
+      cuts_rows ? kMaxBatches : (wanted >= problem.rows ? 1 : std::min(wanted, kMaxBatches));
+  Patch patch{.rows = std::max<std::int64_t>(std::min(wanted, problem.rows) / batches, 1),
+              .columns = cuts_rows ? max_values / batches : problem.width};
   Verdict verdict;
-  for (std::int64_t index = 0; index < batches; ++index) {
-    const std::int64_t first_row =
-        (problem.rows - batch.rows) * index / std::max<std::int64_t>(batches - 1, 1);
-    for (std::size_t i = 0; i < copies.size(); ++i) {
-      copies[i].resize(batch.bytes(i));
-      batch.data[i] = copies[i].data();
-      copy_bytes(batch.data[i], problem.data[i] + first_row * problem.row_bytes(i), batch.bytes(i));
-    }
-    verify_rows(batch, accuracy, first_row, verdict);
+  for (std::int64_t index = 0; index < batches && problem.rows > 0; ++index) {
+    const std::int64_t gaps = std::max<std::int64_t>(batches - 1, 1);
+    patch.first_row = (problem.rows - patch.rows) * index / gaps;
+    patch.first_column = (problem.width - patch.columns) * index / gaps;
+    Problem batch = problem;
+    std::vector<std::vector<std::byte>> copies(problem.program().operand_count());
+    for (std::size_t i = 0; i < copies.size(); ++i) copies[i] = download(batch, i, patch);
+    verify_rows(batch, accuracy, patch, verdict);
   }
   return verdict;
 }

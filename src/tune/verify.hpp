@@ -10,9 +10,10 @@
 namespace rowjit {
 
 struct Verdict {
-  std::int64_t values = 0;    // How many were compared.
-  double worst = 0;           // The largest error, as a share of what is allowed.
-  std::string first_failure;  // Empty if there was none.
+  std::int64_t values = 0;     // How many were compared.
+  std::int64_t unbounded = 0;  // How many more have no error bound, so that any value passes.
+  double worst = 0;            // The largest error, as a share of what is allowed.
+  std::string first_failure;   // Empty if there was none.
 
   [[nodiscard]] bool passed() const { return first_failure.empty(); }
 };

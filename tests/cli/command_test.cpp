@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -89,6 +90,51 @@ TEST_CASE_METHOD(Command, "explain gives the outputs and the kernel") {
   check_contains(run("explain softmax --shape 64,128").out, {"output y: f32 [64, 128]", "warp"});
 }
 
+TEST_CASE_METHOD(Command, "a symbolic shape is explained and dumped whole") {
+  const std::string call = " logsumexp --shape B=100000..200000,V=1000..1100 --arch sm_90";
+  const nlohmann::json plan = nlohmann::json::parse(run("explain --json" + call).out);
+  CHECK(plan["outputs"]["y"]["shape"].dump() == R"(["B"])");
+  std::vector<std::string> files;
+  for (const auto& kernel : plan["kernels"])
+    files.push_back(kernel["name"].get<std::string>() + ".cu");
+  std::sort(files.begin(), files.end());
+  CHECK(files.size() == 4);
+  CHECK(run("dump -o all" + call).status == 0);
+  CHECK(entries_of(directory / "all") == files);
+  check_failure(2, "dump" + call, {"reaches 4 kernels"});
+  check_failure(2, "run softmax --shape B,4 --check", {"a number for the size 'B'"});
+}
+
+TEST_CASE_METHOD(Command, "a program file runs, with the outputs that are asked for") {
+  directory.write("my program.rj",
+                  "input x\nparam k = 1\noutput y = x * k\noutput at = argmax(x * k)\n");
+  CHECK(
+      run("run 'my program.rj' --input x=x.npy --axis 0 --set k=-1 --output at=at.npy --device cpu")
+          .status == 0);
+  const cli::Array at = cli::read_npy(directory / "at.npy");
+  CHECK(
+      (at.dtype == DType::i64 && at.shape == Dims{2} && load_integer(at.dtype, &at.bytes[8]) == 0));
+  CHECK(
+      run("run arange --dtype i32 --set end=7 --set step=3 --output y=r.npy --device cpu").status ==
+      0);
+  CHECK(load_integer(DType::i32, &cli::read_npy(directory / "r.npy").bytes.at(8)) == 6);
+  CHECK(run("check 'my program.rj' " ROWJIT_SOURCE_DIR "/configs/*/*").status == 0);
+  directory.write("bad.rj", "input x\noutput y = z");
+  check_failure(2, "check bad.rj", {"bad.rj:2:12"});
+  check_failure(2, "explain none.rj --shape 4", {"'none.rj'", "No such file"});
+}
+
+TEST_CASE_METHOD(Command, "the reference page is the op table") {
+  CHECK(run("ops").out == read_file(ROWJIT_SOURCE_DIR "/docs/op-reference.md"));
+  CHECK(nlohmann::json::parse(run("ops --json").out)["ops"][3]["dtype_combinations"].size() == 8);
+}
+
+TEST_CASE_METHOD(Command, "writing to /dev/stdout keeps what the stream already has") {
+  directory.write("log", "before\n");
+  CHECK(run("dump softmax --emit ir -o /dev/stdout >>log").status == 0);
+  CHECK(read_file(directory / "log") == "before\n" + Op::builtin("softmax").text());
+}
+
 TEST_CASE_METHOD(Command, "bad input exits with 2 and leaves no file") {
   directory.write("cut.npy", read_file(directory / "x.npy").substr(0, 130));
   const std::string softmax = "run softmax --device cpu --output y=y.npy ";
@@ -109,6 +155,7 @@ TEST_CASE_METHOD(Command, "bad input exits with 2 and leaves no file") {
   check_failure(2, "run softmax --device cpu --input x=x.npy --output y=no/y.npy", {"'no/y.npy'"});
   check_failure(2, "run softmax --device tpu --input x=x.npy --check",
                 {"'tpu'", "auto, cuda, cpu"});
+  check_failure(2, "dump softmax --shape 4 --axis ''", {"--axis ''"});
   check_failure(2, "dump softmax", {"--shape"});
   check_failure(2, "dump softmax --shape 4x4", {"'4x4'"});
   check_failure(2, "dump softmax --shape 4 --arch sm_70 -o k.cu", {"'sm_70'", "sm_75"});
@@ -127,8 +174,7 @@ TEST_CASE_METHOD(Command, "what the machine lacks exits with 1 and leaves no fil
                 {"out of host memory"});
   check_failure(1, "run softmax --input x=x.npy --device cpu --output y=/dev/full", {"No space"});
   check_failure(1, "dump softmax --shape 4 >/dev/full", {"stdout"});
-  check_failure(1, "dump softmax --shape 4 -o k.cu", {"'k.cu'", "too large"},
-                "trap '' XFSZ; ulimit -f 4;");
+  check_failure(1, "dump softmax --shape 4 -o k.cu", {"'k.cu'", "too large"}, "ulimit -f 4;");
 }
 
 }  // namespace rowjit::test

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "driver/context.hpp"
-#include "ops/check.hpp"
+#include "runtime/reachable.hpp"
 #include "support/files.hpp"
 
 namespace rowjit::test {
@@ -45,9 +45,18 @@ void require_gpu() {
 }
 
 Call planned(std::string_view op, DType dtype, const Dims& shape) {
-  Call call(Op::builtin(op));
-  bind_inputs(call, dtype, shape);
-  return call;
+  return planned(Op::builtin(op), dtype, shape);
+}
+
+Call planned(const Op& op, DType dtype, const Dims& shape, int axis) {
+  return CallPattern{Call(op).along(axis), dtype}.at(shape);
+}
+
+std::vector<Bucket> softmax_buckets(DType dtype, const Target& target, const std::string& rows,
+                                    const std::string& widths) {
+  return reachable_buckets(
+      {Call(Op::builtin("softmax")), dtype, {parse_dimension(rows), parse_dimension(widths)}},
+      target);
 }
 
 TemporaryDirectory::TemporaryDirectory() {

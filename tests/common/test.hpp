@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "rowjit/rowjit.hpp"
+#include "schedule/bucket.hpp"
 
 namespace rowjit::test {
 
@@ -33,8 +34,12 @@ inline void check_bad_input(const std::function<void()>& action,
 
 void require_gpu();
 
-// A call of a built-in op with its inputs bound and no data.
+// A call with its operands bound and no data.
 Call planned(std::string_view op, DType dtype, const Dims& shape);
+Call planned(const Op& op, DType dtype, const Dims& shape, int axis = -1);
+
+std::vector<Bucket> softmax_buckets(DType dtype, const Target& target, const std::string& rows,
+                                    const std::string& widths);
 
 class TemporaryDirectory {
  public:

@@ -42,6 +42,14 @@ TEST_CASE("every strategy compiles cleanly for every architecture") {
       requests.push_back(compile_request(generate(check_shapes(call), target), target));
     }
   }
+  for (const Target& target : known_targets()) {
+    for (const Call& call :
+         {planned(Op::builtin("softmax"), DType::bf16, {8, 1000, 4096}, 1),
+          planned(Op::builtin("cumsum"), DType::f32, {8, 5000, 49}, 1),
+          planned("masked_softmax", DType::f16, {64, 2048, 2048}).set("causal", true)}) {
+      requests.push_back(compile_request(generate(check_shapes(call), target), target));
+    }
+  }
   check_clean_compiles(requests);
 }
 
@@ -50,8 +58,7 @@ TEST_CASE("no bf16 softmax kernel spills registers") {
   const Call call = planned("softmax", DType::bf16, {1, 1});
   const Signature signature = check_shapes(call).signature;
   std::vector<CompileRequest> requests;
-  for (const Bucket& bucket :
-       reachable_buckets(signature, target, {1 << 24, 1 << 24}, {1, 1 << 24})) {
+  for (const Bucket& bucket : softmax_buckets(DType::bf16, target, "16777216", "N")) {
     requests.push_back(compile_request(generate(signature, bucket, target), target));
   }
   check_clean_compiles(requests);

@@ -41,6 +41,21 @@ TEST_CASE("a cluster kernel") {
                 .dependent_launch = true});
 }
 
+TEST_CASE("a scan over columns") {
+  check_golden("cumsum_columns", planned(Op::builtin("cumsum"), DType::f32, {64, 256, 4096}, 1),
+               {.strategy = Strategy::columns,
+                .access = Access::staged,
+                .threads_per_row = 8,
+                .rows_per_block = 32,
+                .pack = 32});
+}
+
+TEST_CASE("a causal kernel") {
+  check_golden(
+      "causal_block", planned("masked_softmax", DType::bf16, {64, 2048, 2048}).set("causal", true),
+      {.strategy = Strategy::block, .threads_per_row = 64, .pack = 8, .trips = 4, .keep = true});
+}
+
 TEST_CASE("a split kernel") {
   check_golden("logsumexp_split", planned("logsumexp", DType::f64, {64, 2097152}),
                {.strategy = Strategy::split, .threads_per_row = 256, .pack = 2, .trips = 4});

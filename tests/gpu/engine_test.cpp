@@ -168,6 +168,31 @@ TEST_CASE_METHOD(Gpu, "tensors of more than 2^32 elements") {
   }
 }
 
+TEST_CASE_METHOD(Gpu, "rows more than 2^32 elements apart, after a small call in the bucket") {
+  constexpr std::int64_t kStride = (std::int64_t{1} << 30) + 8;
+  std::optional<DeviceBuffer> buffer;
+  try {
+    buffer.emplace((4 * kStride + 4096) * 2);
+  } catch (const Error& error) {
+    skip(error.what());
+  }
+  Engine engine(options);
+  const std::vector<std::uint16_t> zeros(1024);
+  for (const std::int64_t stride : {std::int64_t{2048}, kStride}) {
+    for (const int axis : {0, 1}) {
+      for (int row = 0; row < 5; ++row)
+        copy_bytes(buffer->data() + row * stride * 2, zeros.data(), 2048);
+      const Tensor tensor{buffer->data(), DType::f16, {5, 1024}, {stride, 1}};
+      engine.run(Call(Op::builtin("cumsum")).along(axis).bind("x", tensor).bind("y", tensor));
+      engine.run(Call(Op::builtin("softmax")).along(axis).bind("x", tensor).bind("y", tensor));
+      std::vector<std::uint16_t> last(1024);
+      copy_bytes(last.data(), buffer->data() + 4 * stride * 2, 2048);
+      CHECK(std::ranges::count(last, axis == 0 ? 0x3266 : 0x1400) == 1024);  // 1/5 and 1/1024.
+    }
+  }
+  CHECK(engine.counters().compiles == 4);
+}
+
 TEST_CASE_METHOD(Gpu, "running out of GPU memory is an error with a mend") {
   check_error(Error::Cause::environment, [] { const DeviceBuffer buffer(std::size_t{1} << 46); },
               {"70368744177664 bytes", "CUDA_ERROR_OUT_OF_MEMORY", "smaller tensors"});

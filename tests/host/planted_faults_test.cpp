@@ -38,8 +38,9 @@ TEST_CASE("the twin catches planted indexing bugs") {
   check_contains(verdict_on(Strategy::block, Access::direct, "< length - place_of(0)",
                             "<= length - place_of(0)"),
                  {"out of bounds"});
-  check_contains(verdict_on(Strategy::block, Access::direct, "tile.column(0))", "tile.column(1))"),
-                 {"misaligned"});
+  check_contains(
+      verdict_on(Strategy::block, Access::direct, "row + tile.column(0)", "row + tile.column(1)"),
+      {"misaligned"});
   check_contains(
       verdict_on(Strategy::split, Access::direct, "chunk < chunks_", "chunk + 1 < chunks_"),
       {"the reference gives"});

@@ -3,18 +3,27 @@
 #include "host/twin_intrinsics.hpp"
 // The twin must come first.
 #include "../../templates/cluster.cuh"
+#include "../../templates/columns.cuh"
 #include "../../templates/copy.cuh"
 #include "../../templates/direct.cuh"
+#include "../../templates/scalar.cuh"
 #include "../../templates/split.cuh"
 #include "../../templates/staged.cuh"
+#include "../../templates/strides.cuh"
 
-namespace rowjit {
+namespace rowjit::device {
 
 TEST_CASE("a prepared divisor survives the ends of the range") {
   CHECK(0x1p-148F / Divisor(0x1p-149F) == 2);
   CHECK(0x1p127F / Divisor(0x1p127F) == 1);
   CHECK(1.0F / Divisor(0.0F) == infinity<float>());
   CHECK(1.0F / Divisor(infinity<float>()) == 0);
+}
+
+TEST_CASE("a double is rounded to 16 bits once") {
+  CHECK(narrow<bf16>(1 + 0x1p-8 + 0x1p-40) == 0x3f81);
+  CHECK(narrow<bf16>(-1 - 0x3p-8 + 0x1p-40) == 0xbf81);
+  CHECK(narrow<f16>(1e300) == 0x7c00);
 }
 
 TEST_CASE("the copy kernel copies every pack and no more") {
@@ -35,4 +44,4 @@ TEST_CASE("the copy kernel copies every pack and no more") {
   for (u32 i = 0; i < to.size(); ++i) CHECK(to[i].words[3] == (i < 299 ? i : 0));
 }
 
-}  // namespace rowjit
+}  // namespace rowjit::device

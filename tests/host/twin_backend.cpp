@@ -19,7 +19,7 @@ void TwinBackend::compile(const std::vector<Kernel>& kernels) {
     for (const std::string& entry : kernel.entries) {
       source += fmt::format(
           "extern \"C\" void twin_{0}(twin::Hardware* hardware, void** arguments) {{\n"
-          "  twin::call(rowjit::for_{1}::{0}, hardware, arguments);\n}}\n",
+          "  twin::call(rowjit::device::for_{1}::{0}, hardware, arguments);\n}}\n",
           entry, kernel.name);
     }
   }
@@ -60,16 +60,24 @@ void TwinBackend::run_in_order(const Kernel& kernel, const Problem& problem,
   std::vector<std::byte> workspace(plan.workspace_bytes(problem), std::byte{0xff});
   std::vector<twin::Region> regions{{workspace.data(), workspace.size(), true}};
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
-    regions.push_back({problem.data[i], problem.bytes(i), i >= problem.program().inputs.size()});
+    const std::span<std::byte> memory = span_of(problem, i);
+    if (i > 0 || !readable_columns) {
+      regions.push_back({memory.data(), memory.size(), i >= problem.program().inputs.size()});
+      continue;
+    }
+    for (std::int64_t row = 0; row < problem.rows; ++row) {
+      regions.push_back({problem.address_of(0, row, 0),
+                         readable_columns(row) * size_of(problem.signature.dtypes[0])});
+    }
   }
-  KernelArguments arguments(problem, workspace.data());
+  KernelArguments arguments(problem, plan.schedule, workspace.data());
   for (std::size_t step = 0; step < plan.steps.size(); ++step) {
     twin::run({.entry = entries_.at(kernel.entries[step]),
                .arguments = arguments.pointers(),
                .blocks = static_cast<std::uint32_t>(plan.blocks(plan.steps[step], problem)),
-               .threads = static_cast<std::uint32_t>(plan.schedule.threads()),
+               .threads = static_cast<std::uint32_t>(plan.threads(plan.steps[step])),
                .cluster_blocks = static_cast<std::uint32_t>(plan.schedule.cluster_blocks),
-               .shared_bytes = plan.shared_bytes,
+               .shared_bytes = plan.shared_bytes_of(plan.steps[step]),
                .is_dependent = plan.schedule.dependent_launch,
                .order = order,
                .regions = regions});

@@ -22,6 +22,9 @@ class TwinBackend : public Backend {
   // In forward and in reverse order, which must give the same bits.
   void run(const Kernel& kernel, const Problem& problem, std::span<std::byte> memory) override;
 
+  // If set, only so many columns of each row of the first input may be read.
+  std::function<std::size_t(std::int64_t row)> readable_columns;
+
  private:
   void run_in_order(const Kernel& kernel, const Problem& problem, twin::Order order) const;
 

@@ -15,6 +15,7 @@
 #define ROWJIT_DEVICE inline
 // NOLINTBEGIN(bugprone-reserved-identifier): CUDA's own words
 #define __global__
+#define __grid_constant__
 #define __launch_bounds__(...)
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -36,8 +37,9 @@ void call(void (*kernel)(Parameters...), Hardware* machine, void** arguments) {
 
 }  // namespace twin
 
-namespace rowjit {
+namespace rowjit::device {
 
+using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned;
 using u64 = unsigned long long;
@@ -166,6 +168,6 @@ inline void send_to_block(int rank, u64* slot, u64 value, u64* mailbox) {
 
 inline void wait_for_mailbox(u64* mailbox) { twin::hardware->wait_for_mailbox(mailbox); }
 
-}  // namespace rowjit
+}  // namespace rowjit::device
 
 #endif

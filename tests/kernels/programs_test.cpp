@@ -8,20 +8,14 @@
 namespace rowjit::test {
 namespace {
 
-// Each program below sums about a thousand values near 1, and gives results near 1.
-constexpr Accuracy kSums{.f32 = {2e-5, 2e-6}, .f64 = {1e-12, 1e-14}};
-
 Call call_of(const std::function<void(Builder&)>& body, DType dtype) {
   Builder builder;
   body(builder);
-  Call call(builder.build("test"));
-  bind_inputs(call, dtype, {3, 1096});
-  return call;
+  return planned(builder.build("test"), dtype, {3, 1096});
 }
 
 void check_in_every_style(Trial trial) {
   const auto backend = make_backend();
-  trial.accuracy = kSums;
   trial.scale = 1;
   check_trials(in_every_style(trial, *backend), *backend);
 }
@@ -74,6 +68,7 @@ TEST_CASE("a scaled softmax of huge values subtracts the very value that it comp
     b.output("y", normalize(exp(z - max(z))));
   };
   check_in_every_style({.call = call_of(body, DType::f32),
+                        .accuracy = Op::builtin("softmax").definition().accuracy,
                         .values = [](auto row, auto column) { return 1.7e10 * (row + column); }});
 }
 
@@ -87,6 +82,58 @@ TEST_CASE("a kept exponential is right beside an infinite maximum") {
                           return column == 3 && row == 1 ? std::numeric_limits<double>::infinity()
                                                          : std::sin(column);
                         }});
+}
+
+TEST_CASE("a quotient that is compared is exact") {
+  const Op op = Op::parse("input x\noutput y = where(x / max(x) >= 1, 1.0, 0)");
+  check_in_every_style({.call = planned(op, DType::f32, {2, 40}),
+                        .accuracy = FixedBounds{},
+                        .values = [](auto /*row*/, auto column) { return column + 2; }});
+}
+
+TEST_CASE("every function of a program file") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials;
+  for (const std::string call :
+       {"floor(x)",      "ceil(x)",          "round(x)",  "exp2(x)",
+        "expm1(x)",      "log2(x)",          "log1p(x)",  "rsqrt(x)",
+        "sin(x)",        "cos(x)",           "tanh(x)",   "tanh(x / 8)",
+        "erf(x)",        "sigmoid(x)",       "relu(x)",   "pow(abs(x), x)",
+        "isnan(log(x))", "prod(1 + x / 64)", "argmax(x)", "take(x, row * 300 - 300)"}) {
+    for (const DType dtype : {DType::f32, DType::f64}) {
+      trials.push_back(
+          {.call = planned(Op::parse("input x\noutput y = " + call), dtype, {6, 1096})});
+    }
+  }
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("the shipped programs") {
+  const auto backend = make_backend();
+  const auto directory = std::filesystem::path(ROWJIT_SOURCE_DIR) / "configs/programs";
+  std::vector<Trial> trials;
+  for (const std::string& file : entries_of(directory)) {
+    for (const std::int64_t width : {5, 1025, 50257}) {
+      trials.push_back({.call = planned(Op::load(directory / file), DType::bf16, {2, width}),
+                        .as_many_rows = true});
+    }
+  }
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("operands of mixed dtypes") {
+  const Op op = Op::parse(R"(
+      input x
+      input w: f64
+      input keep: bool
+      input shift: i32 per row
+      output y = where(keep, x * w, shift)
+      output n: i32 = cumsum(keep) + shift
+      output positive = x > 0)");
+  check_in_every_style({.call = planned(op, DType::bf16, {3, 1096})});
+  const Op packs =
+      Op::parse("input x\ninput k: bool\noutput y: f32 = x * k\noutput p = x > mean(x)");
+  check_in_every_style({.call = planned(packs, DType::f16, {3, 1096})});
 }
 
 TEST_CASE("division by a row's value that is tiny, huge or zero") {

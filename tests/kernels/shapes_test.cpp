@@ -18,9 +18,7 @@ Call mixed(std::size_t turn, const Dims& shape) {
 
 void check_bucket_edges(DType dtype, std::size_t turn) {
   const auto backend = make_backend();
-  const Call any = planned("softmax", dtype, {1, 1});
-  const std::vector<Bucket> buckets = reachable_buckets(
-      check_shapes(any).signature, backend->target(), {1 << 24, 1 << 24}, {1, 1 << 24});
+  const std::vector<Bucket> buckets = softmax_buckets(dtype, backend->target(), "16777216", "N");
   const auto pack = static_cast<std::int64_t>(16 / size_of(dtype));
   std::vector<Trial> trials;
   for (const Bucket& bucket : buckets) {
@@ -158,12 +156,18 @@ TEST_CASE("every strategy and access", "[sanitize]") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
   std::set<Strategy> strategies;
+  const Op cumsum = Op::builtin("cumsum");
   for (const Call& call :
-       {planned("softmax", DType::bf16, {5, 1096}), planned("logsumexp", DType::f32, {5, 1097})}) {
-    append(trials, in_every_style({.call = call}, *backend));
+       {planned("softmax", DType::bf16, {5, 1096}), planned("logsumexp", DType::f32, {5, 1097}),
+        planned("softmax", DType::f16, {700, 3}), planned(cumsum, DType::f32, {2, 1097}),
+        planned(Op::builtin("softmax"), DType::bf16, {2, 90, 24}, 1),
+        planned("masked_softmax", DType::f32, {3, 600}).set("causal", true)}) {
+    std::vector<Trial> styles = in_every_style({.call = call}, *backend);
+    std::erase_if(styles, [](const Trial& trial) { return trial.schedule->keep; });
+    append(trials, styles);
   }
   for (const Trial& trial : trials) strategies.insert(trial.schedule->strategy);
-  CHECK(strategies.size() == (backend->target().max_cluster_blocks > 1 ? 4 : 3));
+  CHECK(strategies.size() == (backend->target().max_cluster_blocks > 1 ? 5 : 4));
   check_trials(trials, *backend);
 }
 

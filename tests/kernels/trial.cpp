@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "ir/print.hpp"
 #include "ops/check.hpp"
 #include "schedule/candidates.hpp"
 #include "schedule/heuristic.hpp"
@@ -23,6 +24,30 @@ struct alignas(kGuardBytes) Page {
   std::array<std::byte, kGuardBytes> bytes;
 };
 
+// The offset of an operand's lowest byte, and how many lie from there to its highest.
+std::pair<std::int64_t, std::size_t> extent_of(const Problem& problem, std::size_t operand) {
+  if (problem.bytes(operand) == 0) return {0, 0};
+  const Strides& strides = problem.strides[operand];
+  std::int64_t lowest = 0;
+  std::int64_t elements = 1;
+  for (std::int64_t axis = -1; axis < problem.axes.count; ++axis) {
+    const std::int64_t reach = axis < 0 ? strides.column * (problem.row_length(operand) - 1)
+                                        : strides.rows[axis] * (problem.axes.sizes[axis] - 1);
+    lowest += std::min<std::int64_t>(reach, 0);
+    elements += std::abs(reach);
+  }
+  const auto size = static_cast<std::int64_t>(size_of(problem.signature.dtypes[operand]));
+  return {lowest * size, elements * size};
+}
+
+template <class Visit>
+void for_each_element(const Problem& problem, std::size_t operand, Visit visit) {
+  for (std::int64_t row = 0; row < problem.rows; ++row) {
+    for (std::int64_t column = 0; column < problem.row_length(operand); ++column)
+      visit(row, column);
+  }
+}
+
 // The operands in one buffer, with poison in the outputs and all around.
 class Arena {
  public:
@@ -31,8 +56,10 @@ class Arena {
     std::size_t end = kGuardBytes;
     for (std::size_t i = 0; i < program.operand_count(); ++i) {
       const int shift = i < trial.shifts.size() ? trial.shifts[i] : 0;
-      offsets_.push_back(end + shift * size_of(problem.signature.dtypes[i]));
-      end = round_up(offsets_.back() + problem.bytes(i), kGuardBytes) + kGuardBytes;
+      const auto [lowest, bytes] = extent_of(problem, i);
+      const std::size_t start = end + round_up<std::size_t>(-lowest, kGuardBytes);
+      offsets_.push_back(start + shift * size_of(problem.signature.dtypes[i]));
+      end = round_up(offsets_.back() + lowest + bytes, kGuardBytes) + kGuardBytes;
     }
     if (trial.in_place) offsets_[program.inputs.size()] = offsets_[0];
     pages_.resize(end / kGuardBytes);
@@ -54,15 +81,17 @@ class Arena {
 void fill_inputs(const Trial& trial, const Problem& problem) {
   for (std::size_t i = 0; i < problem.program().inputs.size(); ++i) {
     const DType dtype = problem.signature.dtypes[i];
+    const std::span<std::byte> memory = span_of(problem, i);
     if (i == 0 && trial.values) {
-      for (std::int64_t at = 0; at < problem.rows * problem.width; ++at) {
-        store_real(dtype, problem.data[i] + at * size_of(dtype),
-                   trial.values(at / problem.width, at % problem.width));
-      }
+      for_each_element(problem, i, [&](auto row, auto column) {
+        store_real(dtype, problem.address_of(i, row, column), trial.values(row, column));
+      });
     } else {
+      const double scale =
+          is_float(dtype) ? trial.scale : static_cast<double>(problem.width + 1) / 100;
       std::ranges::copy(
-          normal_values(dtype, problem.bytes(i) / size_of(dtype), problem.width + i, trial.scale),
-          problem.data[i]);
+          normal_values(dtype, memory.size() / size_of(dtype), problem.width + i, scale),
+          memory.begin());
     }
   }
 }
@@ -82,13 +111,19 @@ std::vector<double> first_output(const Problem& problem) {
   const std::size_t operand = problem.program().inputs.size();
   const DType dtype = problem.signature.dtypes[operand];
   std::vector<double> values;
-  for (std::size_t at = 0; at < problem.bytes(operand); at += size_of(dtype)) {
-    values.push_back(load_real(dtype, problem.data[operand] + at));
-  }
+  for_each_element(problem, operand, [&](auto row, auto column) {
+    values.push_back(
+        load_number(dtype, problem.address_of(operand, row, column)).as_real(type_of(dtype)));
+  });
   return values;
 }
 
 }  // namespace
+
+std::span<std::byte> span_of(const Problem& problem, std::size_t operand) {
+  const auto [lowest, bytes] = extent_of(problem, operand);
+  return {problem.data[operand] + lowest, bytes};
+}
 
 Kernel kernel_of(const Trial& trial, const Backend& backend) {
   const Target target = trial.target.value_or(backend.target());
@@ -104,10 +139,11 @@ std::vector<Schedule> schedules_of(const Trial& trial, const Backend& backend) {
 }
 
 std::vector<Trial> in_every_style(const Trial& trial, const Backend& backend) {
-  std::map<std::tuple<Strategy, Access, bool>, std::vector<Schedule>> styles;
+  std::map<std::tuple<Strategy, Access, bool, bool>, std::vector<Schedule>> styles;
   for (const Schedule& schedule : schedules_of(trial, backend)) {
     if (schedule.threads() <= 128) {
-      styles[{schedule.strategy, schedule.access, schedule.keep}].push_back(schedule);
+      styles[{schedule.strategy, schedule.access, schedule.keep, schedule.row_turns > 1}].push_back(
+          schedule);
     }
   }
   std::vector<Trial> trials;
@@ -130,13 +166,20 @@ std::string fault_of(const Trial& trial, const Kernel& kernel, Backend& backend)
   const Problem original = before.place(shapes);
   Problem judged = result;
   std::copy_n(original.data.begin(), program.inputs.size(), judged.data.begin());
-  const Verdict verdict =
-      verify_on_host(judged, trial.accuracy.value_or(trial.call.op().definition().accuracy));
+  const Verdict verdict = verify_on_host(
+      judged, trial.accuracy ? trial.accuracy : trial.call.op().definition().accuracy);
   if (!verdict.passed()) return verdict.first_failure;
+  if (static_cast<double>(verdict.values) <
+      trial.checked_share * static_cast<double>(verdict.values + verdict.unbounded)) {
+    return "too few results have an error bound";
+  }
   if (trial.inspect) trial.inspect(first_output(result));
 
   for (std::size_t i = program.inputs.size(); i < program.operand_count(); ++i) {
-    std::memcpy(original.data[i], result.data[i], result.bytes(i));
+    for_each_element(result, i, [&](auto row, auto column) {
+      std::memcpy(original.address_of(i, row, column), result.address_of(i, row, column),
+                  size_of(result.signature.dtypes[i]));
+    });
   }
   const bool is_intact =
       std::memcmp(before.memory().data(), after.memory().data(), after.memory().size()) == 0;
@@ -170,6 +213,7 @@ void check_trials(const std::vector<Trial>& trials, Backend& backend) {
     const Problem problem = check_shapes(trials[i].call);
     INFO(kernel.name << ", " << problem.rows << " x " << problem.width << ", "
                      << to_string(kernel.plan.schedule));
+    INFO(print(problem.program()) << to_string(kernel.bucket));
     const std::string fault = fault_of(trials[i], kernel, backend);
     INFO(fault);
     CHECK(fault.empty());

@@ -40,15 +40,21 @@ struct Trial {
   std::optional<Target> target = {};
   bool as_many_rows = false;  // Takes the kernel for many rows, however few there are.
   std::optional<Schedule> schedule = {};
-  std::optional<Accuracy> accuracy = {};
+  Accuracy accuracy = {};        // In place of the op's own.
   Values values = {};            // Of the first input. By default all are random.
   double scale = 3;              // Of the random values.
   std::vector<int> shifts = {};  // By operand: how many elements past an aligned address.
   bool in_place = false;         // The first output is the first input.
 
+  // The share of the results that must have an error bound, and so be checked.
+  double checked_share = 0.9;
+
   // Gets the first output once it has passed.
   std::function<void(const std::vector<double>&)> inspect = {};
 };
+
+// The memory from an operand's lowest element to its highest.
+std::span<std::byte> span_of(const Problem& problem, std::size_t operand);
 
 Kernel kernel_of(const Trial& trial, const Backend& backend);
 

@@ -39,7 +39,7 @@ TEST_CASE("duplicates merge, unused nodes go, and the order of building does not
   const Value total = sum(exp(x - max(x)));
   builder.output("y", exp(x - max(x)) / total);
   const Op mine = builder.build("softmax");
-  CHECK(mine.definition().program.nodes == Op::builtin("softmax").definition().program.nodes);
+  CHECK(mine.definition().write({}).nodes == Op::builtin("softmax").definition().write({}).nodes);
 
   Call call(mine);
   call.bind("x", {nullptr, DType::bf16, {4096, 50257}});
@@ -49,7 +49,6 @@ TEST_CASE("duplicates merge, unused nodes go, and the order of building does not
 
 TEST_CASE("the builder refuses what is not a program") {
   Builder builder;
-  check_bad_input([&] { static_cast<void>(builder.build("p")); }, {"no input"});
   const Value x = builder.input("x");
   check_bad_input([&] { static_cast<void>(builder.build("p")); }, {"no output"});
   check_bad_input([&] { builder.param("x", 1); }, {"'x'", "already in use"});
@@ -76,7 +75,7 @@ TEST_CASE("users' names stay out of the code") {
   Call call(builder.build("../evil\n#error */ \\"));
   call.bind("int", {nullptr, DType::f32, {4, 4}});
   const std::string source = kernel_source(call, "sm_90");
-  check_contains(source, {"rowjit_evil_error_f32", "//   input int\n", "in0[i] * param0"});
+  check_contains(source, {"rowjit_evil_x0a_error_f32", "//   input int\n", "in0[i] * param0"});
   CHECK(source.find("#error") == std::string::npos);
 }
 

@@ -5,12 +5,11 @@
 #include "ops/check.hpp"
 #include "ops/definition.hpp"
 #include "runtime/pipeline.hpp"
+#include "runtime/reachable.hpp"
 #include "support/dtype.hpp"
 
 namespace rowjit::test {
 namespace {
-
-constexpr Range kManyRows{1 << 24, 1 << 24};
 
 Kernel softmax_kernel(const Dims& shape, std::string_view arch = "sm_90") {
   return generate(check_shapes(planned("softmax", DType::f32, shape)), target_named(arch));
@@ -24,7 +23,7 @@ TEST_CASE("a max and its sum of exponentials share a phase, whoever wrote them")
   const Value z = x * x;
   builder.output("matched", sum(exp(z - max(z))) + min(x));
   builder.output("unmatched", sum(exp(x - max(z))));
-  const Program program = builder.build("test").definition().program;
+  const Program program = builder.build("test").definition().write({});
 
   const std::vector<Phase> phases = find_phases(program, true);
   REQUIRE(phases.size() == 2);
@@ -36,22 +35,38 @@ TEST_CASE("a max and its sum of exponentials share a phase, whoever wrote them")
 
 TEST_CASE("at most 128 kernels serve many rows of any width up to 262144") {
   for (const DType dtype : kFloatDTypes) {
-    const Target target = target_named("sm_90");
-    const Call call = planned("softmax", dtype, {kManyRows.first, 1});
-    Problem problem = check_shapes(call);
-    const std::vector<Bucket> listed =
-        reachable_buckets(problem.signature, target, kManyRows, {1, 262144});
-    CHECK(listed.size() <= 128);
+    CHECK(softmax_buckets(dtype, target_named("sm_90"), "16777216", "N=1..262144").size() <= 128);
+  }
+}
 
-    std::vector<Bucket> met;
+TEST_CASE("a symbolic shape gives exactly the buckets that its calls fall into") {
+  const Target target = target_of_device(90, 2, 232448);
+  for (const auto& [axis, a, b, c] : {std::tuple{2, "1", "B=1..9", "N=0..3000"},
+                                      {2, "2", "N=3..700", "N"},
+                                      {1, "B=1..2", "N=1..70", "C=1..40"},
+                                      {1, "1", "N=2000..2100", "C=250..260"}}) {
+    const CallPattern pattern{
+        Call(Op::builtin("softmax")).along(axis), DType::bf16,
+        make_shape({parse_dimension(a), parse_dimension(b), parse_dimension(c)})};
+    const SymbolicShape& shape = pattern.shape;
+    std::set<std::string> met;
     int strays = 0;
-    for (problem.width = 1; problem.width <= 262144; ++problem.width) {
-      const Bucket bucket = classify(problem, target);
-      if (problem.width < bucket.first_width || problem.width > bucket.last_width) ++strays;
-      if (std::find(met.rbegin(), met.rend(), bucket) == met.rend()) met.push_back(bucket);
+    for (std::int64_t i = shape[0].first; i <= shape[0].last; ++i) {
+      for (std::int64_t j = shape[1].first; j <= shape[1].last; ++j) {
+        for (std::int64_t k = shape[2].first; k <= shape[2].last; ++k) {
+          if (k == 0 || (shape[1].name == shape[2].name && j != k)) continue;
+          const Problem problem = check_shapes(pattern.at({i, j, k}));
+          const Bucket bucket = classify(problem, target);
+          if (problem.width < bucket.first_width || problem.width > bucket.last_width) ++strays;
+          met.insert(to_string(bucket));
+        }
+      }
     }
+    std::set<std::string> listed;
+    for (const Bucket& bucket : reachable_buckets(pattern, target))
+      listed.insert(to_string(bucket));
     CHECK(strays == 0);
-    CHECK(met == listed);
+    CHECK(listed == met);
   }
 }
 
@@ -59,8 +74,7 @@ TEST_CASE("every bucket of every target has a schedule within the target's limit
   for (const Target& target : known_targets()) {
     const Call call = planned("softmax", kFloatDTypes[target.arch % 4], {1, 1});
     const Signature signature = check_shapes(call).signature;
-    const std::vector<Bucket> buckets =
-        reachable_buckets(signature, target, {1, 1 << 24}, {0, 1 << 24});
+    const std::vector<Bucket> buckets = softmax_buckets(signature.dtypes[0], target, "B", "N");
     std::set<std::string> names;
     for (const Bucket& bucket : buckets) {
       const Kernel kernel = generate(signature, bucket, target);

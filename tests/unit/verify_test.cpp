@@ -26,6 +26,20 @@ TEST_CASE("the allowed error is the documented one") {
   CHECK_FALSE(passes(1, std::nan(""), DType::f32));
 }
 
+TEST_CASE("a traced bound is near the rounding error, and is dropped where there is none") {
+  const auto verdict_on = [](const std::string& formula, std::array<float, 2> x, float y) {
+    Call call(Op::parse("input x\noutput y = " + formula));
+    call.bind("x", {x.data(), DType::f32, {2}}).bind("y", {&y, DType::f32, {}});
+    return verify_on_host(check(call), {});
+  };
+  CHECK(verdict_on("sum(x / 3)", {1, 2}, 1.0000001F).passed());
+  CHECK_FALSE(verdict_on("sum(x / 3)", {1, 2}, 1.000001F).passed());
+  CHECK(verdict_on("sum(x / 3)", {1e6, -1e6}, 0.01F).passed());
+  CHECK_FALSE(verdict_on("prod(x)", {3, 5}, 15.00001F).passed());
+  CHECK_FALSE(verdict_on("max(x)", {1, 2}, 2.000001F).passed());
+  CHECK(verdict_on("log(sum(exp(x)))", {100, 0}, 0).unbounded == 1);
+}
+
 TEST_CASE("a wrong result is found and named") {
   std::array<float, 4> x{};
   std::array<float, 4> y{0.5F, 0.5F, 0.5F, 0.25F};

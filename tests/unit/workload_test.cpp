@@ -1,11 +1,12 @@
 #include "config/workload.hpp"
 
 #include "common/test.hpp"
+#include "ops/check.hpp"
 
 namespace rowjit::test {
 namespace {
 
-std::vector<Call> read(const std::string& text) {
+std::vector<CallPattern> read(const std::string& text) {
   const TemporaryDirectory directory;
   return read_workload(directory.write("w.json", text));
 }
@@ -17,15 +18,30 @@ std::string with_entry(const std::string& members) {
 }  // namespace
 
 TEST_CASE("a workload gives a call for each dtype and shape") {
-  const std::vector<Call> calls = read("\xef\xbb\xbf// A comment.\r\n" +
-                                       with_entry(R"("op": "LogSumExp", "dtypes": ["half", "f32"],
+  const std::vector<CallPattern> calls = read(
+      "\xef\xbb\xbf// A comment.\r\n" + with_entry(R"("op": "LogSumExp", "dtypes": ["half", "f32"],
           "shapes": [[2, 3.0, 4e1]], "sweep": {"bytes": 4096, "widths": [100]},
           "set": {"keepdim": true})"));
   REQUIRE(calls.size() == 4);
-  CHECK(calls[0].outputs()[0].shape == Dims{2, 3, 1});
-  CHECK(calls[1].outputs()[0].shape == Dims{20, 1});
-  CHECK(calls[3].outputs()[0].shape == Dims{10, 1});
-  CHECK(calls[3].outputs()[0].dtype == DType::f32);
+  CHECK(calls[0].at(smallest(calls[0].shape)).outputs()[0].shape == Dims{2, 3, 1});
+  CHECK(calls[1].at(smallest(calls[1].shape)).outputs()[0].shape == Dims{20, 1});
+  CHECK(calls[3].at(smallest(calls[3].shape)).outputs()[0].shape == Dims{10, 1});
+  CHECK(calls[3].at(smallest(calls[3].shape)).outputs()[0].dtype == DType::f32);
+}
+
+TEST_CASE("a workload names program files, symbolic sizes and operands") {
+  const TemporaryDirectory directory;
+  directory.write("p.rj", "input x\noutput y = x");
+  const auto patterns = read_workload(directory.write("w.json", R"({"version": 1, "workloads": [
+      {"op": "p.rj", "dtypes": ["f16"], "shapes": [["B=1..64", 8]]},
+      {"op": "masked_softmax", "dtypes": ["f16"], "shapes": [[2, 8]], "with": ["mask"],
+       "operand_dtypes": {"lengths": "i32"}},
+      {"op": "arange", "dtypes": ["i64"], "set": {"start": 9007199254740993, "end": 9007199254740996}}]})"));
+  REQUIRE(patterns.size() == 3);
+  CHECK(patterns[0].shape[0].last == 64);
+  const Signature signature = check_shapes(patterns[1].at({2, 8})).signature;
+  CHECK((signature.dtypes[1] == DType::boolean && signature.dtypes[2] == DType::i32));
+  CHECK(patterns[2].at({}).outputs()[0].shape == Dims{3});
 }
 
 TEST_CASE("the shipped workloads are valid") {

@@ -7,27 +7,26 @@
 #include <algorithm>
 
 #include "ops/check.hpp"
+#include "ops/table.hpp"
 #include "runtime/pipeline.hpp"
+#include "runtime/reachable.hpp"
 #include "support/log.hpp"
 #include "support/stopwatch.hpp"
 
 namespace rowjit {
 namespace {
 
-constexpr Range kManyRows{1 << 24, 1 << 24};
-constexpr Range kWidths{1, 262144};
-
 void measure(const std::string& op, const std::string& dtype, const std::string& arch) {
-  Call call(Op::builtin(op));
-  bind_inputs(call, parse_dtype(dtype), {1, 1});
-  const Signature signature = check_shapes(call).signature;
+  const CallPattern pattern{
+      Call(op_named(op)), parse_dtype(dtype), {Dimension::of(1 << 24), {"N", 1, 262144}}};
+  const Signature signature = check_shapes(pattern.at(smallest(pattern.shape))).signature;
   const Target target = target_named(arch);
   // NVRTC sets itself up on its first compile, which is no cost of any one kernel.
   compile({.name = "empty", .source = "", .arch = target.arch, .extra_options = {"--no-cache"}});
 
   std::vector<double> milliseconds;
   int spilling = 0;
-  for (const Bucket& bucket : reachable_buckets(signature, target, kManyRows, kWidths)) {
+  for (const Bucket& bucket : reachable_buckets(pattern, target)) {
     const Stopwatch stopwatch;
     CompileRequest request = compile_request(generate(signature, bucket, target), target);
     request.extra_options = {"--no-cache", "--ptxas-options=-v"};

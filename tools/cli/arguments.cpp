@@ -6,7 +6,8 @@
 #include <system_error>
 
 #include "driver/context.hpp"
-#include "ops/check.hpp"
+#include "ops/definition.hpp"
+#include "ops/table.hpp"
 #include "runtime/device.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -14,10 +15,11 @@
 namespace rowjit::cli {
 namespace {
 
-double parse_setting(const std::string& name, const std::string& text) {
+Scalar parse_setting(const std::string& name, const std::string& text) {
   const std::string word = lower_case(trim(text));
-  if (word == "true") return 1;
-  if (word == "false") return 0;
+  if (word == "true") return 1.0;
+  if (word == "false") return 0.0;
+  if (const auto integer = parse_number<std::int64_t>(word)) return *integer;
   const std::optional<double> number = parse_number<double>(word);
   if (!number) fail_input("--set {}: {} is not a number, true or false", quote(name), quote(text));
   return *number;
@@ -25,20 +27,11 @@ double parse_setting(const std::string& name, const std::string& text) {
 
 }  // namespace
 
-Dims parse_shape(std::string_view text) {
-  Dims shape;
+SymbolicShape parse_shape(std::string_view text) {
+  SymbolicShape shape;
   if (lower_case(text) == "scalar") return shape;
-  for (const std::string_view part : split(text, ',')) {
-    const std::optional<std::int64_t> size = parse_number<std::int64_t>(trim(part));
-    if (!size || *size < 0) {
-      fail_input(
-          "--shape {}: {} is not a size; write whole numbers with commas between them, "
-          "such as 4096,50257",
-          quote(text), quote(part));
-    }
-    shape.push_back(*size);
-  }
-  return shape;
+  for (const std::string_view part : split(text, ',')) shape.push_back(parse_dimension(part));
+  return make_shape(shape);
 }
 
 std::vector<std::pair<std::string, std::string>> parse_pairs(
@@ -68,20 +61,31 @@ std::string parse_choice(std::string_view option, std::string_view text,
 }
 
 Call make_call(const CallOptions& options) {
-  Call call(Op::builtin(options.op));
-  call.along(options.axis);
+  Call call(op_named(options.op));
+  const std::optional<int> axis = parse_number<int>(options.axis.value_or("-1"));
+  if (!axis) fail_input("--axis {} is not a whole number", quote(*options.axis));
+  call.along(*axis);
   for (const auto& [name, text] : parse_pairs("--set", options.settings)) {
     call.set(name, parse_setting(name, text));
   }
   return call;
 }
 
-Call make_planning_call(const CallOptions& options) {
-  Call call = make_call(options);
-  const DType dtype = parse_dtype(options.dtype.value_or("f32"));
-  if (!options.shape) fail_input("give the inputs' shape, such as --shape 4096,50257");
-  bind_inputs(call, dtype, parse_shape(*options.shape));
-  return call;
+CallPattern make_pattern(const CallOptions& options) {
+  CallPattern pattern{make_call(options), parse_dtype(options.dtype.value_or("f32"))};
+  const bool needs_shape = pattern.call.op().definition().shape_rule != ShapeRule::range;
+  if (options.shape.has_value() != needs_shape) {
+    if (needs_shape) fail_input("give the inputs' shape, such as --shape 4096,50257");
+    fail_input("{} takes its shape from its settings; leave out --shape", pattern.call.op().name());
+  }
+  if (options.shape) pattern.shape = parse_shape(*options.shape);
+  for (const std::string& operand : options.operands) {
+    const std::size_t sign = operand.find('=');
+    pattern.operands.push_back(operand.substr(0, sign));
+    if (sign != std::string::npos)
+      pattern.dtypes[pattern.operands.back()] = parse_dtype(operand.substr(sign + 1));
+  }
+  return pattern;
 }
 
 Target choose_target(const std::optional<std::string>& arch) {

@@ -7,13 +7,13 @@
 #include <vector>
 
 #include "cli/commands.hpp"
-#include "rowjit/op.hpp"
+#include "ops/symbolic.hpp"
 #include "schedule/target.hpp"
 
 namespace rowjit::cli {
 
-// "4096,50257", or "scalar".
-Dims parse_shape(std::string_view text);
+// "4096,50257", "B,V=1..65536" or "scalar".
+SymbolicShape parse_shape(std::string_view text);
 
 // The NAME=VALUE arguments of an option, none of whose names may repeat.
 std::vector<std::pair<std::string, std::string>> parse_pairs(std::string_view option,
@@ -26,8 +26,8 @@ std::string parse_choice(std::string_view option, std::string_view text,
 // The op with its axis and settings, and nothing bound.
 Call make_call(const CallOptions& options);
 
-// The same with its inputs bound to --shape and --dtype, and no data.
-Call make_planning_call(const CallOptions& options);
+// The same with --shape, --dtype and --with.
+CallPattern make_pattern(const CallOptions& options);
 
 // --arch, else the GPU present, else sm_90.
 Target choose_target(const std::optional<std::string>& arch);

@@ -1,5 +1,6 @@
 #include "cli/array.hpp"
 
+#include "ir/node.hpp"
 #include "support/dtype.hpp"
 #include "support/shape.hpp"
 
@@ -16,7 +17,7 @@ Array converted(Array array, DType dtype) {
   const std::size_t to_size = size_of(dtype);
   for (std::size_t i = 0; i < result.bytes.size() / to_size; ++i) {
     store_real(dtype, &result.bytes[i * to_size],
-               load_real(array.dtype, &array.bytes[i * from_size]));
+               load_number(array.dtype, &array.bytes[i * from_size]).as_real(type_of(array.dtype)));
   }
   return result;
 }

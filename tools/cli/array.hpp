@@ -18,7 +18,7 @@ struct Array {
 
 Array zeros(DType dtype, const Dims& shape);
 
-// Rounds each element once.
+// To a floating-point dtype, rounding each element once.
 Array converted(Array array, DType dtype);
 
 }  // namespace rowjit::cli

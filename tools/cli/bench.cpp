@@ -11,6 +11,8 @@
 #include "config/schedule_json.hpp"
 #include "config/workload.hpp"
 #include "driver/context.hpp"
+#include "ops/check.hpp"
+#include "ops/shape_rules.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/shape.hpp"
@@ -23,8 +25,26 @@ using Json = nlohmann::ordered_json;
 constexpr int kFormatVersion = 1;
 constexpr double kMicro = 1e6;
 
-const Tensor& first_input(const BenchResult& result) {
-  return *CallAccess::tensor(*result.call, 0);
+// The call's dtype and shape.
+Tensor form_of(const BenchResult& result) {
+  const DType dtype = dtype_of_call(*result.call);
+  return {nullptr, dtype, shape_of_call(*result.call, dtype)};
+}
+
+// A symbolic shape is timed with all its sizes at their first, and at their last.
+std::vector<Call> calls_of(const std::vector<CallPattern>& patterns) {
+  std::vector<Call> calls;
+  for (const CallPattern& pattern : patterns) {
+    Dims largest;
+    for (const Dimension& size : pattern.shape) {
+      if (size.last == Dimension::kNoEnd)
+        fail_input("to be timed, the size {0} needs a range, such as {0}=1..64", size.name);
+      largest.push_back(size.last);
+    }
+    if (largest != smallest(pattern.shape)) calls.push_back(pattern.at(smallest(pattern.shape)));
+    calls.push_back(pattern.at(largest));
+  }
+  return calls;
 }
 
 std::string table_heading() {
@@ -33,7 +53,7 @@ std::string table_heading() {
 }
 
 std::string table_row(const BenchResult& result) {
-  const Tensor& input = first_input(result);
+  const Tensor input = form_of(result);
   return fmt::format(
       "{:<14} {:<5} {:<22} {:<8} {:>9.2f} {:>9.2f} {:>9.2f} {:>8.0f} {:>6.1f}%  {}\n",
       result.call->op().name(), name_of(input.dtype), to_string(input.shape),
@@ -45,7 +65,7 @@ std::string table_row(const BenchResult& result) {
 std::string summary(const std::vector<BenchResult>& results) {
   std::map<std::string, std::vector<double>> shares;
   for (const BenchResult& result : results) {
-    shares[fmt::format("{} {}", result.call->op().name(), name_of(first_input(result).dtype))]
+    shares[fmt::format("{} {}", result.call->op().name(), name_of(form_of(result).dtype))]
         .push_back(100 * result.share_of_copy_speed());
   }
   std::string text;
@@ -67,7 +87,7 @@ std::string as_json(const std::string& gpu, const std::vector<BenchResult>& resu
                 {"nvrtc", compiler_version()},
                 {"results", Json::array()}};
   for (const BenchResult& result : results) {
-    const Tensor& input = first_input(result);
+    const Tensor input = form_of(result);
     document["results"].push_back({{"op", result.call->op().name()},
                                    {"dtype", name_of(input.dtype)},
                                    {"shape", std::vector(input.shape.begin(), input.shape.end())},
@@ -82,13 +102,13 @@ std::string as_json(const std::string& gpu, const std::vector<BenchResult>& resu
                                    {"correct", result.verdict.passed()},
                                    {"worst_error", result.verdict.worst}});
   }
-  return document.dump(2) + "\n";
+  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace
 
 void bench_command(const BenchOptions& options) {
-  const std::vector<Call> calls = read_workload(options.workload);
+  const std::vector<Call> calls = calls_of(read_workload(options.workload));
   const std::string gpu = device_facts(first_device()).name;
   log_line(fmt::format("timing {} calls on {}", calls.size(), gpu));
   std::vector<BenchResult> results;

@@ -12,8 +12,9 @@ struct CallOptions {
   std::string op;
   std::optional<std::string> shape;
   std::optional<std::string> dtype;
-  int axis = -1;
+  std::optional<std::string> axis;
   std::vector<std::string> settings;
+  std::vector<std::string> operands;
 };
 
 struct RunOptions {
@@ -45,6 +46,8 @@ struct BenchOptions {
 void run_command(const RunOptions& options);
 void dump_command(const DumpOptions& options);
 void explain_command(const ExplainOptions& options);
+void ops_command(bool json);
+void check_command(const std::vector<std::string>& files);
 void bench_command(const BenchOptions& options);
 
 }  // namespace rowjit::cli

@@ -1,53 +1,86 @@
 // rowjit dump: a kernel at any stage of the pipeline.
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
+#include "ir/print.hpp"
 #include "ops/check.hpp"
 #include "runtime/pipeline.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/log.hpp"
+#include "support/parallel.hpp"
+#include "support/text.hpp"
 
 namespace rowjit::cli {
 namespace {
 
-std::string contents_of(const std::string& form, const Call& call, const Kernel& kernel,
-                        const Target& target) {
-  if (form == "ir") return call.op().text();
+std::string contents_of(const std::string& form, const Kernel& kernel, const Target& target) {
   if (form == "cuda") return kernel.source();
   const Compiled compiled = compile(compile_request(kernel, target));
   return form == "ptx" ? compiled.ptx : compiled.cubin;
 }
 
-std::string extension_of(const std::string& form) {
-  if (form == "ir") return ".rj";
-  return form == "cuda" ? ".cu" : "." + form;
+struct Dump {
+  std::string file_name;
+  std::string contents;
+};
+
+std::vector<Dump> dumps_of(const std::string& form, const DumpOptions& options,
+                           bool allows_several) {
+  if (form == "ir" && !options.call.shape) {
+    // A program does not depend on its shape.
+    const Op op = make_call(options.call).op();
+    if (options.call.operands.empty() && options.call.settings.empty() && !options.call.dtype)
+      return {{"program.rj", op.text()}};
+  }
+  const CallPattern pattern = make_pattern(options.call);
+  if (form == "ir")
+    return {{"program.rj", print(check_shapes(pattern.at(smallest(pattern.shape))).program())}};
+  const Target target = choose_target(options.arch);
+  const std::vector<Kernel> kernels = generate_all(pattern, target);
+  if (kernels.empty()) fail_input("the outputs are empty, so there is no kernel");
+  if (kernels.size() > 1 && !allows_several) {
+    fail_input("the shape {} reaches {} kernels; give -o DIRECTORY/ for them",
+               to_string(pattern.shape), kernels.size());
+  }
+  std::vector<Dump> dumps(kernels.size());
+  parallel_for(kernels.size(), [&](std::size_t i) {
+    dumps[i] = {kernels[i].name + (form == "cuda" ? ".cu" : "." + form),
+                contents_of(form, kernels[i], target)};
+  });
+  return dumps;
 }
 
 }  // namespace
 
 void dump_command(const DumpOptions& options) {
-  const Call call = make_planning_call(options.call);
   const std::string form = parse_choice("--emit", options.emit, {"cuda", "ir", "ptx", "cubin"});
-  if (form == "cubin" && !options.output && isatty(STDOUT_FILENO) != 0) {
+  const std::string output = options.output.value_or("-");
+  if (form == "cubin" && output == "-" && isatty(STDOUT_FILENO) != 0) {
     fail_input("a cubin is not text; give -o FILE, or redirect stdout");
   }
-  const Target target = choose_target(options.arch);
-  const Kernel kernel = generate(check_shapes(call), target);
-  const std::string contents = contents_of(form, call, kernel, target);
-  if (!options.output) return print_result(contents);
-
-  std::filesystem::path path = *options.output;
+  // A shape with a name in it asks for a directory, however many kernels it reaches.
+  const bool is_symbolic =
+      options.call.shape &&
+      std::ranges::any_of(parse_shape(*options.call.shape),
+                          [](const Dimension& size) { return size.first != size.last; });
+  const std::filesystem::path path = output;
   std::error_code ignored;
-  if (options.output->ends_with('/') || std::filesystem::is_directory(path, ignored)) {
-    make_directories(path);
-    path /= kernel.name + extension_of(form);
+  const bool is_directory =
+      output != "-" && (output.ends_with('/') || std::filesystem::is_directory(path, ignored) ||
+                        (is_symbolic && !path.has_extension()));
+  const std::vector<Dump> dumps = dumps_of(form, options, is_directory);
+  if (output == "-") return print_result(dumps.front().contents);
+  if (is_directory) make_directories(path);
+  for (const Dump& dump : dumps) {
+    const std::filesystem::path file = is_directory ? path / dump.file_name : path;
+    write_file(file, dump.contents);
+    log_line("wrote " + printable(file.string()));
   }
-  write_file(path, contents);
-  log_line("wrote " + path.string());
 }
 
 }  // namespace rowjit::cli

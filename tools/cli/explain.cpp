@@ -4,9 +4,10 @@
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
 #include "config/schedule_json.hpp"
+#include "ir/print.hpp"
 #include "ops/check.hpp"
+#include "ops/definition.hpp"
 #include "runtime/pipeline.hpp"
-#include "support/shape.hpp"
 #include "support/text.hpp"
 
 namespace rowjit::cli {
@@ -16,40 +17,59 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kFormatVersion = 1;
 
-std::string as_json(const Call& call, const Target& target, const std::vector<Kernel>& kernels) {
+std::vector<OutputInfo> wanted_outputs(const Call& call) {
+  std::vector<OutputInfo> outputs = call.outputs();
+  std::erase_if(outputs, [&](const OutputInfo& output) {
+    return !CallAccess::tensor(call, call.op().definition().operand_index(output.name));
+  });
+  return outputs;
+}
+
+Json shape_json(const SymbolicShape& shape) {
+  Json sizes = Json::array();
+  for (const Dimension& size : shape)
+    sizes.push_back(size.name.empty() ? Json(size.first) : Json(size.name));
+  return sizes;
+}
+
+std::string as_json(const CallPattern& pattern, const Target& target,
+                    const std::vector<Kernel>& kernels) {
+  const Call call = pattern.at(smallest(pattern.shape));
   Json document{{"version", kFormatVersion},
                 {"op", call.op().name()},
                 {"arch", target.arch_name()},
                 {"outputs", Json::object()},
                 {"kernels", Json::array()}};
-  for (const OutputInfo& output : call.outputs()) {
-    document["outputs"][output.name] = {
-        {"shape", std::vector(output.shape.begin(), output.shape.end())},
-        {"dtype", name_of(output.dtype)}};
+  for (const OutputInfo& output : wanted_outputs(call)) {
+    document["outputs"][output.name] = {{"shape", shape_json(pattern.shape_of(output))},
+                                        {"dtype", name_of(output.dtype)}};
   }
   for (const Kernel& kernel : kernels) {
     document["kernels"].push_back({{"name", kernel.name},
                                    {"strategy", name_of(kernel.plan.schedule.strategy)},
                                    {"widths", widths_json(kernel.bucket)},
                                    {"layout", name_of(kernel.bucket.layout)},
+                                   {"dense", kernel.bucket.is_dense},
                                    {"rows", kernel.bucket.few_rows ? "few" : "many"},
                                    {"schedule", to_json(kernel.plan.schedule)},
                                    {"origin", "heuristic"},
                                    {"launches", kernel.plan.steps.size()},
                                    {"shared_bytes", kernel.plan.shared_bytes}});
   }
-  return document.dump(2) + "\n";
+  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-std::string as_text(const Call& call, const Target& target, const std::vector<Kernel>& kernels) {
+std::string as_text(const CallPattern& pattern, const Target& target,
+                    const std::vector<Kernel>& kernels) {
+  const Call call = pattern.at(smallest(pattern.shape));
   std::string text = fmt::format("{} for {}\n\n", call.op().name(), target.arch_name());
-  const std::string program = call.op().text();
+  const std::string program = print(check_shapes(call).program());
   for (const std::string_view line : split(trim(program), '\n'))
     text += fmt::format("  {}\n", line);
   text += "\n";
-  for (const OutputInfo& output : call.outputs()) {
+  for (const OutputInfo& output : wanted_outputs(call)) {
     text += fmt::format("output {}: {} {}\n", output.name, name_of(output.dtype),
-                        to_string(output.shape));
+                        to_string(pattern.shape_of(output)));
   }
   if (kernels.empty()) text += "\nThe outputs are empty, so no kernel runs.\n";
   for (const Kernel& kernel : kernels) {
@@ -65,12 +85,11 @@ std::string as_text(const Call& call, const Target& target, const std::vector<Ke
 }  // namespace
 
 void explain_command(const ExplainOptions& options) {
-  const Call call = make_planning_call(options.call);
-  const Problem problem = check_shapes(call);
+  const CallPattern pattern = make_pattern(options.call);
   const Target target = choose_target(options.arch);
-  std::vector<Kernel> kernels;
-  if (!problem.has_nothing_to_write()) kernels.push_back(generate(problem, target));
-  print_result(options.json ? as_json(call, target, kernels) : as_text(call, target, kernels));
+  const std::vector<Kernel> kernels = generate_all(pattern, target);
+  print_result(options.json ? as_json(pattern, target, kernels)
+                            : as_text(pattern, target, kernels));
 }
 
 }  // namespace rowjit::cli

@@ -1,5 +1,6 @@
 // The rowjit command: its options, and the exit status for each kind of failure.
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <new>
 
 #include "cli/commands.hpp"
@@ -26,16 +27,19 @@ void add_pairs(CLI::App& command, const std::string& name, std::vector<std::stri
 
 void add_call_options(CLI::App& command, CallOptions& call, const std::string& shape_help,
                       const std::string& dtype_help) {
-  command.add_option("op", call.op, "softmax, log_softmax or logsumexp")->required();
+  command.add_option("op", call.op, "A built-in op (see rowjit ops), or a program file")
+      ->required();
   add_optional(command, "--shape", call.shape, shape_help);
   add_optional(command, "--dtype", call.dtype, dtype_help);
-  command.add_option("--axis", call.axis, "The axis to reduce along (default -1)");
+  add_optional(command, "--axis", call.axis, "The axis to reduce along (default -1)");
   add_pairs(command, "--set", call.settings, "NAME=VALUE", "A setting of the op");
 }
 
 void add_planning_options(CLI::App& command, CallOptions& call, std::optional<std::string>& arch) {
-  add_call_options(command, call, "The inputs' shape, such as 4096,50257, or 'scalar'",
+  add_call_options(command, call, "The inputs' shape: 4096,50257, B,V=1..65536 or scalar",
                    "f16, bf16, f32 (the default) or f64");
+  add_pairs(command, "--with", call.operands, "NAME[=DTYPE]",
+            "An optional input, or an output that is wanted");
   add_optional(command, "--arch", arch, "Such as sm_80 (default: the GPU present, else sm_90)");
 }
 
@@ -74,6 +78,18 @@ void add_bench(CLI::App& app, BenchOptions& options) {
   command.callback([&options] { bench_command(options); });
 }
 
+void add_ops(CLI::App& app, bool& json) {
+  CLI::App& command = *app.add_subcommand("ops", "List the built-in ops");
+  command.add_flag("--json", json, "Print JSON");
+  command.callback([&json] { ops_command(json); });
+}
+
+void add_check(CLI::App& app, std::vector<std::string>& files) {
+  CLI::App& command = *app.add_subcommand("check", "Validate programs and workloads");
+  command.add_option("files", files, "Workloads end in .json")->required();
+  command.callback([&files] { check_command(files); });
+}
+
 int report(const std::string& message, int status) {
   log_line("error: " + message);
   return status;
@@ -87,10 +103,14 @@ int parse_and_run(int argc, char** argv) {
   DumpOptions dump;
   ExplainOptions explain;
   BenchOptions bench;
+  bool lists_json = false;
+  std::vector<std::string> checked_files;
   add_run(app, run);
   add_dump(app, dump);
   add_explain(app, explain);
   add_bench(app, bench);
+  add_check(app, checked_files);
+  add_ops(app, lists_json);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -114,6 +134,8 @@ int parse_and_run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace rowjit::cli;  // NOLINT(google-build-using-namespace)
+  // A file size limit is then an error like a full disk, and not the end of the process.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   try {
     return parse_and_run(argc, argv);
   } catch (const rowjit::Error& error) {

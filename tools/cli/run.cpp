@@ -12,6 +12,7 @@
 #include "driver/memory.hpp"
 #include "ops/check.hpp"
 #include "rowjit/engine.hpp"
+#include "support/dtype.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/log.hpp"
@@ -34,7 +35,7 @@ void check_name(const Call& call, std::string_view role, const std::string& name
 }
 
 Paths output_paths(const Call& call, const RunOptions& options) {
-  const std::vector<std::string> names = names_of(call.op().definition().program.outputs);
+  const std::vector<std::string> names = names_of(call.op().definition().outputs);
   Paths paths = parse_pairs("--output", options.outputs);
   if (paths.empty() && !options.check) {
     fail_input("the results would go nowhere; give --output {}=FILE.npy, or --check",
@@ -50,33 +51,57 @@ Paths output_paths(const Call& call, const RunOptions& options) {
   return paths;
 }
 
-Arrays load_inputs(const Call& call, const RunOptions& options) {
-  const std::vector<std::string> names = names_of(call.op().definition().program.inputs);
-  std::optional<DType> dtype;
-  std::optional<Dims> shape;
-  if (options.call.dtype) dtype = parse_dtype(*options.call.dtype);
-  if (options.call.shape) shape = parse_shape(*options.call.shape);
-
-  Arrays inputs;
-  if (options.inputs.empty()) {
-    if (!shape) {
-      fail_input("give --input {}=FILE.npy, or --shape for random values", names.front());
-    }
-    const DType random_type = dtype.value_or(DType::f32);
-    for (const std::string& name : names) {
-      inputs[name] = {random_type, *shape,
-                      normal_values(random_type, element_count(*shape), inputs.size())};
-    }
-    log_line("no --input was given, so the inputs are random normal values");
+Dims sizes_of(const SymbolicShape& shape) {
+  for (const Dimension& dimension : shape) {
+    if (dimension.first != dimension.last)
+      fail_input("run needs a number for the size {}", quote(dimension.name));
   }
-  for (const auto& [name, path] : parse_pairs("--input", options.inputs)) {
-    check_name(call, "input", name, names);
-    Array array = read_npy(path);
-    if (shape && array.shape != *shape) {
-      fail_input("{} has the shape {}, but --shape says {}", quote(path), to_string(array.shape),
-                 to_string(*shape));
+  return smallest(shape);
+}
+
+// Without files, a call is described by --shape and --dtype.
+Arrays random_inputs(Call& call, const CallOptions& options) {
+  const OpDefinition& op = call.op().definition();
+  if (!options.shape && !op.inputs.empty()) {
+    fail_input("give --input {}=FILE.npy, or --shape for random values", op.inputs.front().name);
+  }
+  const CallPattern pattern = make_pattern(options);
+  const Call described = pattern.at(sizes_of(pattern.shape));
+  check_shapes(described);
+  Arrays inputs;
+  for (std::size_t i = 0; i < op.inputs.size(); ++i) {
+    if (const std::optional<Tensor>& tensor = CallAccess::tensor(described, i)) {
+      inputs[op.inputs[i].name] = {tensor->dtype, tensor->shape,
+                                   normal_values(tensor->dtype, element_count(tensor->shape), i)};
     }
-    inputs[name] = dtype ? converted(std::move(array), *dtype) : std::move(array);
+  }
+  if (inputs.empty()) call = described;
+  if (!inputs.empty()) log_line("no --input was given, so the inputs are random values");
+  return inputs;
+}
+
+Arrays load_inputs(const Call& call, const RunOptions& options) {
+  const OpDefinition& op = call.op().definition();
+  std::optional<DType> dtype;
+  if (options.call.dtype) dtype = parse_dtype(*options.call.dtype);
+  if (dtype && !is_float(*dtype)) {
+    fail_input("--dtype converts floating-point inputs, so it cannot be {}", name_of(*dtype));
+  }
+  Arrays inputs;
+  for (const auto& [name, path] : parse_pairs("--input", options.inputs)) {
+    check_name(call, "input", name, names_of(op.inputs));
+    Array array = read_npy(path);
+    if (options.call.shape && name == op.inputs.front().name) {
+      if (const Dims shape = sizes_of(parse_shape(*options.call.shape)); array.shape != shape) {
+        fail_input("{} has the shape {}, but --shape says {}", quote(path), to_string(array.shape),
+                   to_string(shape));
+      }
+    }
+    // .npy cannot hold bf16, so an input that is declared as that is converted too.
+    const Operand& input = op.operand(op.operand_index(name));
+    if (input.has_call_dtype && dtype) array = converted(std::move(array), *dtype);
+    if (input.dtypes == std::vector{DType::bf16}) array = converted(std::move(array), DType::bf16);
+    inputs[name] = std::move(array);
   }
   return inputs;
 }
@@ -120,6 +145,11 @@ void check_results(const Call& call, bool ran_on_gpu) {
   if (!verdict.passed()) fail_internal("the check failed: {}", verdict.first_failure);
   log_line(fmt::format("check passed: {} values, the worst at {:.0f}% of the allowed error",
                        verdict.values, 100 * verdict.worst));
+  if (verdict.unbounded > 0) {
+    log_warning(
+        fmt::format("{} more values could not be checked: the compute type does not determine them",
+                    verdict.unbounded));
+  }
 }
 
 // No file is replaced until all have been written.
@@ -142,10 +172,13 @@ void run_command(const RunOptions& options) {
   Call call = make_call(options.call);
   const std::string device = parse_choice("--device", options.device, {"auto", "cuda", "cpu"});
   const Paths paths = output_paths(call, options);
-  Arrays inputs = load_inputs(call, options);
+  Arrays inputs =
+      options.inputs.empty() ? random_inputs(call, options.call) : load_inputs(call, options);
   for (auto& [name, array] : inputs) call.bind(name, array.view());
   Arrays outputs;
   for (const OutputInfo& output : call.outputs()) {
+    const bool is_saved = std::ranges::count(paths, output.name, &Paths::value_type::first) > 0;
+    if (!is_saved && !paths.empty() && !inputs.empty()) continue;
     outputs[output.name] = zeros(output.dtype, output.shape);
     call.bind(output.name, outputs[output.name].view());
   }

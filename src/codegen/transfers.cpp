@@ -1,0 +1,122 @@
+#include "codegen/transfers.hpp"
+
+#include "codegen/names.hpp"
+#include "schedule/operands.hpp"
+#include "schedule/read_limits.hpp"
+
+namespace rowjit {
+
+TransferWriter::TransferWriter(const Signature& signature, const Bucket& bucket,
+                               const Schedule& schedule, ValueWriter& values, Code& code)
+    : signature_(signature),
+      program_(*signature.program),
+      bucket_(bucket),
+      schedule_(schedule),
+      values_(values),
+      code_(code) {}
+
+void TransferWriter::load_row_inputs() {
+  for (const Node& node : program_.nodes) {
+    if (node.kind != Kind::input || node.level != Level::row) continue;
+    code_.line("const auto {} = tile.load_for_row({});", view_name(program_, node.index()),
+               row_of(node.index()));
+  }
+}
+
+void TransferWriter::load_tile(const std::set<std::size_t>& inputs) {
+  const bool is_staged = schedule_.access == Access::staged;
+  // A staged tile of several rows is loaded whole.
+  const bool can_stop_early = !is_staged || schedule_.rows_per_block == 1;
+  const std::vector<std::set<NodeId>> limits = read_limits(program_);
+  for (const std::size_t input : inputs) {
+    const std::string end = can_stop_early ? end_of(limits[input]) : "";
+    declare(input, end);
+    if (is_staged)
+      code_.line("{}.start_load({}{});", view_name(program_, input), place_of(input), end);
+  }
+  if (is_staged && !inputs.empty()) code_.line("finish_loads();");
+}
+
+void TransferWriter::forget_inputs() {
+  if (schedule_.access != Access::direct) return;
+  for (const std::size_t operand : declared_) {
+    if (operand < program_.inputs.size()) code_.line("{}.forget();", view_name(program_, operand));
+  }
+}
+
+void TransferWriter::declare_outputs() {
+  for (std::size_t operand = program_.inputs.size(); operand < program_.operand_count();
+       ++operand) {
+    if (program_.is_per_row(operand)) continue;
+    const std::size_t owner = stage_owners(signature_)[operand];
+    if (schedule_.access == Access::staged && declared_.contains(owner)) {
+      code_.line("const auto& {} = {};  // Each result takes the place of its input.",
+                 view_name(program_, operand), view_name(program_, owner));
+    } else {
+      declare(operand);
+    }
+  }
+}
+
+void TransferWriter::store_for_row(std::size_t operand, const std::string& value) {
+  code_.line("tile.store_for_row({}, {});", row_of(operand), value);
+}
+
+void TransferWriter::next_turn() {
+  for (const std::size_t operand : declared_)
+    code_.line("{}.next_turn();", view_name(program_, operand));
+}
+
+void TransferWriter::store_outputs() {
+  if (schedule_.access != Access::staged) return;
+  bool is_first = true;
+  for (std::size_t operand = program_.inputs.size(); operand < program_.operand_count();
+       ++operand) {
+    if (program_.is_per_row(operand)) continue;
+    if (std::exchange(is_first, false)) code_.line("sync_block();");
+    code_.line("{}.store_to({});", view_name(program_, operand), place_of(operand));
+  }
+}
+
+// The thread's row; for a dense tile that is staged, the block's first.
+std::string TransferWriter::row_of(std::size_t operand) const {
+  const std::string pointer = pointer_name(program_, operand);
+  if (!bucket_.is_dense) return fmt::format("{} + offsets.of[{}]", pointer, operand);
+  if (program_.is_per_row(operand)) return pointer + " + tile.row()";
+  return fmt::format("{} + tile.{} * width", pointer,
+                     schedule_.access == Access::staged ? "first_row" : "row()");
+}
+
+// The row, and the stride along it where that need not be 1.
+std::string TransferWriter::place_of(std::size_t operand) const {
+  if (schedule_.access != Access::scalar && !schedule_.lies_across_rows()) return row_of(operand);
+  return fmt::format("{}, layout.operands[{}].column", row_of(operand), operand);
+}
+
+// A further argument that gives the first column that need not be read, or nothing.
+std::string TransferWriter::end_of(const std::set<NodeId>& limits) {
+  std::string end;
+  for (const NodeId id : limits) {
+    std::string limit = values_.value(program_[id].slots[1]).text;
+    if (program_[id].kind == Kind::less_equal) limit = fmt::format("minimum({}, width) + 1", limit);
+    end = end.empty() ? limit : fmt::format("minimum({}, {})", end, limit);
+  }
+  return end.empty() ? "" : ", " + end;
+}
+
+void TransferWriter::declare(std::size_t operand, const std::string& end) {
+  declared_.insert(operand);
+  const std::string view = fmt::format("<Schedule, {}> {}", name_of(signature_.dtypes[operand]),
+                                       view_name(program_, operand));
+  const std::string stage = view_name(program_, stage_owners(signature_)[operand]);
+  if (schedule_.access != Access::staged) {
+    code_.line("{}{}{}(tile, {}{});", schedule_.access == Access::direct ? "Direct" : "Scalar",
+               operand < program_.inputs.size() ? "Input" : "Output", view, place_of(operand), end);
+  } else if (schedule_.lies_across_rows()) {
+    code_.line("StagedColumns{}(shared.{}, tile);", view, stage);
+  } else {
+    code_.line("StagedRows{}(shared.{}, tile, {});", view, stage, row_of(operand));
+  }
+}
+
+}  // namespace rowjit

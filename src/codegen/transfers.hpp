@@ -1,0 +1,48 @@
+// Writes the statements that move operands between memory and a kernel's threads.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "codegen/code.hpp"
+#include "codegen/values.hpp"
+#include "schedule/plan.hpp"
+
+namespace rowjit {
+
+class TransferWriter {
+ public:
+  TransferWriter(const Signature& signature, const Bucket& bucket, const Schedule& schedule,
+                 ValueWriter& values, Code& code);
+
+  // Those with one value a row, and then, as their limits may depend on these, the others.
+  void load_row_inputs();
+  void load_tile(const std::set<std::size_t>& inputs);
+
+  // Before a pass that computes again what an earlier one did.
+  void forget_inputs();
+
+  void declare_outputs();
+  void store_for_row(std::size_t operand, const std::string& value);
+
+  void next_turn();
+
+  // Only a staged tile has anything left to store after its last pass.
+  void store_outputs();
+
+ private:
+  [[nodiscard]] std::string row_of(std::size_t operand) const;
+  [[nodiscard]] std::string place_of(std::size_t operand) const;
+  [[nodiscard]] std::string end_of(const std::set<NodeId>& limits);
+  void declare(std::size_t operand, const std::string& end = "");
+
+  const Signature& signature_;
+  const Program& program_;
+  const Bucket& bucket_;
+  const Schedule& schedule_;
+  ValueWriter& values_;
+  Code& code_;
+  std::set<std::size_t> declared_;
+};
+
+}  // namespace rowjit

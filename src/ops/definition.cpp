@@ -1,0 +1,130 @@
+#include "ops/definition.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/dtype.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace rowjit {
+namespace {
+
+Operand operand_of(const std::string& name, Type type, std::optional<DType> declared,
+                   bool per_row) {
+  Operand operand{.name = name, .dtypes = {}, .per_row = per_row};
+  if (declared) {
+    operand.dtypes = {*declared};
+  } else if (type == Type::real) {
+    operand.dtypes.assign(kFloatDTypes.begin(), kFloatDTypes.end());
+    operand.has_call_dtype = true;
+  } else {
+    operand.dtypes = {type == Type::integer ? DType::i64 : DType::boolean};
+  }
+  return operand;
+}
+
+}  // namespace
+
+std::size_t OpDefinition::operand_index(std::string_view operand_name) const {
+  for (std::size_t i = 0; i < operand_count(); ++i) {
+    if (operand(i).name == operand_name) return i;
+  }
+  std::vector<std::string> names = names_of(inputs);
+  for (const Operand& output : outputs) names.push_back(output.name);
+  fail_input("{} has no operand {}; {}", name, quote(operand_name), suggest(operand_name, names));
+}
+
+std::size_t OpDefinition::setting_index(std::string_view setting_name) const {
+  const auto found = std::ranges::find(settings, setting_name, &Setting::name);
+  if (found == settings.end()) {
+    fail_input("{} has no setting {}; {}", name, quote(setting_name),
+               suggest(setting_name, names_of(settings)));
+  }
+  return found - settings.begin();
+}
+
+const Variant& OpDefinition::variant(const Choices& choices) const {
+  const std::uint64_t key =
+      static_cast<std::uint64_t>(choices.dtype) << (kMaxSettings + kMaxOperands) |
+      choices.flags.to_ullong() << kMaxOperands | choices.operands.to_ullong();
+  return variants_.get(key, [&] {
+    Program program = write(choices);
+    std::erase_if(program.outputs, [&](const Output& output) {
+      return !choices.operands[operand_index(output.name)];
+    });
+    auto made = std::make_unique<Variant>();
+    made->program = canonical(std::move(program));
+    for (std::size_t i = 0; i < made->program.operand_count(); ++i) {
+      made->operands.push_back(operand_index(made->program.operand_name(i)));
+    }
+    for (const Param& param : made->program.params)
+      made->settings.push_back(setting_index(param.name));
+    return made;
+  });
+}
+
+Op op_of(Program program) {
+  auto op = std::make_shared<OpDefinition>();
+  op->name = printable(program.name);
+  program.name = op->name;
+  for (const Input& input : program.inputs) {
+    op->inputs.push_back(operand_of(input.name, Type::real, input.dtype, input.per_row));
+    if (input.dtype && type_of(*input.dtype) == Type::integer) {
+      op->inputs.back().dtypes = {input.dtype == DType::i32 ? DType::i64 : DType::i32,
+                                  *input.dtype};
+    }
+  }
+  for (const Output& output : program.outputs) {
+    op->outputs.push_back(
+        operand_of(output.name, program[output.node].type, output.dtype, output.per_row));
+  }
+  for (const Param& param : program.params) {
+    op->settings.push_back(
+        param.type == Type::real
+            ? Setting{param.name, Setting::Kind::real, param.default_value.real()}
+            : Setting{param.name, Setting::Kind::integer, param.default_value.integer()});
+  }
+  op->write = [whole = std::move(program)](const Choices& /*choices*/) { return whole; };
+  return Op(std::move(op));
+}
+
+std::vector<std::vector<DType>> dtype_combinations(const OpDefinition& op) {
+  std::vector<std::vector<DType>> combinations{{}};
+  std::optional<std::size_t> leader;
+  for (std::size_t i = 0; i < op.operand_count(); ++i) {
+    const Operand& operand = op.operand(i);
+    std::vector<std::vector<DType>> longer;
+    for (const std::vector<DType>& start : combinations) {
+      for (const DType dtype : operand.dtypes) {
+        if (operand.has_call_dtype && leader && dtype != start[*leader]) continue;
+        longer.push_back(start);
+        longer.back().push_back(dtype);
+      }
+    }
+    if (operand.has_call_dtype && !leader) leader = i;
+    combinations = std::move(longer);
+  }
+  return combinations;
+}
+
+double real_value(const Scalar& scalar) {
+  return std::visit([](auto value) { return static_cast<double>(value); }, scalar);
+}
+
+std::optional<std::int64_t> integer_value(const Scalar& scalar) {
+  if (const auto* integer = std::get_if<std::int64_t>(&scalar)) return *integer;
+  const double real = std::get<double>(scalar);
+  if (real != std::floor(real) || real < -0x1p63 || real >= 0x1p63) return std::nullopt;
+  return static_cast<std::int64_t>(real);
+}
+
+Scalar CallAccess::setting(const Call& call, std::size_t index) {
+  if (call.settings_[index]) return *call.settings_[index];
+  const Setting& setting = call.op().definition().settings[index];
+  if (!setting.default_value)
+    fail_input("{} needs the setting '{}'", call.op().name(), setting.name);
+  return *setting.default_value;
+}
+
+}  // namespace rowjit

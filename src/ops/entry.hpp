@@ -1,0 +1,52 @@
+// The form of an entry in the table of built-in ops.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "ops/definition.hpp"
+#include "rowjit/builder.hpp"
+
+namespace rowjit {
+
+// The public builder, which also knows the entry's declarations and the choices of one call.
+class OpWriter {
+ public:
+  OpWriter(const OpDefinition& op, const Choices& choices) : op_(op), choices_(choices) {}
+
+  [[nodiscard]] bool has(std::string_view input) const {
+    return choices_.operands[op_.operand_index(input)];
+  }
+  [[nodiscard]] bool flag(std::string_view name) const {
+    return choices_.flags[op_.setting_index(name)];
+  }
+
+  Value input(std::string_view name);
+
+  // Exact where the call's dtype is an integer one.
+  Value setting(std::string_view name);
+
+  void output(std::string_view name, const Value& value);
+
+  Builder& builder() { return builder_; }
+
+ private:
+  const OpDefinition& op_;
+  Choices choices_;
+  Builder builder_;
+};
+
+struct OpEntry {
+  std::string_view name;
+  std::string_view summary;
+  std::vector<Operand> inputs = {};
+  std::vector<Operand> outputs;
+  std::vector<Setting> settings = {};
+  ShapeRule shape_rule = ShapeRule::broadcast;
+  Accuracy accuracy = {};
+  void (*body)(OpWriter&) = nullptr;
+};
+
+Op op_of(const OpEntry& entry);
+
+}  // namespace rowjit

@@ -1,0 +1,35 @@
+// The shape of a call, and of each of its operands.
+#pragma once
+
+#include <cstddef>
+
+#include "ops/definition.hpp"
+
+namespace rowjit {
+
+// The index of the reduced axis. A 0-D tensor is one row of one element, and takes -1 or 0.
+std::size_t checked_axis(const Call& call, std::size_t rank);
+
+// By the op's shape rule. `dtype` is the call's.
+Dims shape_of_call(const Call& call, DType dtype);
+
+bool keeps_axis(const Call& call);
+
+// The call's shape, or that shape without the axis. It serves numbers and symbolic sizes alike.
+template <class Shape, class Size>
+Shape shape_of_operand(const Call& call, std::size_t operand, const Shape& whole, const Size& one) {
+  const OpDefinition& op = call.op().definition();
+  if (!op.operand(operand).per_row) return whole;
+  const std::size_t axis = checked_axis(call, whole.size());
+  Shape shape;
+  for (std::size_t i = 0; i < whole.size(); ++i) {
+    if (i != axis) {
+      shape.push_back(whole[i]);
+    } else if (operand >= op.inputs.size() && keeps_axis(call)) {
+      shape.push_back(one);
+    }
+  }
+  return shape;
+}
+
+}  // namespace rowjit

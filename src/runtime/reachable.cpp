@@ -1,0 +1,134 @@
+#include "runtime/reachable.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "ops/check.hpp"
+#include "ops/shape_rules.hpp"
+#include "schedule/operands.hpp"
+
+// Calls are classified one by one, so that this cannot disagree with what the engine does. Only
+// the sizes at which the answer can change need to be tried.
+
+namespace rowjit {
+namespace {
+
+// Past this a bucket no longer depends on how large a size is.
+constexpr std::int64_t kLarge = std::int64_t{1} << 24;
+constexpr double kMostElements = 0x1p56;
+
+std::int64_t last_of(const Dimension& dimension) {
+  return std::min(dimension.last, std::max(dimension.first + 2 * kPackBytes, kLarge));
+}
+
+// From each end of a range: the first two sizes, and the first multiple of each possible pack,
+// which is not also one of the next.
+std::set<std::int64_t> telling_sizes(std::int64_t first, std::int64_t last) {
+  std::set<std::int64_t> sizes{first, first + 1, first + 2, last - 1, last};
+  for (std::int64_t pack = 2; pack <= kPackBytes; pack *= 2) {
+    const std::int64_t low = (first + pack - 1) / pack * pack;
+    const std::int64_t high = last / pack * pack;
+    sizes.insert({low, low + pack, high - pack, high});
+  }
+  std::erase_if(sizes, [&](std::int64_t size) { return size < first || size > last; });
+  return sizes;
+}
+
+class Search {
+ public:
+  Search(const CallPattern& pattern, const Target& target)
+      : pattern_(pattern), shape_(pattern.shape), target_(target) {}
+
+  std::vector<Bucket> run() {
+    const Dims sizes = smallest(shape_);
+    try_call(sizes);
+    if (shape_.empty() || pattern_.call.op().definition().shape_rule == ShapeRule::range)
+      return found_;
+    axis_ = checked_axis(pattern_.call, shape_.size());
+    const std::int64_t widest = last_of(shape_[axis_]);
+    for (std::int64_t first = sizes[axis_]; first <= widest;) {
+      // All layouts share their edges, except for where their last bucket starts.
+      const Dims row = row_of_width(first);
+      const std::int64_t last =
+          std::min(classify(check_shapes(pattern_.at(row)), target_).last_width, widest);
+      for (const std::int64_t width : telling_sizes(first, last))
+        try_width(with(sizes, axis_, width));
+      first = last + 1;
+    }
+    std::ranges::stable_sort(found_, {}, &Bucket::first_width);
+    return found_;
+  }
+
+ private:
+  [[nodiscard]] Dims row_of_width(std::int64_t width) const {
+    Dims sizes;
+    for (std::size_t i = 0; i < shape_.size(); ++i) sizes.push_back(i == axis_ ? width : 1);
+    return sizes;
+  }
+
+  // Sets a size, and every other of the same name.
+  [[nodiscard]] Dims with(Dims sizes, std::size_t index, std::int64_t size) const {
+    for (std::size_t i = 0; i < shape_.size(); ++i) {
+      if (i == index || (!shape_[i].name.empty() && shape_[i].name == shape_[index].name))
+        sizes[i] = size;
+    }
+    return sizes;
+  }
+
+  [[nodiscard]] bool is_free(std::size_t index) const {
+    return shape_[index].first < shape_[index].last && shape_[index].name != shape_[axis_].name;
+  }
+
+  void try_width(Dims sizes) {
+    for (std::size_t i = 0; i < shape_.size(); ++i) {
+      if (is_free(i)) sizes[i] = std::max<std::int64_t>(sizes[i], 1);
+    }
+    // The dimensions before the axis, and those after it, all small or all large.
+    for (const int large : {0, 1, 2, 3}) {
+      Dims start = sizes;
+      for (std::size_t i = 0; i < shape_.size(); ++i) {
+        if (!is_free(i) || (large & (i < axis_ ? 1 : 2)) == 0) continue;
+        if (const Dims larger = with(start, i, last_of(shape_[i])); is_possible(larger))
+          start = larger;
+      }
+      try_call(start);
+      for (std::size_t i = axis_ + 1; i < shape_.size(); ++i) {
+        if (!is_free(i)) continue;
+        for (const std::int64_t size : telling_sizes(shape_[i].first, last_of(shape_[i]))) {
+          try_call(with(start, i, size));
+        }
+      }
+    }
+  }
+
+  static bool is_possible(const Dims& sizes) {
+    double elements = 1;
+    for (const std::int64_t size : sizes) elements *= std::max(static_cast<double>(size), 1.0);
+    return elements <= kMostElements;
+  }
+
+  void try_call(const Dims& sizes) {
+    if (!tried_.empty() && !is_possible(sizes)) return;
+    if (!tried_.emplace(sizes.begin(), sizes.end()).second) return;
+    const Call call = pattern_.at(sizes);
+    const Problem problem = check_shapes(call);
+    if (problem.has_nothing_to_write()) return;
+    const Bucket bucket = classify(problem, target_);
+    if (std::ranges::count(found_, bucket) == 0) found_.push_back(bucket);
+  }
+
+  const CallPattern& pattern_;
+  const SymbolicShape& shape_;
+  const Target& target_;
+  std::size_t axis_ = 0;
+  std::set<std::vector<std::int64_t>> tried_;
+  std::vector<Bucket> found_;
+};
+
+}  // namespace
+
+std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Target& target) {
+  return Search(pattern, target).run();
+}
+
+}  // namespace rowjit

@@ -1,0 +1,15 @@
+// The kernels that a symbolic shape can need.
+#pragma once
+
+#include <vector>
+
+#include "ops/symbolic.hpp"
+#include "schedule/bucket.hpp"
+
+namespace rowjit {
+
+// Every bucket that some call of the pattern falls into, with its tensors at aligned addresses.
+// The narrowest come first.
+std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Target& target);
+
+}  // namespace rowjit

@@ -1,0 +1,115 @@
+// Storage types, and their conversion to and from the types that programs compute in.
+#ifndef ROWJIT_ELEMENTS_CUH
+#define ROWJIT_ELEMENTS_CUH
+
+#include "intrinsics.cuh"
+
+namespace rowjit::device {
+
+struct f16 {
+  u16 bits;
+};
+struct bf16 {
+  u16 bits;
+};
+using f32 = float;
+using f64 = double;
+using i32 = int;
+
+template <class A, class B>
+constexpr bool kIsSame = false;
+template <class A>
+constexpr bool kIsSame<A, A> = true;
+
+template <class T>
+constexpr int kElementsPerPack = sizeof(Pack) / sizeof(T);
+
+template <int Bytes>
+struct Unsigned {
+  using Type = u32;
+};
+template <>
+struct Unsigned<1> {
+  using Type = u8;
+};
+template <>
+struct Unsigned<2> {
+  using Type = u16;
+};
+template <>
+struct Unsigned<8> {
+  using Type = u64;
+};
+
+// The integer that carries an element's bits in a register.
+template <class T>
+using Bits = typename Unsigned<sizeof(T) == 8 ? 8 : 4>::Type;
+
+// From an element's bits to float, double, i64 or bool, exactly. Higher bits are ignored.
+template <class T>
+ROWJIT_DEVICE auto widen(Bits<T> bits) {
+  if constexpr (kIsSame<T, f16>) {
+    return f16_to_float(static_cast<u16>(bits));
+  } else if constexpr (kIsSame<T, bf16>) {
+    return bit_cast<float>(bits << 16);
+  } else if constexpr (kIsSame<T, bool>) {
+    return (bits & 0xffU) != 0;
+  } else if constexpr (kIsSame<T, i32>) {
+    return i64{bit_cast<i32>(bits)};
+  } else {
+    return bit_cast<T>(bits);
+  }
+}
+
+// A float that rounds to 16 bits as the value itself would: an inexact one is made odd.
+ROWJIT_DEVICE float for_16_bits(float value) { return value; }
+ROWJIT_DEVICE float for_16_bits(double value) {
+  const auto near = static_cast<float>(value);
+  const u32 bits = bit_cast<u32>(near);
+  if (bits % 2 == 1 || !(near < value || near > value)) return near;
+  return bit_cast<float>((near < value) == (value > 0) ? bits + 1 : bits - 1);
+}
+
+template <class T>
+ROWJIT_DEVICE u32 narrow_pair(float low, float high) {
+  return kIsSame<T, f16> ? floats_to_f16(low, high) : floats_to_bf16(low, high);
+}
+
+// From a computed value to an element's bits, rounding to nearest.
+template <class T, class Value>
+ROWJIT_DEVICE Bits<T> narrow(Value value) {
+  if constexpr (sizeof(T) == 1) {
+    return value ? 1 : 0;
+  } else if constexpr (sizeof(T) == 2) {
+    // The instruction for a pair is four times as fast as the one for a single value.
+    return narrow_pair<T>(for_16_bits(value), 0);
+  } else {
+    return bit_cast<Bits<T>>(static_cast<T>(value));
+  }
+}
+
+template <class T>
+ROWJIT_DEVICE Bits<T> load_bits(const T* from) {
+  return load(reinterpret_cast<const typename Unsigned<sizeof(T)>::Type*>(from));
+}
+
+template <class T>
+ROWJIT_DEVICE void store_bits(T* to, Bits<T> bits) {
+  using Stored = typename Unsigned<sizeof(T)>::Type;
+  store(reinterpret_cast<Stored*>(to), static_cast<Stored>(bits));
+}
+
+// Sets element `at` of a pack whose bits there are still zero.
+template <class T>
+ROWJIT_DEVICE void insert(Pack& pack, int at, Bits<T> bits) {
+  if constexpr (sizeof(T) == 8) {
+    pack.words[2 * at] = static_cast<u32>(bits);
+    pack.words[2 * at + 1] = static_cast<u32>(bits >> 32);
+  } else {
+    pack.words[at * sizeof(T) / 4] |= bits << (at * sizeof(T) % 4 * 8);
+  }
+}
+
+}  // namespace rowjit::device
+
+#endif

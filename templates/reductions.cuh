@@ -1,0 +1,91 @@
+// The reductions, and how the lanes of a warp combine their results.
+#ifndef ROWJIT_REDUCTIONS_CUH
+#define ROWJIT_REDUCTIONS_CUH
+
+#include "numeric.cuh"
+
+namespace rowjit::device {
+
+template <class T>
+ROWJIT_DEVICE T highest() {
+  if constexpr (kIsSame<T, i64>) {
+    return 0x7fffffffffffffff;
+  } else {
+    return infinity<T>();
+  }
+}
+
+struct Max {
+  template <class T>
+  static ROWJIT_DEVICE T identity() {
+    return -highest<T>() - (kIsSame<T, i64> ? 1 : 0);
+  }
+  template <class T>
+  static ROWJIT_DEVICE T combine(T a, T b) {
+    return maximum(a, b);
+  }
+};
+
+struct Min {
+  template <class T>
+  static ROWJIT_DEVICE T identity() {
+    return highest<T>();
+  }
+  template <class T>
+  static ROWJIT_DEVICE T combine(T a, T b) {
+    return minimum(a, b);
+  }
+};
+
+struct Sum {
+  template <class T>
+  static ROWJIT_DEVICE T identity() {
+    return 0;
+  }
+  template <class T>
+  static ROWJIT_DEVICE T combine(T a, T b) {
+    return a + b;
+  }
+};
+
+struct Product {
+  template <class T>
+  static ROWJIT_DEVICE T identity() {
+    return 1;
+  }
+  template <class T>
+  static ROWJIT_DEVICE T combine(T a, T b) {
+    return a * b;
+  }
+};
+
+// Combines one value from each of `Lanes` neighbouring lanes. They all get the same result.
+template <class Reduction, int Lanes, class T>
+ROWJIT_DEVICE T reduce_lanes(T value) {
+  if constexpr (Lanes == 32 && kIsSame<Reduction, Max> && kIsSame<T, float>) {
+    return warp_maximum(value);
+  } else {
+#pragma unroll
+    for (int mask = Lanes / 2; mask > 0; mask /= 2) {
+      value = Reduction::combine(value, shuffle_xor(value, mask));
+    }
+    return value;
+  }
+}
+
+// The same, and also gives each lane the result for the lanes before it.
+template <class Reduction, int Lanes, class T>
+ROWJIT_DEVICE T scan_lanes(T& total) {
+  T before = Reduction::template identity<T>();
+#pragma unroll
+  for (int mask = 1; mask < Lanes; mask *= 2) {
+    const T other = shuffle_xor(total, mask);
+    if ((thread_index() & mask) != 0) before = Reduction::combine(other, before);
+    total = Reduction::combine(total, other);
+  }
+  return before;
+}
+
+}  // namespace rowjit::device
+
+#endif

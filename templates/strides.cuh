@@ -1,0 +1,59 @@
+// Where rows lie in operands that are not dense. The structs are as in src/ir/problem.hpp.
+#ifndef ROWJIT_STRIDES_CUH
+#define ROWJIT_STRIDES_CUH
+
+#include "tile.cuh"
+
+namespace rowjit::device {
+
+constexpr int kMaxRowAxes = 7;
+
+struct Strides {
+  i64 column;
+  i64 rows[kMaxRowAxes];
+};
+
+struct RowAxes {
+  i64 height;
+  i64 count;
+  i64 sizes[kMaxRowAxes];
+  Strides row_index;
+};
+
+template <int Operands>
+struct Layout {
+  RowAxes axes;
+  Strides operands[Operands];
+};
+
+// The offset of a thread's row in each operand, in elements.
+template <int Operands>
+struct RowOffsets {
+  i64 of[Operands] = {};
+  i64 row_index = 0;
+
+  template <class Schedule>
+  ROWJIT_DEVICE RowOffsets(const Tile<Schedule>& tile, const Layout<Operands>& layout) {
+    // Rows side by side are all on the first axis, also for the threads that are past its end.
+    u64 rest = Schedule::kAcrossRows ? tile.first_row : tile.row();
+    int axis = 0;
+#pragma unroll 1
+    for (; axis + 1 < int(layout.axes.count); ++axis) {
+      const u64 outer = rest / layout.axes.sizes[axis];
+      move(layout, axis, rest - outer * layout.axes.sizes[axis]);
+      rest = outer;
+    }
+    move(layout, axis, rest);
+    if (Schedule::kAcrossRows) move(layout, 0, tile.row_in_block());
+  }
+
+  ROWJIT_DEVICE void move(const Layout<Operands>& layout, int axis, i64 steps) {
+    row_index += steps * layout.axes.row_index.rows[axis];
+#pragma unroll
+    for (int i = 0; i < Operands; ++i) of[i] += steps * layout.operands[i].rows[axis];
+  }
+};
+
+}  // namespace rowjit::device
+
+#endif

@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/trial.hpp"
+#include "ops/symbolic.hpp"
+#include "ops/table.hpp"
+
+namespace rowjit::test {
+namespace {
+
+Call arange(DType dtype, Scalar start, Scalar end, Scalar step) {
+  return planned("arange", dtype, {}).set("start", start).set("end", end).set("step", step);
+}
+
+auto equals(const std::vector<double>& wanted, std::size_t first = 0) {
+  return [=](const std::vector<double>& y) {
+    REQUIRE(y.size() >= first + wanted.size());
+    for (std::size_t i = 0; i < wanted.size(); ++i)
+      CHECK(std::abs(y[first + i] - wanted[i]) < 1e-6);
+  };
+}
+
+}  // namespace
+
+TEST_CASE("every op in every combination of dtypes") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials;
+  for (const Op& op : builtin_ops()) {
+    const OpDefinition& definition = op.definition();
+    for (const std::vector<DType>& dtypes : dtype_combinations(definition)) {
+      CallPattern pattern{Call(op)};
+      for (const Setting& setting : definition.settings) {
+        if (!setting.default_value) pattern.call.set(setting.name, 203);
+      }
+      for (std::size_t i = 0; i < dtypes.size(); ++i)
+        pattern.dtypes[definition.operand(i).name] = dtypes[i];
+      trials.push_back({.call = pattern.at({5, 72}), .scale = 1});
+    }
+  }
+  CHECK(trials.size() == 34);
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("masked_softmax with everything broadcast") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials;
+  for (const std::int64_t width : {328, 329}) {
+    Call call = planned("masked_softmax", DType::bf16, {2, 2, 3, width});
+    call.bind("mask", {nullptr, DType::boolean, {2, 1, 1, width}});
+    call.bind("bias", {nullptr, DType::bf16, {2, 3, width}});
+    call.bind("lengths", {nullptr, DType::i32, {2, 1, 1}});
+    append(trials, in_every_style({.call = call.set("scale", 0.3).set("causal", true)}, *backend));
+  }
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("masked_softmax gives known values, and zeros for a row with nothing kept") {
+  const auto backend = make_backend();
+  // With 4 rows of 3, the causal rows keep 0, 1, 2 and 3 columns.
+  const Trial trial{.call = planned("masked_softmax", DType::f32, {4, 3}).set("causal", true),
+                    .values =
+                        [](auto /*row*/, auto column) {
+                          return std::array{-20000, -20001, 5}[column];
+                        },
+                    .inspect = equals({0, 0, 0, 1, 0, 0, 0.731059, 0.268941, 0, 0, 0, 1})};
+  check_trials(in_every_style(trial, *backend), *backend);
+}
+
+TEST_CASE("scans in every style") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials =
+      in_every_style({.call = planned("cumsum", DType::bf16, {3, 1097})}, *backend);
+  append(trials,
+         in_every_style(
+             {.call = planned("cumprod", DType::f32, {3, 1096}),
+              .values = [](auto row, auto column) { return 1 + std::sin(row + column) / 4; }},
+             *backend));
+  const Op nested = Op::parse(
+      "input x\nc = cumsum(exp(x - max(x)))\noutput y = cumsum(c / max(c)) + cumprod(x * 0 - 1)");
+  append(trials, in_every_style({.call = planned(nested, DType::f64, {2, 1096})}, *backend));
+  const auto counts = [](const std::vector<double>& y) {
+    CHECK(std::ranges::adjacent_find(y, [](double a, double b) { return b != a + 1; }) == y.end());
+  };
+  for (const std::int64_t width : {50257, 700001}) {
+    trials.push_back({.call = planned("cumsum", DType::f32, {1, width}),
+                      .values = [](auto, auto) { return 1; },
+                      .inspect = counts});
+  }
+  trials.push_back({.call = planned("cumprod", DType::f32, {}),
+                    .values = [](auto, auto) { return 7; },
+                    .inspect = equals({7})});
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("arange gives known values") {
+  const auto backend = make_backend();
+  constexpr std::int64_t kHuge = (std::int64_t{1} << 62) + 1;
+  check_trials({{.call = arange(DType::f16, 0.0, 5.0, 1.0), .inspect = equals({0, 1, 2, 3, 4})},
+                {.call = arange(DType::bf16, 0.0, 5.0, 1.0), .inspect = equals({0, 1, 2, 3, 4})},
+                {.call = arange(DType::bf16, 241.0, 273.0, 1.0),
+                 .inspect = equals({256, 256, 258, 260, 260, 260}, 15)},
+                {.call = arange(DType::i32, 7.0, -4.0, -5.0), .inspect = equals({7, 2, -3})},
+                {.call = arange(DType::i64, kHuge, kHuge + 1001, 1.0)},
+                {.call = arange(DType::f32, -1.0, 1.0, 1.0 / 400003)}},
+               *backend);
+}
+
+}  // namespace rowjit::test
