@@ -1,6 +1,8 @@
 #include "runtime/reachable.hpp"
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 #include <set>
 
 #include "ops/check.hpp"
@@ -83,22 +85,67 @@ class Search {
     for (std::size_t i = 0; i < shape_.size(); ++i) {
       if (is_free(i)) sizes[i] = std::max<std::int64_t>(sizes[i], 1);
     }
-    // The dimensions before the axis, and those after it, all small or all large.
-    for (const int large : {0, 1, 2, 3}) {
-      Dims start = sizes;
-      for (std::size_t i = 0; i < shape_.size(); ++i) {
-        if (!is_free(i) || (large & (i < axis_ ? 1 : 2)) == 0) continue;
-        if (const Dims larger = with(start, i, last_of(shape_[i])); is_possible(larger))
-          start = larger;
-      }
-      try_call(start);
+    if (!is_possible(sizes)) return;
+    for (const Dims& after : sizes_after_axis(sizes)) {
       for (std::size_t i = axis_ + 1; i < shape_.size(); ++i) {
-        if (!is_free(i)) continue;
-        for (const std::int64_t size : telling_sizes(shape_[i].first, last_of(shape_[i]))) {
-          try_call(with(start, i, size));
-        }
+        if (is_free(i)) sizes = with(sizes, i, after[i]);
       }
+      // The dimensions before the axis only say how many rows there are.
+      Dims largest = sizes;
+      for (std::size_t i = 0; i < axis_; ++i) {
+        const Dims larger = with(largest, i, last_of(shape_[i]));
+        if (is_free(i) && is_possible(larger)) largest = larger;
+      }
+      try_call(sizes);
+      try_call(largest);
     }
+  }
+
+  // The dimensions after the axis count only by their product: how large it is, and which packs
+  // divide it. This gives sizes for the least and the greatest product of each such class.
+  const std::vector<Dims>& sizes_after_axis(const Dims& start) {
+    const auto state_of = [&](const Dims& sizes) {
+      const std::int64_t product = product_after_axis(sizes);
+      return std::pair(std::min(product, kManyRowsSideBySide), product % kPackBytes);
+    };
+    std::vector<Dims>& found = after_axis_[state_of(start)];
+    if (!found.empty()) return found;
+    found = {start};
+    for (std::size_t i = axis_ + 1; i < shape_.size(); ++i) {
+      if (!is_free(i)) continue;
+      std::set<std::int64_t> choices = telling_sizes(start[i], last_of(shape_[i]));
+      for (std::int64_t size = start[i];
+           size <= std::min(shape_[i].last, start[i] + kManyRowsSideBySide); ++size)
+        choices.insert(size);
+      std::vector<Dims> grown;
+      for (const Dims& sizes : found) {
+        for (const std::int64_t size : choices) grown.push_back(with(sizes, i, size));
+      }
+      found = extremes(grown, state_of);
+    }
+    return found = extremes(found, [&](const Dims& sizes) {
+             const auto [product, rest] = state_of(sizes);
+             return std::tuple(product > 1, product >= kFewestRowsSideBySide,
+                               product >= kManyRowsSideBySide, std::gcd(rest, kPackBytes));
+           });
+  }
+
+  template <class Classify>
+  std::vector<Dims> extremes(std::vector<Dims> all, Classify class_of) const {
+    std::erase_if(all, [](const Dims& sizes) { return !is_possible(sizes); });
+    std::map<std::invoke_result_t<Classify, Dims>, std::pair<Dims, Dims>> classes;
+    for (const Dims& sizes : all) {
+      auto& [least, greatest] = classes.try_emplace(class_of(sizes), sizes, sizes).first->second;
+      if (product_after_axis(sizes) < product_after_axis(least)) least = sizes;
+      if (product_after_axis(sizes) > product_after_axis(greatest)) greatest = sizes;
+    }
+    std::vector<Dims> kept;
+    for (const auto& [unused, ends] : classes) kept.insert(kept.end(), {ends.first, ends.second});
+    return kept;
+  }
+
+  [[nodiscard]] std::int64_t product_after_axis(const Dims& sizes) const {
+    return std::reduce(sizes.begin() + axis_ + 1, sizes.end(), std::int64_t{1}, std::multiplies());
   }
 
   static bool is_possible(const Dims& sizes) {
@@ -122,6 +169,7 @@ class Search {
   const Target& target_;
   std::size_t axis_ = 0;
   std::set<std::vector<std::int64_t>> tried_;
+  std::map<std::pair<std::int64_t, std::int64_t>, std::vector<Dims>> after_axis_;
   std::vector<Bucket> found_;
 };
 

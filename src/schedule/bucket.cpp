@@ -17,8 +17,6 @@ constexpr std::int64_t kBucketsPerOctave = 4;
 // Below this much data for each SM, the rows are few.
 constexpr std::int64_t kFewBytesPerSm = 32 * kKiB;
 
-constexpr std::int64_t kManyRowsSideBySide = 256;
-
 std::int64_t bucket_span(std::int64_t width) {
   if (width <= 4) return 2;
   const auto octave = static_cast<std::int64_t>(std::bit_floor(std::uint64_t(width) - 1));

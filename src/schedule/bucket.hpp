@@ -23,6 +23,8 @@ std::string_view name_of(Layout layout);
 
 inline bool is_columns(Layout layout) { return layout >= Layout::aligned_columns; }
 
+inline constexpr std::int64_t kManyRowsSideBySide = 256;
+
 struct Bucket {
   static constexpr std::int64_t kNoEnd = std::numeric_limits<std::int64_t>::max();
 

@@ -43,6 +43,8 @@ TEST_CASE("a symbolic shape gives exactly the buckets that its calls fall into")
   const Target target = target_of_device(90, 2, 232448);
   for (const auto& [axis, a, b, c] : {std::tuple{2, "1", "B=1..9", "N=0..3000"},
                                       {2, "2", "N=3..700", "N"},
+                                      {0, "21", "H=3..5", "W=3..7"},
+                                      {0, "N=20..30", "H=1..23", "W=9..13"},
                                       {1, "B=1..2", "N=1..70", "C=1..40"},
                                       {1, "1", "N=2000..2100", "C=250..260"}}) {
     const CallPattern pattern{
