@@ -50,7 +50,13 @@ ROWJIT_DEVICE float rsqrt(float x) { return 1 / sqrt(x); }
 ROWJIT_DEVICE double rsqrt(double x) { return 1 / sqrt(x); }
 ROWJIT_DEVICE float abs(float x) { return ::fabsf(x); }
 ROWJIT_DEVICE double abs(double x) { return ::fabs(x); }
-ROWJIT_DEVICE i64 abs(i64 x) { return x < 0 ? -x : x; }
+
+// Integers wrap around. With the operators, the compiler would assume that they never overflow.
+ROWJIT_DEVICE i64 add(i64 a, i64 b) { return i64(u64(a) + u64(b)); }
+ROWJIT_DEVICE i64 subtract(i64 a, i64 b) { return i64(u64(a) - u64(b)); }
+ROWJIT_DEVICE i64 multiply(i64 a, i64 b) { return i64(u64(a) * u64(b)); }
+ROWJIT_DEVICE i64 negate(i64 x) { return subtract(0, x); }
+ROWJIT_DEVICE i64 abs(i64 x) { return x < 0 ? negate(x) : x; }
 
 // The quotient loses its accuracy near 0, where the Taylor series takes over.
 ROWJIT_DEVICE float tanh(float x) {

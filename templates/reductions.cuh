@@ -44,7 +44,11 @@ struct Sum {
   }
   template <class T>
   static ROWJIT_DEVICE T combine(T a, T b) {
-    return a + b;
+    if constexpr (kIsSame<T, i64>) {
+      return add(a, b);
+    } else {
+      return a + b;
+    }
   }
 };
 
@@ -55,7 +59,11 @@ struct Product {
   }
   template <class T>
   static ROWJIT_DEVICE T combine(T a, T b) {
-    return a * b;
+    if constexpr (kIsSame<T, i64>) {
+      return multiply(a, b);
+    } else {
+      return a * b;
+    }
   }
 };
 

@@ -104,7 +104,10 @@ Expression ValueWriter::compute(NodeId id) {
   }
   std::vector<Expression> operands;
   for (const NodeId operand : node.operands()) operands.push_back(value(operand));
-  return spell(node.kind, facts_of(node.kind).cuda, operands);
+  const KindFacts& facts = facts_of(node.kind);
+  if (node.type == Type::integer && !facts.wrapping.empty())
+    return spell_call(facts.wrapping, operands);
+  return spell(node.kind, facts.cuda, operands);
 }
 
 Expression ValueWriter::input(const Node& node) const {

@@ -21,12 +21,8 @@ std::string with_point(const std::string& digits) {
 
 Expression spell(Kind kind, std::string_view spelling, const std::vector<Expression>& operands) {
   const KindFacts& facts = facts_of(kind);
-  int depth = 0;
-  std::vector<std::string> texts;
-  for (const Expression& operand : operands) {
-    depth = std::max(depth, operand.depth + 1);
-    texts.push_back(operand.text);
-  }
+  Expression call = spell_call(spelling, operands);
+  const int depth = call.depth;
   const int precedence = facts.precedence;
   if (facts.form == Form::prefix) {
     return {std::string(spelling) + binding_above(operands[0], precedence), precedence, depth};
@@ -38,7 +34,17 @@ Expression spell(Kind kind, std::string_view spelling, const std::vector<Express
                         binding_above(operands[1], precedence)),
             precedence, depth};
   }
-  return {fmt::format("{}({})", spelling, join(texts, ", ")), Expression::kAtom, depth};
+  return call;
+}
+
+Expression spell_call(std::string_view function, const std::vector<Expression>& arguments) {
+  int depth = 0;
+  std::vector<std::string> texts;
+  for (const Expression& argument : arguments) {
+    depth = std::max(depth, argument.depth + 1);
+    texts.push_back(argument.text);
+  }
+  return {fmt::format("{}({})", function, join(texts, ", ")), Expression::kAtom, depth};
 }
 
 Expression literal(std::string digits) {

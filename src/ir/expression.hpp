@@ -23,6 +23,8 @@ inline constexpr int kDeepestExpression = 6;
 // A node of this kind over its operands. `spelling` is the function's name or the operator.
 Expression spell(Kind kind, std::string_view spelling, const std::vector<Expression>& operands);
 
+Expression spell_call(std::string_view function, const std::vector<Expression>& arguments);
+
 // A number's digits, which bind like a negation if they start with a minus sign.
 Expression literal(std::string digits);
 

@@ -79,6 +79,11 @@ constexpr KindFacts with_cost(KindFacts facts, int cost, double roundings) {
   return facts;
 }
 
+constexpr KindFacts wrapped_by(std::string_view function, KindFacts facts) {
+  facts.wrapping = function;
+  return facts;
+}
+
 constexpr KindFacts exact(const KindFacts& facts) { return with_cost(facts, 1, 0); }
 
 constexpr KindFacts leaf(Kind kind, std::string_view name) {
@@ -143,8 +148,8 @@ constexpr std::array kKinds{
     leaf(Kind::height, "height"),
 
     KindFacts{Kind::convert, "convert", "static_cast", Form::function, 1, Typing::given},
-    exact({Kind::negate, "-", "-", Form::prefix, 1, Typing::arithmetic, 4,
-           negate_real, negate_integer}),
+    wrapped_by("negate", exact({Kind::negate, "-", "-", Form::prefix, 1, Typing::arithmetic, 4,
+                                negate_real, negate_integer})),
     exact({Kind::abs, "abs", "abs", Form::function, 1, Typing::arithmetic, 0,
            real_function<std::fabs>, abs_integer}),
     math<std::floor>(Kind::floor, "floor", 4, 0),
@@ -166,9 +171,9 @@ constexpr std::array kKinds{
               is_infinite},
     KindFacts{Kind::isnan, "isnan", "is_nan", Form::function, 1, Typing::real_test, 0, is_nan},
 
-    arithmetic<std::plus<>>(Kind::add, "+", 2),
-    arithmetic<std::minus<>>(Kind::subtract, "-", 2),
-    arithmetic<std::multiplies<>>(Kind::multiply, "*", 3),
+    wrapped_by("add", arithmetic<std::plus<>>(Kind::add, "+", 2)),
+    wrapped_by("subtract", arithmetic<std::minus<>>(Kind::subtract, "-", 2)),
+    wrapped_by("multiply", arithmetic<std::multiplies<>>(Kind::multiply, "*", 3)),
     with_cost({Kind::divide, "/", "/", Form::infix, 2, Typing::real, 3,
                real_operator<std::divides<>>}, 2, 3),
     with_cost({Kind::pow, "pow", "pow", Form::function, 2, Typing::real, 0, power}, 70, 8),

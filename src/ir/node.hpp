@@ -92,6 +92,7 @@ struct KindFacts {
   double identity = 0;   // Of a reduction; for integers an infinity stands for the extreme value.
   int cost = 1;          // About how many instructions it takes in f32.
   double roundings = 1;  // Its own error in a kernel, in relative errors of one rounding.
+  std::string_view wrapping = {};  // The CUDA function that stands for an operator on integers.
 };
 
 std::span<const KindFacts> all_kinds();

@@ -25,11 +25,11 @@ void TwinBackend::compile(const std::vector<Kernel>& kernels) {
   }
   const TemporaryDirectory directory;
   directory.write("kernels.cpp", source);
-  const Outcome outcome = shell(
-      directory.path(),
-      fmt::format("'{0}' -std=c++20 -O0 -fwrapv -ffp-contract=off -fPIC -shared -Wl,-Bsymbolic "
-                  "-I'{1}/tests' -I'{1}/src' -I'{1}/include' kernels.cpp -o kernels.so",
-                  ROWJIT_HOST_COMPILER, ROWJIT_SOURCE_DIR));
+  const Outcome outcome =
+      shell(directory.path(),
+            fmt::format("'{0}' -std=c++20 -O0 -ffp-contract=off -fPIC -shared -Wl,-Bsymbolic "
+                        "-I'{1}/tests' -I'{1}/src' -I'{1}/include' kernels.cpp -o kernels.so",
+                        ROWJIT_HOST_COMPILER, ROWJIT_SOURCE_DIR));
   INFO(outcome.err.substr(0, 4000));
   REQUIRE(outcome.status == 0);
   std::string reason;

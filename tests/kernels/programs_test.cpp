@@ -57,6 +57,19 @@ TEST_CASE("columns, conditions and exact integers") {
   check_in_every_style({.call = call_of(body, DType::f64)});
 }
 
+TEST_CASE("integers wrap around") {
+  const Op op = Op::parse(
+      "input x\nn = 9223372036854775807 - col\noutput y = n + 1 > n\noutput z = sum(n) * prod(n) - "
+      "abs(-n - 1)");
+  const auto backend = make_backend();
+  check_trials({{.call = planned(op, DType::f32, {1, 3}),
+                 .inspect =
+                     [](const auto& y) {
+                       CHECK(y == std::vector<double>{0, 1, 1});
+                     }}},
+               *backend);
+}
+
 TEST_CASE("no reduction at all") {
   const auto body = [](Builder& b) { b.output("y", 2 * b.input("x") + b.col() / b.width()); };
   check_in_every_style({.call = call_of(body, DType::bf16)});
