@@ -3,6 +3,7 @@ project(rowjit VERSION 0.1.0 LANGUAGES CXX)
 
 option(ROWJIT_BUILD_CLI "Build the rowjit command" ${PROJECT_IS_TOP_LEVEL})
 option(ROWJIT_BUILD_TESTS "Build the tests" OFF)
+option(ROWJIT_UNITY_BUILD "Compile each folder as one unit" ON)
 option(ROWJIT_WARNINGS_AS_ERRORS "Stop at compiler warnings" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -17,6 +18,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(cmake/dependencies.cmake)
+include(cmake/unity.cmake)
 
 # What code needs that includes the headers in src/: the library, the command and the tests.
 add_library(rowjit_internal INTERFACE)
@@ -47,8 +49,8 @@ target_compile_features(rowjit PUBLIC cxx_std_20)
 target_include_directories(rowjit PUBLIC include)
 target_include_directories(rowjit SYSTEM PRIVATE "${ROWJIT_XXHASH_INCLUDE_DIR}")
 target_link_libraries(rowjit PRIVATE rowjit_internal Threads::Threads ${CMAKE_DL_LIBS})
-set_property(SOURCE src/compile/nvrtc.cpp APPEND
-  PROPERTY COMPILE_DEFINITIONS "ROWJIT_NVRTC_DIRECTORY=\"${ROWJIT_NVRTC_DIRECTORY}\"")
+target_compile_definitions(rowjit PRIVATE "ROWJIT_NVRTC_DIRECTORY=\"${ROWJIT_NVRTC_DIRECTORY}\"")
+rowjit_compile_by_folder(rowjit)
 
 if(ROWJIT_BUILD_CLI OR ROWJIT_BUILD_TESTS)
   add_subdirectory(tools/cli)

@@ -8,10 +8,15 @@
 
 namespace rowjit::device {
 
+template <class Schedule>
+ROWJIT_DEVICE u32 tiles_side_by_side(i64 side_by_side) {
+  return u32((side_by_side + Schedule::kRowsPerBlock - 1) / Schedule::kRowsPerBlock);
+}
+
 // Blocks go along the rows that are side by side, then along the chunks of those rows.
 template <class Schedule>
 ROWJIT_DEVICE Tile<Schedule> tile_of_columns(i64 width, i64 side_by_side, u32 block, u32 chunks) {
-  const auto groups = u32((side_by_side + Schedule::kRowsPerBlock - 1) / Schedule::kRowsPerBlock);
+  const u32 groups = tiles_side_by_side<Schedule>(side_by_side);
   const i64 first = i64{block % groups} * Schedule::kRowsPerBlock;
   const i64 first_column = i64{block / groups % chunks} * kChunkLength<Schedule>;
   return {width, block / groups / chunks * side_by_side + first,

@@ -9,7 +9,8 @@ namespace rowjit::device {
 
 template <class Schedule>
 ROWJIT_DEVICE u32 chunks_per_row(i64 width) {
-  return static_cast<u32>((width + kChunkLength<Schedule> - 1) / kChunkLength<Schedule>);
+  // A row with no columns has one too.
+  return static_cast<u32>((width - 1) / kChunkLength<Schedule> + 1);
 }
 
 // Passes alternate in direction, so that each starts on what the last one left in the L2 cache.

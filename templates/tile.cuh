@@ -119,9 +119,9 @@ template <class Schedule>
 constexpr int kChunkLength = (Schedule::kTrips * Tile<Schedule>::kColumnsPerTrip);
 
 template <class Schedule>
-ROWJIT_DEVICE Tile<Schedule> tile_of_whole_rows(i64 rows, i64 width) {
+ROWJIT_DEVICE Tile<Schedule> tile_of_whole_rows(i64 rows, i64 width, u32 block) {
   constexpr int kRows = Schedule::kRowsPerBlock * Schedule::kRowTurns;
-  const i64 first_row = i64{block_index()} * kRows;
+  const i64 first_row = i64{block} * kRows;
   const i64 held = kRows == 1 ? 1 : minimum<i64>(rows - first_row, kRows);
   return {width, first_row, static_cast<int>(held), 0, static_cast<int>(width)};
 }

@@ -19,18 +19,20 @@ add_dependencies(test_common rowjit_cli)
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
 add_library(kernel_tests OBJECT ${kernel_sources})
 target_link_libraries(kernel_tests PUBLIC test_common)
+rowjit_compile_by_folder(kernel_tests)
 
 foreach(suite unit golden compile cli host gpu)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(${suite}_tests ${sources})
   target_link_libraries(${suite}_tests PRIVATE test_common ${CMAKE_DL_LIBS})
+  rowjit_compile_by_folder(${suite}_tests)
   catch_discover_tests(${suite}_tests TEST_PREFIX "${suite}: "
     PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS ${suite})
 endforeach()
 target_link_libraries(host_tests PRIVATE kernel_tests)
 target_link_libraries(gpu_tests PRIVATE kernel_tests)
-set_source_files_properties(host/twin.cpp PROPERTIES COMPILE_OPTIONS -O2)
-# Kernels compiled for the twin call the library's conversions.
+# A fortified longjmp refuses to change stacks.
+set_source_files_properties(host/twin.cpp PROPERTIES COMPILE_OPTIONS "-O2;-U_FORTIFY_SOURCE")
 set_target_properties(host_tests PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(host/templates_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unknown-pragmas)
 

@@ -124,6 +124,10 @@ Value take(const Value& a, const Value& index);
 Value cumsum(const Value& a);
 Value cumprod(const Value& a);
 
+// The sum across all rows: one value for each column or, of one value a row, a single value. It is
+// known only after the last row, so it can meet only what is the same for all rows.
+Value sum_rows(const Value& a);
+
 // a / sum(a)
 Value normalize(const Value& a);
 

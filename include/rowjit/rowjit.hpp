@@ -5,4 +5,5 @@
 #include "rowjit/engine.hpp"
 #include "rowjit/error.hpp"
 #include "rowjit/op.hpp"
+#include "rowjit/pattern.hpp"
 #include "rowjit/tensor.hpp"

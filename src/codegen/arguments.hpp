@@ -3,16 +3,16 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
 
 #include "ir/problem.hpp"
-#include "schedule/schedule.hpp"
+#include "schedule/grid.hpp"
 
 namespace rowjit {
 
+// Most of them point into the problem, which must outlive this.
 class KernelArguments {
  public:
-  KernelArguments(const Problem& problem, const Schedule& schedule, void* workspace);
+  KernelArguments(const Problem& problem, const Plan& plan, const Grid& grid, void* workspace);
   KernelArguments(const KernelArguments&) = delete;
   KernelArguments& operator=(const KernelArguments&) = delete;
   ~KernelArguments() = default;
@@ -20,21 +20,10 @@ class KernelArguments {
   [[nodiscard]] void** pointers() { return pointers_.data(); }
 
  private:
-  static constexpr std::size_t kMaxCount = kMaxOperands + kMaxSettings + 4;
-
-  // A kernel takes as much of it as it has operands, and one for dense operands takes none.
-  struct Layout {
-    RowAxes axes;
-    std::array<Strides, kMaxOperands> operands;
-  };
-
-  template <class T>
-  void append(const T& value);
-
-  Layout layout_;
-  std::array<std::uint64_t, kMaxCount> words_{};
-  std::array<void*, kMaxCount> pointers_{};
-  std::size_t count_ = 0;
+  void* workspace_;
+  SumSpace sums_;
+  std::array<float, kMaxSettings> floats_;
+  std::array<void*, kMaxOperands + kMaxSettings + 5> pointers_;
 };
 
 }  // namespace rowjit

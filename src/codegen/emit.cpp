@@ -57,6 +57,8 @@ std::string entry_name(const std::string& kernel, const Step& step) {
       return fmt::format("{}_merge{}", kernel, step.phase + 1);
     case Step::Role::finish:
       return kernel + "_finish";
+    case Step::Role::total:
+      return kernel + "_total";
     default:
       return kernel;
   }
@@ -75,7 +77,8 @@ void write_heading(const Signature& signature, const Kernel& kernel, Code& code)
   code.line("// Schedule: {}", to_string(kernel.plan.schedule));
 }
 
-void write_includes(const Bucket& bucket, const Schedule& schedule, Code& code) {
+void write_includes(const Bucket& bucket, const Plan& plan, Code& code) {
+  const Schedule& schedule = plan.schedule;
   code.paragraph();
   const auto include = [&](std::string_view name) { code.line("#include \"{}.cuh\"", name); };
   if (schedule.lies_across_rows()) include("columns");
@@ -85,6 +88,7 @@ void write_includes(const Bucket& bucket, const Schedule& schedule, Code& code) 
   if (schedule.exchanges()) include("exchange");
   if (schedule.strategy == Strategy::cluster) include("cluster");
   if (schedule.strategy == Strategy::split) include("split");
+  if (plan.sums_rows()) include("row_sums");
 }
 
 void write_schedule(const Bucket& bucket, const Schedule& schedule, Code& code) {
@@ -162,6 +166,7 @@ std::string parameters(const Signature& signature, const Bucket& bucket, const P
   list.emplace_back("i64 rows");
   list.emplace_back("i64 width");
   if (plan.schedule.strategy == Strategy::split) list.emplace_back("Slot* workspace");
+  if (plan.sums_rows()) list.emplace_back("SumSpace sums");
   if (!bucket.is_dense) {
     list.push_back(
         fmt::format("const __grid_constant__ Layout<{}> layout", program.operand_count()));
@@ -181,7 +186,7 @@ Kernel emit(const Signature& signature, const Bucket& bucket, const Schedule& sc
 
   Code code;
   write_heading(signature, kernel, code);
-  write_includes(bucket, schedule, code);
+  write_includes(bucket, kernel.plan, code);
   code.paragraph();
   code.line("namespace rowjit::device::for_{} {{", kernel.name);
   code.paragraph();

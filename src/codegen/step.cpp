@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/names.hpp"
+#include "codegen/row_sums.hpp"
 #include "codegen/transfers.hpp"
 #include "codegen/values.hpp"
 #include "support/text.hpp"
@@ -39,6 +40,85 @@ class StepWriter {
 
   Code write() {
     open();
+    if (plan_.takes_rounds(step_)) {
+      wait_for_inputs(schedule_, code_);
+      code_.paragraph();
+      code_.nest("for (u32 at = rounds.group(); at < sums.row_tiles; at += rounds.groups()) {",
+                 [&] {
+                   place_tile();
+                   work_on_tile();
+                   if (plan_.shared_bytes > 0)
+                     code_.line("sync_block();  // The next round uses the same shared memory.");
+                 });
+    } else {
+      place_tile();
+      wait_for_inputs(schedule_, code_);
+      work_on_tile();
+    }
+    if (sums_rows()) leave_row_sums(program_, code_);
+    return code_;
+  }
+
+ private:
+  [[nodiscard]] bool is_output_step() const { return &step_ == &plan_.output_step(); }
+  [[nodiscard]] bool sums_rows() const { return plan_.sums_rows() && is_output_step(); }
+  [[nodiscard]] std::string name(NodeId id) const { return result_name(program_, id); }
+  [[nodiscard]] std::string before(NodeId id) const { return before_name(program_, id); }
+  [[nodiscard]] std::string_view type(NodeId id) const { return cuda_type(program_[id].type); }
+  [[nodiscard]] std::string_view functor(NodeId id) const {
+    return facts_of(program_[id].kind).cuda;
+  }
+
+  [[nodiscard]] std::string block() const {
+    if (!plan_.takes_rounds(step_))
+      return step_.phase % 2 == 0 ? "block_index()" : "block_index_backward()";
+    return schedule_.lies_across_rows()
+               ? "rounds.block_of(at, tiles_side_by_side<Schedule>(layout.axes.sizes[0]))"
+               : "rounds.block_of(at)";
+  }
+
+  [[nodiscard]] std::string chunks() const {
+    return step_.role == Role::whole ? std::to_string(schedule_.cluster_blocks) : "chunks";
+  }
+
+  [[nodiscard]] std::string tile() const {
+    if (step_.role == Role::merge) return "tile_of_merge(width)";
+    if (schedule_.lies_across_rows()) {
+      return fmt::format("tile_of_columns<Schedule>(width, layout.axes.sizes[0], {}, {})", block(),
+                         chunks());
+    }
+    if (step_.role != Role::whole)
+      return fmt::format("tile_of_chunk<Schedule>(width, {})", block());
+    if (schedule_.strategy == Strategy::cluster) return "tile_of_cluster<Schedule>(width)";
+    return fmt::format("tile_of_whole_rows<Schedule>(rows, width, {})", block());
+  }
+
+  void open() {
+    if (step_.role == Role::merge) {
+      code_.line("auto& exchange = shared_memory<BlockExchange<MergeSchedule, {}>>();",
+                 partial_type(step_.phase));
+    } else if (plan_.shared_bytes > 0) {
+      code_.line("Shared& shared = shared_memory<Shared>();");
+    }
+    if (step_.role != Role::whole)
+      code_.line("const u32 chunks = chunks_per_row<Schedule>(width);");
+    if (!sums_rows()) return;
+    code_.line("const Rounds rounds{{{}}};", chunks());
+    declare_row_sums(program_, code_);
+  }
+
+  void place_tile() {
+    code_.line("{}auto tile = {};", schedule_.row_turns == 1 ? "const " : "", tile());
+    if (!bucket_.is_dense) code_.line("const RowOffsets offsets(tile, layout);");
+    if (schedule_.strategy == Strategy::cluster && !plan_.phases.empty()) {
+      for (std::size_t phase = 1; phase <= plan_.phases.size(); ++phase) {
+        code_.line("shared.exchange{}.open();", phase);
+      }
+      code_.line("cluster_arrive();");
+    }
+  }
+
+  void work_on_tile() {
     code_.paragraph();
     if (schedule_.row_turns == 1) {
       transfers_.load_row_inputs();
@@ -55,54 +135,7 @@ class StepWriter {
         transfers_.next_turn();
       });
     }
-    if (is_last_step()) transfers_.store_outputs();
-    return code_;
-  }
-
- private:
-  [[nodiscard]] bool is_last_step() const { return &step_ == &plan_.steps.back(); }
-  [[nodiscard]] std::string name(NodeId id) const { return result_name(program_, id); }
-  [[nodiscard]] std::string before(NodeId id) const { return before_name(program_, id); }
-  [[nodiscard]] std::string_view type(NodeId id) const { return cuda_type(program_[id].type); }
-  [[nodiscard]] std::string_view functor(NodeId id) const {
-    return facts_of(program_[id].kind).cuda;
-  }
-
-  [[nodiscard]] std::string tile() const {
-    if (step_.role == Role::merge) return "tile_of_merge(width)";
-    const bool is_split = step_.role != Role::whole;
-    const std::string_view block =
-        step_.phase % 2 == 0 ? "block_index()" : "block_index_backward()";
-    if (schedule_.lies_across_rows()) {
-      return fmt::format("tile_of_columns<Schedule>(width, layout.axes.sizes[0], {}, {})", block,
-                         is_split ? "chunks" : "1");
-    }
-    if (is_split) return fmt::format("tile_of_chunk<Schedule>(width, {})", block);
-    return schedule_.strategy == Strategy::cluster ? "tile_of_cluster<Schedule>(width)"
-                                                   : "tile_of_whole_rows<Schedule>(rows, width)";
-  }
-
-  void open() {
-    if (step_.role == Role::merge) {
-      code_.line("auto& exchange = shared_memory<BlockExchange<MergeSchedule, {}>>();",
-                 partial_type(step_.phase));
-    } else if (plan_.shared_bytes > 0) {
-      code_.line("Shared& shared = shared_memory<Shared>();");
-    }
-    if (step_.role != Role::whole)
-      code_.line("const u32 chunks = chunks_per_row<Schedule>(width);");
-    code_.line("{}auto tile = {};", schedule_.row_turns == 1 ? "const " : "", tile());
-    if (!bucket_.is_dense) code_.line("const RowOffsets offsets(tile, layout);");
-    if (schedule_.strategy == Strategy::cluster && !plan_.phases.empty()) {
-      for (std::size_t phase = 1; phase <= plan_.phases.size(); ++phase) {
-        code_.line("shared.exchange{}.open();", phase);
-      }
-      code_.line("cluster_arrive();");
-    }
-    if (schedule_.dependent_launch) {
-      code_.line("wait_for_previous_kernel();");
-      code_.line("let_next_kernel_start();");
-    }
+    if (is_output_step()) transfers_.store_outputs();
   }
 
   void compute() {
@@ -113,7 +146,7 @@ class StepWriter {
       if (step_.role == Role::partial) reduce_chunk();
       if (step_.role == Role::merge) merge_chunks();
     }
-    if (is_last_step()) write_outputs();
+    if (is_output_step()) write_outputs();
   }
 
   void close_pass() {
@@ -265,23 +298,24 @@ class StepWriter {
   void write_outputs() {
     code_.paragraph("The outputs.");
     if (schedule_.row_turns == 1) transfers_.declare_outputs();
+    add_to_row_sums(program_, values_, code_);
     std::vector<std::pair<std::size_t, Expression>> elements;
-    const bool are_several = std::ranges::count(program_.outputs, false, &Output::per_row) > 1;
+    const bool are_several =
+        std::ranges::count(program_.outputs, Extent::element, &Output::extent) > 1;
     std::size_t operand = program_.inputs.size();
     for (const Output& output : program_.outputs) {
-      if (output.per_row) {
+      if (output.extent == Extent::row) {
         transfers_.store_for_row(operand, values_.value(output.node).text);
-      } else {
+      } else if (output.extent == Extent::element) {
         elements.emplace_back(
             operand, are_several ? values_.evaluated(output.node) : values_.value(output.node));
       }
       ++operand;
     }
-    if (elements.empty()) return;
     for (const auto& [target, value] : elements) {
       values_.pass().line("{}.set(i, {});", view_name(program_, target), value.text);
     }
-    close_pass();
+    if (!values_.pass().empty()) close_pass();
   }
 
   const Program& program_;
@@ -300,6 +334,7 @@ class StepWriter {
 
 Code write_step(const Signature& signature, const Bucket& bucket, const Plan& plan,
                 const Step& step) {
+  if (step.role == Role::total) return write_totals(signature, bucket, plan.schedule);
   return StepWriter(signature, bucket, plan, step).write();
 }
 

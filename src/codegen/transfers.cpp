@@ -6,6 +6,16 @@
 
 namespace rowjit {
 
+void wait_for_inputs(const Schedule& schedule, Code& code) {
+  if (!schedule.dependent_launch) return;
+  code.line("wait_for_previous_kernel();");
+  code.line("let_next_kernel_start();");
+}
+
+std::string column_stride(const Bucket& bucket, std::size_t operand) {
+  return bucket.is_dense ? "1" : fmt::format("layout.operands[{}].column", operand);
+}
+
 TransferWriter::TransferWriter(const Signature& signature, const Bucket& bucket,
                                const Schedule& schedule, ValueWriter& values, Code& code)
     : signature_(signature),
@@ -47,7 +57,7 @@ void TransferWriter::forget_inputs() {
 void TransferWriter::declare_outputs() {
   for (std::size_t operand = program_.inputs.size(); operand < program_.operand_count();
        ++operand) {
-    if (program_.is_per_row(operand)) continue;
+    if (!program_.is_tiled(operand)) continue;
     const std::size_t owner = stage_owners(signature_)[operand];
     if (schedule_.access == Access::staged && declared_.contains(owner)) {
       code_.line("const auto& {} = {};  // Each result takes the place of its input.",
@@ -72,7 +82,7 @@ void TransferWriter::store_outputs() {
   bool is_first = true;
   for (std::size_t operand = program_.inputs.size(); operand < program_.operand_count();
        ++operand) {
-    if (program_.is_per_row(operand)) continue;
+    if (!program_.is_tiled(operand)) continue;
     if (std::exchange(is_first, false)) code_.line("sync_block();");
     code_.line("{}.store_to({});", view_name(program_, operand), place_of(operand));
   }
@@ -82,7 +92,7 @@ void TransferWriter::store_outputs() {
 std::string TransferWriter::row_of(std::size_t operand) const {
   const std::string pointer = pointer_name(program_, operand);
   if (!bucket_.is_dense) return fmt::format("{} + offsets.of[{}]", pointer, operand);
-  if (program_.is_per_row(operand)) return pointer + " + tile.row()";
+  if (!program_.is_tiled(operand)) return pointer + " + tile.row()";
   return fmt::format("{} + tile.{} * width", pointer,
                      schedule_.access == Access::staged ? "first_row" : "row()");
 }
@@ -90,7 +100,7 @@ std::string TransferWriter::row_of(std::size_t operand) const {
 // The row, and the stride along it where that need not be 1.
 std::string TransferWriter::place_of(std::size_t operand) const {
   if (schedule_.access != Access::scalar && !schedule_.lies_across_rows()) return row_of(operand);
-  return fmt::format("{}, layout.operands[{}].column", row_of(operand), operand);
+  return row_of(operand) + ", " + column_stride(bucket_, operand);
 }
 
 // A further argument that gives the first column that need not be read, or nothing.

@@ -10,6 +10,12 @@
 
 namespace rowjit {
 
+// With dependent launch, what must come before a kernel's first access to memory.
+void wait_for_inputs(const Schedule& schedule, Code& code);
+
+// An operand's stride along the row.
+std::string column_stride(const Bucket& bucket, std::size_t operand);
+
 class TransferWriter {
  public:
   TransferWriter(const Signature& signature, const Bucket& bucket, const Schedule& schedule,

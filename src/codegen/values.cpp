@@ -75,7 +75,7 @@ void ValueWriter::close_pass() {
 
 Expression ValueWriter::compute(NodeId id) {
   const Node& node = program_[id];
-  if (node.is_reduction()) return {result_name(program_, id)};
+  if (node.is_reduction() || node.is_row_sum()) return {result_name(program_, id)};
   if (node.is_scan()) return scan(id);
   switch (node.kind) {
     case Kind::input:

@@ -1,11 +1,11 @@
-#include "config/workload.hpp"
-
+// Workload files: lists of ops, dtypes and shapes.
 #include <algorithm>
 #include <limits>
 
 #include "config/json_reader.hpp"
 #include "ops/check.hpp"
 #include "ops/definition.hpp"
+#include "ops/symbolic.hpp"
 #include "ops/table.hpp"
 #include "support/error.hpp"
 
@@ -77,7 +77,8 @@ void read_operands(const JsonValue& entry, CallPattern& pattern) {
 
 void read_entry(const JsonValue& entry, const std::filesystem::path& directory,
                 std::vector<CallPattern>& patterns) {
-  entry.allow_keys({"op", "dtypes", "shapes", "sweep", "axis", "set", "with", "operand_dtypes"});
+  entry.allow_keys(
+      {"op", "dtypes", "shapes", "sweep", "axis", "set", "with", "operand_dtypes", "layout"});
   const JsonValue op = entry.at("op");
   const std::string op_name = op.string();
   CallPattern pattern{Call(op.blame([&] { return op_named(op_name, directory); }))};
@@ -92,6 +93,10 @@ void read_entry(const JsonValue& entry, const std::filesystem::path& directory,
     }
   }
   read_operands(entry, pattern);
+  if (const std::optional<JsonValue> layout = entry.find("layout")) {
+    const std::string name = layout->string();
+    pattern.layout = layout->blame([&] { return parse_layout_class(name); });
+  }
   const bool needs_shape = pattern.call.op().definition().shape_rule != ShapeRule::range;
   for (const JsonValue& dtype : some_items(entry.at("dtypes"))) {
     pattern.dtype = read_dtype(dtype);

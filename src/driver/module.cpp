@@ -2,12 +2,13 @@
 
 #include <array>
 
+#include "support/cuda_limits.hpp"
+
 namespace rowjit {
 namespace {
 
-// A kernel must ask for more than these.
+// A kernel must ask for more than this.
 constexpr std::size_t kDefaultSharedBytes = std::size_t{48} * 1024;
-constexpr int kPortableClusterBlocks = 8;
 
 }  // namespace
 
@@ -35,6 +36,16 @@ void Entry::launch(unsigned blocks, void** arguments, CUstream stream) const {
   check_cuda(
       driver().cuLaunchKernelEx(&config, reinterpret_cast<CUfunction>(kernel_), arguments, nullptr),
       "launch a kernel");
+}
+
+int Entry::blocks_per_sm() const {
+  CUfunction function = nullptr;
+  check_cuda(driver().cuKernelGetFunction(&function, kernel_), "load a kernel");
+  int blocks = 0;
+  check_cuda(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, shape_.threads,
+                                                                  shape_.shared_bytes),
+             "find a kernel's occupancy");
+  return blocks;
 }
 
 Module::Module(const std::string& image) {

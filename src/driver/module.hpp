@@ -22,6 +22,9 @@ class Entry {
 
   void launch(unsigned blocks, void** arguments, CUstream stream) const;
 
+  // How many of its blocks an SM runs at once. It needs a current context.
+  [[nodiscard]] int blocks_per_sm() const;
+
  private:
   CUkernel kernel_;
   LaunchShape shape_;

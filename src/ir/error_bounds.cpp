@@ -19,170 +19,188 @@ double distance(double a, double b) {
   return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : kUnbounded;
 }
 
-class ErrorTracer {
- public:
-  ErrorTracer(const Problem& problem, const Interpreter& values)
-      : program_(problem.program()),
-        width_(values.columns()),
-        values_(values),
-        compute_(problem.signature.compute),
-        // In f64 the interpreter rounds as much as the kernel does.
-        rounding_(compute_ == DType::f64 ? 0x1p-52 : 0x1p-24),
-        tiny_(smallest_normal(compute_)),
-        huge_(largest_finite(compute_)) {
-    for (NodeId id = 0; id < program_.size(); ++id) errors_.push_back(errors_of(id));
-  }
-
-  [[nodiscard]] const std::vector<double>& errors(NodeId id) const { return errors_[id]; }
-
- private:
-  [[nodiscard]] double value(NodeId id, std::int64_t column) const {
-    return values_.at(id, column).as_real(program_[id].type);
-  }
-
-  [[nodiscard]] double error(NodeId id, std::int64_t column) const {
-    return errors_[id][errors_[id].size() == 1 ? 0 : column];
-  }
-
-  [[nodiscard]] std::vector<double> errors_of(NodeId id) const {
-    const Node& node = program_[id];
-    if (node.is_reduction() || node.is_scan()) return fold_errors(id);
-    std::vector<double> errors(varies_along_row(node.level) ? width_ : 1);
-    for (std::int64_t column = 0; column < std::ssize(errors); ++column) {
-      errors[column] = element_error(id, column);
-    }
-    return errors;
-  }
-
-  // Adds what a result gains by being rounded `roundings` times.
-  [[nodiscard]] double rounded(double result, double error, double roundings) const {
-    if (!std::isfinite(result) || roundings == 0) return error;
-    error += roundings * rounding_ * (std::abs(result) + error) + (result != 0 ? tiny_ : 0);
-    return std::abs(result) + error <= huge_ ? error : kUnbounded;
-  }
-
-  [[nodiscard]] double element_error(NodeId id, std::int64_t column) const {
-    const Node& node = program_[id];
-    const double result = value(id, column);
-    if (node.operands().empty() || node.kind == Kind::convert) {
-      const double carried = node.operands().empty() ? 0 : error(node.slots[0], column);
-      return carried + (node.type == Type::real ? distance(round_to(compute_, result), result) : 0);
-    }
-    if (node.kind == Kind::where) {
-      if (error(node.slots[0], column) > 0) return kUnbounded;
-      return error(node.slots[value(node.slots[0], column) != 0 ? 1 : 2], column);
-    }
-    const double carried = carried_error(node, column, result);
-    if (node.type != Type::real) return carried > 0 ? kUnbounded : 0;
-    // exp() scales its argument first, and that rounding grows with it.
-    const double scaling =
-        node.kind == Kind::exp ? 3 * std::min(std::abs(value(node.slots[0], column)), 1e3) : 0;
-    return rounded(result, carried, facts_of(node.kind).roundings + scaling);
-  }
-
-  // The most that the result moves when each operand moves by its error.
-  [[nodiscard]] double carried_error(const Node& node, std::int64_t column, double result) const {
-    const NodeId a = node.operands().front();
-    const NodeId b = node.operands().back();
-    const double error_a = error(a, column);
-    const double error_b = error(b, column);
-    if (error_a + error_b == 0) return 0;
-    if (!std::isfinite(error_a + error_b) || program_[b].type != Type::real) return kUnbounded;
-    // Between the ends of these ranges lies a pole, a point of equality, or a turn.
-    const double near_a = value(a, column);
-    const double near_b = value(b, column);
-    if (node.kind == Kind::divide && std::abs(near_b) <= error_b && error_b > 0) return kUnbounded;
-    if (node.kind == Kind::pow && std::abs(near_a) <= error_a) return kUnbounded;
-    if (facts_of(node.kind).typing == Typing::comparison) {
-      return std::abs(near_a - near_b) <= error_a + error_b ? kUnbounded : 0;
-    }
-    if (node.kind == Kind::sin || node.kind == Kind::cos) return error_a;
-
-    const Evaluate evaluate = evaluator_of(program_, node);
-    double worst = 0;
-    for (const double step_a : {-error_a, error_a}) {
-      for (const double step_b : {-error_b, error_b}) {
-        const Number moved = evaluate(widened(near_a, step_a), widened(near_b, step_b), {});
-        worst = std::max(worst, distance(moved.as_real(node.type), result));
-      }
-    }
-    return worst;
-  }
-
-  // A step smaller than the spacing of doubles must still move the value.
-  static Number widened(double near, double step) {
-    const bool is_lost = step != 0 && near + step == near && std::isfinite(near);
-    return Number::of_real(is_lost ? std::nextafter(near, step * kUnbounded) : near + step);
-  }
-
-  // For a scan, the error of each prefix; for a reduction, that of the last.
-  [[nodiscard]] std::vector<double> fold_errors(NodeId id) const {
-    const Node& node = program_[id];
-    const KindFacts& facts = facts_of(node.kind);
-    std::vector<double> errors(node.is_scan() ? width_ : 1);
-    double carried = 0;
-    double magnitude = 0;
-    double growth = 0;  // The logarithm of the largest product of neighbouring factors, and so on.
-    double decay = 0;
-    double extreme = 0;
-    for (std::int64_t column = 0; column < width_; ++column) {
-      const std::int64_t at = node.is_scan() ? column : 0;
-      const double term = std::abs(value(node.slots[0], column));
-      const double term_error = error(node.slots[0], column);
-      const auto count = static_cast<double>(column + 1);
-      if (node.type != Type::real) {
-        carried += term_error;
-        errors[at] = carried;
-      } else if (facts.roundings == 0) {
-        // Only a term that might be the extreme one counts.
-        const double behind = std::abs(value(node.slots[0], column) - value(id, 0));
-        carried =
-            std::max(carried, behind >= term_error && std::isfinite(term_error) ? 0 : term_error);
-        errors[at] = carried;
-      } else if (facts.identity == 0) {
-        carried += term_error;
-        magnitude += std::isfinite(term) ? term : 0;
-        const double additions = std::min(count, kMostAdditionsThatCount);
-        errors[at] = magnitude > huge_ ? kUnbounded : carried + additions * rounding_ * magnitude;
-      } else {
-        carried += term_error == 0 ? 0 : term_error / term;
-        const double step = std::isnormal(term) ? std::log(term) : 0;
-        // A reduction may group any factors, and a scan only neighbours.
-        growth = std::max(growth + (node.is_scan() ? step : std::max(step, 0.0)), 0.0);
-        decay = std::max(decay - (node.is_scan() ? step : std::min(step, 0.0)), 0.0);
-        extreme = std::max({extreme, growth, decay});
-        const double result = std::abs(value(id, at));
-        const double relative = std::expm1(carried + count * rounding_);
-        // With no large group of factors, an underflow stays as small as it is.
-        magnitude = std::max(magnitude, growth);
-        const double underflow = extreme > -std::log(tiny_) ? tiny_ * std::exp(magnitude) : 0;
-        const bool is_unknown = magnitude > std::log(huge_) || !std::isfinite(relative) ||
-                                (!std::isfinite(result) && (underflow > 0 || carried >= 1));
-        errors[at] =
-            is_unknown ? kUnbounded : (std::isfinite(result) ? result * relative + underflow : 0);
-      }
-    }
-    return errors;
-  }
-
-  const Program& program_;
-  std::int64_t width_;
-  const Interpreter& values_;
-  DType compute_;
-  double rounding_;
-  double tiny_;
-  double huge_;
-  std::vector<std::vector<double>> errors_;
-};
+// A step smaller than the spacing of doubles must still move the value.
+Number widened(double near, double step) {
+  const bool is_lost = step != 0 && near + step == near && std::isfinite(near);
+  return Number::of_real(is_lost ? std::nextafter(near, step * kUnbounded) : near + step);
+}
 
 }  // namespace
 
-std::vector<std::vector<double>> error_bounds(const Problem& problem, const Interpreter& values) {
-  const ErrorTracer tracer(problem, values);
-  std::vector<std::vector<double>> bounds;
-  for (const Output& output : problem.program().outputs)
-    bounds.push_back(tracer.errors(output.node));
-  return bounds;
+ErrorBounds::ErrorBounds(const Problem& problem, const Interpreter& values)
+    : program_(problem.program()),
+      width_(values.columns()),
+      values_(values),
+      compute_(problem.signature.compute),
+      // In f64 the interpreter rounds as much as the kernel does.
+      rounding_(compute_ == DType::f64 ? 0x1p-52 : 0x1p-24),
+      tiny_(smallest_normal(compute_)),
+      huge_(largest_finite(compute_)) {
+  for (const Node& node : program_.nodes) {
+    errors_.emplace_back(varies_along_row(node.level) ? width_ : 1);
+    magnitudes_.emplace_back(node.is_row_sum() ? errors_.back().size() : 0);
+  }
+}
+
+void ErrorBounds::trace_row() {
+  ++rows_;
+  for (NodeId id = 0; id < program_.size(); ++id) {
+    if (program_[id].is_row_sum()) add_row(id);
+    if (!program_[id].is_total) trace(id);
+  }
+}
+
+void ErrorBounds::trace_totals() {
+  for (NodeId id = 0; id < program_.size(); ++id) {
+    if (program_[id].is_row_sum()) {
+      finish_row_sum(id);
+    } else if (!varies_by_row(program_[id].level)) {
+      trace(id);
+    }
+  }
+}
+
+double ErrorBounds::value(NodeId id, std::int64_t column) const {
+  return values_.at(id, column).as_real(program_[id].type);
+}
+
+double ErrorBounds::error(NodeId id, std::int64_t column) const {
+  return errors_[id][errors_[id].size() == 1 ? 0 : column];
+}
+
+void ErrorBounds::trace(NodeId id) {
+  if (program_[id].is_reduction() || program_[id].is_scan()) {
+    errors_[id] = fold_errors(id);
+    return;
+  }
+  for (std::int64_t column = 0; column < std::ssize(errors_[id]); ++column) {
+    errors_[id][column] = element_error(id, column);
+  }
+}
+
+void ErrorBounds::add_row(NodeId id) {
+  const NodeId term = program_[id].slots[0];
+  for (std::int64_t column = 0; column < std::ssize(errors_[id]); ++column) {
+    errors_[id][column] += error(term, column);
+    if (std::isfinite(value(term, column)))
+      magnitudes_[id][column] += std::abs(value(term, column));
+  }
+}
+
+// A thread adds its share of the rows one after another, so more additions count than in a tree.
+void ErrorBounds::finish_row_sum(NodeId id) {
+  if (program_[id].type != Type::real) return;
+  const auto rows = static_cast<double>(rows_);
+  const double additions = std::min(rows, kMostAdditionsThatCount + std::sqrt(rows));
+  for (std::size_t column = 0; column < errors_[id].size(); ++column) {
+    const double magnitude = magnitudes_[id][column];
+    errors_[id][column] += magnitude > huge_ ? kUnbounded : additions * rounding_ * magnitude;
+  }
+}
+
+// Adds what a result gains by being rounded `roundings` times.
+double ErrorBounds::rounded(double result, double error, double roundings) const {
+  if (!std::isfinite(result) || roundings == 0) return error;
+  error += roundings * rounding_ * (std::abs(result) + error) + (result != 0 ? tiny_ : 0);
+  return std::abs(result) + error <= huge_ ? error : kUnbounded;
+}
+
+double ErrorBounds::element_error(NodeId id, std::int64_t column) const {
+  const Node& node = program_[id];
+  const double result = value(id, column);
+  if (node.operands().empty() || node.kind == Kind::convert) {
+    const double carried = node.operands().empty() ? 0 : error(node.slots[0], column);
+    return carried + (node.type == Type::real ? distance(round_to(compute_, result), result) : 0);
+  }
+  if (node.kind == Kind::where) {
+    if (error(node.slots[0], column) > 0) return kUnbounded;
+    return error(node.slots[value(node.slots[0], column) != 0 ? 1 : 2], column);
+  }
+  const double carried = carried_error(node, column, result);
+  if (node.type != Type::real) return carried > 0 ? kUnbounded : 0;
+  // exp() scales its argument first, and that rounding grows with it.
+  const double scaling =
+      node.kind == Kind::exp ? 3 * std::min(std::abs(value(node.slots[0], column)), 1e3) : 0;
+  return rounded(result, carried, facts_of(node.kind).roundings + scaling);
+}
+
+// The most that the result moves when each operand moves by its error.
+double ErrorBounds::carried_error(const Node& node, std::int64_t column, double result) const {
+  const NodeId a = node.operands().front();
+  const NodeId b = node.operands().back();
+  const double error_a = error(a, column);
+  const double error_b = error(b, column);
+  if (error_a + error_b == 0) return 0;
+  if (!std::isfinite(error_a + error_b) || program_[b].type != Type::real) return kUnbounded;
+  // Between the ends of these ranges lies a pole, a point of equality, or a turn.
+  const double near_a = value(a, column);
+  const double near_b = value(b, column);
+  if (node.kind == Kind::divide && std::abs(near_b) <= error_b && error_b > 0) return kUnbounded;
+  if (node.kind == Kind::pow && std::abs(near_a) <= error_a) return kUnbounded;
+  if (facts_of(node.kind).typing == Typing::comparison) {
+    return std::abs(near_a - near_b) <= error_a + error_b ? kUnbounded : 0;
+  }
+  if (node.kind == Kind::sin || node.kind == Kind::cos) return error_a;
+
+  const Evaluate evaluate = evaluator_of(program_, node);
+  double worst = 0;
+  for (const double step_a : {-error_a, error_a}) {
+    for (const double step_b : {-error_b, error_b}) {
+      const Number moved = evaluate(widened(near_a, step_a), widened(near_b, step_b), {});
+      worst = std::max(worst, distance(moved.as_real(node.type), result));
+    }
+  }
+  return worst;
+}
+
+// For a scan, the error of each prefix; for a reduction, that of the last.
+std::vector<double> ErrorBounds::fold_errors(NodeId id) const {
+  const Node& node = program_[id];
+  const KindFacts& facts = facts_of(node.kind);
+  std::vector<double> errors(node.is_scan() ? width_ : 1);
+  double carried = 0;
+  double magnitude = 0;
+  double growth = 0;  // The logarithm of the largest product of neighbouring factors, and so on.
+  double decay = 0;
+  double extreme = 0;
+  for (std::int64_t column = 0; column < width_; ++column) {
+    const std::int64_t at = node.is_scan() ? column : 0;
+    const double term = std::abs(value(node.slots[0], column));
+    const double term_error = error(node.slots[0], column);
+    const auto count = static_cast<double>(column + 1);
+    if (node.type != Type::real) {
+      carried += term_error;
+      errors[at] = carried;
+    } else if (facts.roundings == 0) {
+      // Only a term that might be the extreme one counts.
+      const double behind = std::abs(value(node.slots[0], column) - value(id, 0));
+      carried =
+          std::max(carried, behind >= term_error && std::isfinite(term_error) ? 0 : term_error);
+      errors[at] = carried;
+    } else if (facts.identity == 0) {
+      carried += term_error;
+      magnitude += std::isfinite(term) ? term : 0;
+      const double additions = std::min(count, kMostAdditionsThatCount);
+      errors[at] = magnitude > huge_ ? kUnbounded : carried + additions * rounding_ * magnitude;
+    } else {
+      carried += term_error == 0 ? 0 : term_error / term;
+      const double step = std::isnormal(term) ? std::log(term) : 0;
+      // A reduction may group any factors, and a scan only neighbours.
+      growth = std::max(growth + (node.is_scan() ? step : std::max(step, 0.0)), 0.0);
+      decay = std::max(decay - (node.is_scan() ? step : std::min(step, 0.0)), 0.0);
+      extreme = std::max({extreme, growth, decay});
+      const double result = std::abs(value(id, at));
+      const double relative = std::expm1(carried + count * rounding_);
+      // With no large group of factors, an underflow stays as small as it is.
+      magnitude = std::max(magnitude, growth);
+      const double underflow = extreme > -std::log(tiny_) ? tiny_ * std::exp(magnitude) : 0;
+      const bool is_unknown = magnitude > std::log(huge_) || !std::isfinite(relative) ||
+                              (!std::isfinite(result) && (underflow > 0 || carried >= 1));
+      errors[at] =
+          is_unknown ? kUnbounded : (std::isfinite(result) ? result * relative + underflow : 0);
+    }
+  }
+  return errors;
 }
 
 }  // namespace rowjit

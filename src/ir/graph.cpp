@@ -23,6 +23,17 @@ Number index_of_next(const auto& items) {
   return Number::of_integer(static_cast<std::int64_t>(items.size()));
 }
 
+void check_use_of_total(const Node& node) {
+  constexpr std::string_view kReason = "the result of sum_rows is known only after the last row";
+  if (node.is_reduction() || node.is_scan() || node.is_row_sum()) {
+    fail_input("{}, so {} cannot take it", kReason, facts_of(node.kind).name);
+  }
+  if (varies_by_row(node.level)) {
+    fail_input("{}, so it cannot meet an input or another value that differs between rows",
+               kReason);
+  }
+}
+
 }  // namespace
 
 NodeId Graph::input(const Input& input) {
@@ -74,6 +85,12 @@ NodeId Graph::apply(Kind kind, std::span<const NodeId> operands) {
   for (std::size_t i = 0; i < operands.size(); ++i) {
     node.slots[i] = i < first_value ? operands[i] : convert(operands[i], common);
     node.level = node.level | program_[operands[i]].level;
+    node.is_total = node.is_total || program_[operands[i]].is_total;
+  }
+  if (node.is_total) check_use_of_total(node);
+  if (node.is_row_sum()) {
+    node.level = varies_along_row(node.level) ? Level::column : Level::uniform;
+    node.is_total = true;
   }
   if (node.is_reduction()) node.level = Level::row;
   if (node.is_scan()) node.level = Level::element;
@@ -88,15 +105,17 @@ void Graph::output(std::string_view name, NodeId value, std::optional<DType> dty
     fail_input("the output {} cannot be {}, which would lose part of its value", quote(name),
                name_of(*dtype));
   }
-  const bool per_row = !varies_along_row(program_[value].level);
-  program_.outputs.push_back({std::string(name), dtype, per_row, convert(value, type)});
+  const bool per_column = varies_along_row(program_[value].level);
+  Extent extent = per_column ? Extent::element : Extent::row;
+  if (program_[value].is_total) extent = per_column ? Extent::column : Extent::call;
+  program_.outputs.push_back({std::string(name), dtype, extent, convert(value, type)});
 }
 
 Program Graph::finish(std::string_view name) const {
   if (program_.outputs.empty()) fail_input("the program {} has no output", quote(name));
-  const auto is_per_row = [](const auto& operand) { return operand.per_row; };
-  if (std::ranges::all_of(program_.inputs, is_per_row) &&
-      (!program_.inputs.empty() || std::ranges::all_of(program_.outputs, is_per_row))) {
+  const std::size_t leader = program_.first_tiled_operand();
+  if (!program_.is_tiled(leader) ||
+      (!program_.inputs.empty() && leader >= program_.inputs.size())) {
     fail_input("the program {} has no input with a value for each column, so it has no width",
                quote(name));
   }
@@ -123,6 +142,7 @@ NodeId Graph::convert(NodeId value, Type type) {
     return constant(type, type == Type::real ? Number::of_real(real) : from.payload);
   }
   Node node = leaf(Kind::convert, type, from.level);
+  node.is_total = from.is_total;
   node.slots[0] = value;
   return insert(node);
 }

@@ -26,18 +26,46 @@ Interpreter::Interpreter(const Problem& problem, std::int64_t first_column, std:
     : problem_(problem), first_column_(first_column), columns_(columns) {
   for (const Node& node : problem.program().nodes) {
     values_.emplace_back(varies_along_row(node.level) ? columns : 1);
+    lost_.emplace_back(node.is_row_sum() ? values_.back().size() : 0);
   }
 }
 
 void Interpreter::evaluate(std::int64_t row) {
   const Program& program = problem_.program();
   for (NodeId id = 0; id < program.size(); ++id) {
-    if (program[id].is_scan()) {
-      scan(program[id], values_[id]);
+    if (program[id].is_row_sum()) add_row(id);
+    if (!program[id].is_total) evaluate_node(id, row);
+  }
+}
+
+void Interpreter::evaluate_totals() {
+  const Program& program = problem_.program();
+  for (NodeId id = 0; id < program.size(); ++id) {
+    if (!varies_by_row(program[id].level) && !program[id].is_row_sum()) evaluate_node(id, 0);
+  }
+}
+
+void Interpreter::evaluate_node(NodeId id, std::int64_t row) {
+  const Node& node = problem_.program()[id];
+  if (node.is_scan()) return scan(node, values_[id]);
+  std::int64_t column = 0;
+  for (Number& value : values_[id]) value = element(node, row, column++);
+}
+
+// By Kahan's method, so that rounding errors do not pile up over many rows.
+void Interpreter::add_row(NodeId id) {
+  const Node& node = problem_.program()[id];
+  for (std::int64_t column = 0; column < std::ssize(values_[id]); ++column) {
+    Number& sum = values_[id][column];
+    const Number term = at(node.slots[0], column);
+    if (node.type != Type::real) {
+      sum = facts_of(node.kind).on_integers(sum, term, {});
       continue;
     }
-    std::int64_t column = 0;
-    for (Number& value : values_[id]) value = element(program[id], row, column++);
+    const double owed = term.real() + lost_[id][column];
+    const double next = sum.real() + owed;
+    lost_[id][column] = std::isfinite(next) ? owed - (next - sum.real()) : 0;
+    sum = Number::of_real(next);
   }
 }
 
@@ -107,9 +135,9 @@ void interpret(const Problem& problem) {
   if (problem.has_nothing_to_write()) return;
   const Program& program = problem.program();
   Interpreter interpreter(problem);
-  for (std::int64_t row = 0; row < problem.rows; ++row) {
-    interpreter.evaluate(row);
+  const auto store_outputs = [&](std::int64_t row, bool of_rows) {
     for (std::size_t output = 0; output < program.outputs.size(); ++output) {
+      if (has_rows(program.outputs[output].extent) != of_rows) continue;
       const std::size_t operand = program.inputs.size() + output;
       std::int64_t column = 0;
       for (const Number value : interpreter.output(output)) {
@@ -117,7 +145,13 @@ void interpret(const Problem& problem) {
                      value);
       }
     }
+  };
+  for (std::int64_t row = 0; row < problem.rows; ++row) {
+    interpreter.evaluate(row);
+    store_outputs(row, true);
   }
+  interpreter.evaluate_totals();
+  store_outputs(0, false);
 }
 
 }  // namespace rowjit

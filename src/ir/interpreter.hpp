@@ -18,7 +18,11 @@ class Interpreter {
 
   [[nodiscard]] std::int64_t columns() const { return columns_; }
 
+  // Also adds the row to the sums across rows.
   void evaluate(std::int64_t row);
+
+  // Gives the totals their values, for the rows evaluated so far.
+  void evaluate_totals();
 
   // An output of the row last evaluated, before it is rounded to its dtype.
   [[nodiscard]] const std::vector<Number>& output(std::size_t index) const {
@@ -29,6 +33,8 @@ class Interpreter {
   [[nodiscard]] Number at(NodeId id, std::int64_t column) const;
 
  private:
+  void evaluate_node(NodeId id, std::int64_t row);
+  void add_row(NodeId id);
   void scan(const Node& node, std::vector<Number>& results) const;
   [[nodiscard]] Number element(const Node& node, std::int64_t row, std::int64_t column) const;
   [[nodiscard]] Number reduce(const Node& node, std::int64_t first, std::int64_t count) const;
@@ -37,6 +43,7 @@ class Interpreter {
   std::int64_t first_column_;
   std::int64_t columns_;
   std::vector<std::vector<Number>> values_;  // By node: one value, or one for each column.
+  std::vector<std::vector<double>> lost_;    // What rounding has taken from a sum across rows.
 };
 
 // The function that evaluates one element of a node, or combines two of a reduction or a scan.

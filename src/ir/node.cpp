@@ -198,6 +198,7 @@ constexpr std::array kKinds{
     fold<std::multiplies<>>(Kind::prod, "prod", "Product", Form::reduction, 1),
     fold<std::plus<>>(Kind::cumsum, "cumsum", "Sum", Form::scan, 0),
     fold<std::multiplies<>>(Kind::cumprod, "cumprod", "Product", Form::scan, 1),
+    fold<std::plus<>>(Kind::sum_rows, "sum_rows", "Sum", Form::row_sum, 0),
 };
 // clang-format on
 

@@ -25,6 +25,7 @@ inline Level operator|(Level a, Level b) {
 }
 
 inline bool varies_along_row(Level level) { return (level | Level::column) == level; }
+inline bool varies_by_row(Level level) { return (level | Level::row) == level; }
 
 // A real or an integer; whoever holds it knows which. A boolean is the integer 0 or 1.
 class Number {
@@ -60,11 +61,11 @@ enum class Kind : std::uint8_t {
   sin, cos, tanh, erf, isinf, isnan,
   add, subtract, multiply, divide, pow, maximum, minimum,
   less, less_equal, greater, greater_equal, equal, not_equal, where,
-  max, min, sum, prod, cumsum, cumprod,
+  max, min, sum, prod, cumsum, cumprod, sum_rows,
 };
 // clang-format on
 
-enum class Form : std::uint8_t { leaf, function, prefix, infix, reduction, scan };
+enum class Form : std::uint8_t { leaf, function, prefix, infix, reduction, scan, row_sum };
 
 // How the operands' types give the result's.
 enum class Typing : std::uint8_t {
@@ -105,6 +106,7 @@ struct Node {
   Kind kind = Kind::constant;
   Type type = Type::real;
   Level level = Level::uniform;
+  bool is_total = false;  // It is a sum across rows, or follows from one.
   std::array<NodeId, 3> slots{};
   Number payload;  // A constant's value, or the index of an input or a param.
 
@@ -114,6 +116,7 @@ struct Node {
   [[nodiscard]] std::size_t index() const { return static_cast<std::size_t>(payload.integer()); }
   [[nodiscard]] bool is_reduction() const { return facts_of(kind).form == Form::reduction; }
   [[nodiscard]] bool is_scan() const { return facts_of(kind).form == Form::scan; }
+  [[nodiscard]] bool is_row_sum() const { return facts_of(kind).form == Form::row_sum; }
 
   bool operator==(const Node&) const = default;
 };

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "ir/program.hpp"
 #include "rowjit/op.hpp"
@@ -37,7 +38,7 @@ struct RowAxes {
 
   [[nodiscard]] std::int64_t offset_of(std::int64_t row, const Strides& strides) const {
     std::int64_t offset = 0;
-    for (std::int64_t axis = 0; axis < count; row /= sizes[axis++]) {
+    for (std::int64_t axis = 0; axis < count && row > 0; row /= sizes[axis++]) {
       offset += row % sizes[axis] * strides.rows[axis];
     }
     return offset;
@@ -49,15 +50,19 @@ struct Problem {
   std::int64_t rows = 0;
   std::int64_t width = 0;
   RowAxes axes;
-  std::array<std::byte*, kMaxOperands> data{};
   std::array<Strides, kMaxOperands> strides{};
+  std::array<std::byte*, kMaxOperands> data{};
   std::array<Number, kMaxSettings> params{};
 
   [[nodiscard]] const Program& program() const { return *signature.program; }
 
   // How many elements of an operand belong to one row.
   [[nodiscard]] std::int64_t row_length(std::size_t operand) const {
-    return program().is_per_row(operand) ? 1 : width;
+    return has_columns(program().extent(operand)) ? width : 1;
+  }
+
+  [[nodiscard]] std::int64_t row_count(std::size_t operand) const {
+    return has_rows(program().extent(operand)) ? rows : 1;
   }
 
   [[nodiscard]] std::byte* address_of(std::size_t operand, std::int64_t row,
@@ -69,7 +74,7 @@ struct Problem {
 
   // The size of an operand's distinct elements.
   [[nodiscard]] std::size_t bytes(std::size_t operand) const {
-    if (rows == 0 || row_length(operand) == 0) return 0;
+    if (row_count(operand) == 0 || row_length(operand) == 0) return 0;
     std::int64_t count = strides[operand].column != 0 ? row_length(operand) : 1;
     for (std::int64_t axis = 0; axis < axes.count; ++axis) {
       if (strides[operand].rows[axis] != 0) count *= axes.sizes[axis];
@@ -77,9 +82,13 @@ struct Problem {
     return static_cast<std::size_t>(count) * size_of(signature.dtypes[operand]);
   }
 
+  // From an operand's lowest element to the end of its highest: the offset of the first byte from
+  // its data, and how many there are.
+  [[nodiscard]] std::pair<std::int64_t, std::size_t> span(std::size_t operand) const;
+
   [[nodiscard]] bool has_nothing_to_write() const {
     for (std::size_t i = program().inputs.size(); i < program().operand_count(); ++i) {
-      if (rows > 0 && row_length(i) > 0) return false;
+      if (row_count(i) > 0 && row_length(i) > 0) return false;
     }
     return true;
   }

@@ -22,6 +22,11 @@ NodeId copy_reachable(const Program& from, NodeId id, std::vector<NodeId>& new_i
 
 }  // namespace
 
+std::string_view name_of(Extent extent) {
+  constexpr std::array<std::string_view, 4> kNames{"element", "row", "column", "call"};
+  return kNames.at(static_cast<std::size_t>(extent));
+}
+
 Program canonical(Program program) {
   std::vector<Node> nodes;
   std::vector<NodeId> new_ids(program.nodes.size(), -1);
@@ -32,6 +37,10 @@ Program canonical(Program program) {
   program.uses_row_index = std::ranges::any_of(program.nodes, [](const Node& node) {
     return node.kind == Kind::row || node.kind == Kind::height;
   });
+  program.row_sums.clear();
+  for (NodeId id = 0; id < program.size(); ++id) {
+    if (program[id].is_row_sum()) program.row_sums.push_back(id);
+  }
   program.digest = digest_of(print(program));
   return program;
 }

@@ -10,6 +10,16 @@
 
 namespace rowjit {
 
+// What an operand has one value for. Only sums across rows have the last two.
+enum class Extent : std::uint8_t { element, row, column, call };
+
+std::string_view name_of(Extent extent);
+
+inline bool has_columns(Extent extent) {
+  return extent == Extent::element || extent == Extent::column;
+}
+inline bool has_rows(Extent extent) { return extent == Extent::element || extent == Extent::row; }
+
 struct Input {
   std::string name;
   std::optional<DType> dtype;  // None: the call's.
@@ -25,7 +35,7 @@ struct Param {
 struct Output {
   std::string name;
   std::optional<DType> dtype;
-  bool per_row = false;
+  Extent extent = Extent::element;
   NodeId node = 0;
 };
 
@@ -36,7 +46,8 @@ struct Program {
   std::vector<Output> outputs;
   std::vector<Node> nodes;
   bool uses_row_index = false;  // Whether `row` or `height` appears in it.
-  Digest digest;                // Of the printed form, so equal programs share their kernels.
+  std::vector<NodeId> row_sums;
+  Digest digest;  // Of the printed form, so equal programs share their kernels.
 
   const Node& operator[](NodeId id) const { return nodes[static_cast<std::size_t>(id)]; }
   [[nodiscard]] NodeId size() const { return static_cast<NodeId>(nodes.size()); }
@@ -46,15 +57,18 @@ struct Program {
   [[nodiscard]] const std::string& operand_name(std::size_t operand) const {
     return operand < inputs.size() ? inputs[operand].name : outputs[operand - inputs.size()].name;
   }
-  [[nodiscard]] bool is_per_row(std::size_t operand) const {
-    return operand < inputs.size() ? inputs[operand].per_row
-                                   : outputs[operand - inputs.size()].per_row;
+  [[nodiscard]] Extent extent(std::size_t operand) const {
+    if (operand >= inputs.size()) return outputs[operand - inputs.size()].extent;
+    return inputs[operand].per_row ? Extent::row : Extent::element;
+  }
+  [[nodiscard]] bool is_tiled(std::size_t operand) const {
+    return extent(operand) == Extent::element;
   }
 
-  // The first with a value for each column. Its layout leads the others'.
+  // The first with a value for each element. Its layout leads the others'.
   [[nodiscard]] std::size_t first_tiled_operand() const {
     std::size_t operand = 0;
-    while (operand + 1 < operand_count() && is_per_row(operand)) ++operand;
+    while (operand + 1 < operand_count() && !is_tiled(operand)) ++operand;
     return operand;
   }
 };

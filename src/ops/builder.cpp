@@ -131,6 +131,7 @@ Value sum(const Value& a) { return apply(Kind::sum, {a}); }
 Value prod(const Value& a) { return apply(Kind::prod, {a}); }
 Value cumsum(const Value& a) { return apply(Kind::cumsum, {a}); }
 Value cumprod(const Value& a) { return apply(Kind::cumprod, {a}); }
+Value sum_rows(const Value& a) { return apply(Kind::sum_rows, {a}); }
 
 Value sigmoid(const Value& a) { return call("sigmoid", {a}); }
 Value relu(const Value& a) { return call("relu", {a}); }

@@ -16,6 +16,17 @@ namespace {
 
 constexpr double kWidestSpan = 0x1p56;
 
+void check_size_rules(const OpDefinition& op, const Operand& operand, const Dims& shape) {
+  if (!operand.ranks.has(std::ssize(shape))) {
+    fail_input("{}: '{}' has the shape {}, but its rank must be {}", op.name, operand.name,
+               to_string(shape), to_string(operand.ranks));
+  }
+  if (!operand.elements.has(element_count(shape))) {
+    fail_input("{}: '{}' has the shape {}, but its number of elements must be {}", op.name,
+               operand.name, to_string(shape), to_string(operand.elements));
+  }
+}
+
 void check_tensor(const OpDefinition& op, const Operand& operand, const Tensor& tensor,
                   DType call_dtype) {
   if (std::ranges::count(operand.dtypes, tensor.dtype) == 0) {
@@ -55,6 +66,9 @@ Choices check_operands(const Call& call) {
   for (std::size_t i = 0; i < op.operand_count(); ++i) {
     if (const std::optional<Tensor>& tensor = CallAccess::tensor(call, i)) {
       check_tensor(op, op.operand(i), *tensor, choices.dtype);
+      // For planning, an output with no data gets its shape later.
+      if (i < op.inputs.size() || tensor->data != nullptr)
+        check_size_rules(op, op.operand(i), tensor->shape);
       choices.operands[i] = true;
     } else if (i < op.inputs.size() && !op.inputs[i].is_optional) {
       fail_input("{} needs the input '{}'", op.name, op.inputs[i].name);
@@ -137,7 +151,8 @@ void check_output_is_apart(const Call& call, std::size_t index) {
     const std::optional<Tensor>& other = CallAccess::tensor(call, i);
     if (!other) continue;
     // One thread writes a row's value while others may have yet to read it.
-    const bool may_be_in_place = i < op.inputs.size() && !output.per_row && !op.inputs[i].per_row;
+    const bool may_be_in_place = i < op.inputs.size() && output.extent == Extent::element &&
+                                 op.inputs[i].extent == Extent::element;
     if ((may_be_in_place && is_same_view(tensor, *other)) || !overlap(tensor, *other)) continue;
     fail_input("{}: the output '{}' overlaps '{}'; it must be apart from it{}", op.name,
                output.name, op.operand(i).name,

@@ -11,8 +11,8 @@ namespace rowjit {
 namespace {
 
 Operand operand_of(const std::string& name, Type type, std::optional<DType> declared,
-                   bool per_row) {
-  Operand operand{.name = name, .dtypes = {}, .per_row = per_row};
+                   Extent extent) {
+  Operand operand{.name = name, .dtypes = {}, .extent = extent};
   if (declared) {
     operand.dtypes = {*declared};
   } else if (type == Type::real) {
@@ -25,6 +25,13 @@ Operand operand_of(const std::string& name, Type type, std::optional<DType> decl
 }
 
 }  // namespace
+
+std::string to_string(const CountRange& range) {
+  if (range.least == range.most) return std::to_string(range.least);
+  if (range.most == CountRange{}.most) return fmt::format("at least {}", range.least);
+  if (range.least == 0) return fmt::format("at most {}", range.most);
+  return fmt::format("{} to {}", range.least, range.most);
+}
 
 std::size_t OpDefinition::operand_index(std::string_view operand_name) const {
   for (std::size_t i = 0; i < operand_count(); ++i) {
@@ -53,6 +60,9 @@ const Variant& OpDefinition::variant(const Choices& choices) const {
     std::erase_if(program.outputs, [&](const Output& output) {
       return !choices.operands[operand_index(output.name)];
     });
+    if (!program.is_tiled(program.first_tiled_operand())) {
+      fail_input("{} has no input, so it needs an output with a value for each element", name);
+    }
     auto made = std::make_unique<Variant>();
     made->program = canonical(std::move(program));
     for (std::size_t i = 0; i < made->program.operand_count(); ++i) {
@@ -69,7 +79,8 @@ Op op_of(Program program) {
   op->name = printable(program.name);
   program.name = op->name;
   for (const Input& input : program.inputs) {
-    op->inputs.push_back(operand_of(input.name, Type::real, input.dtype, input.per_row));
+    op->inputs.push_back(
+        operand_of(input.name, Type::real, input.dtype, program.extent(op->inputs.size())));
     if (input.dtype && type_of(*input.dtype) == Type::integer) {
       op->inputs.back().dtypes = {input.dtype == DType::i32 ? DType::i64 : DType::i32,
                                   *input.dtype};
@@ -77,7 +88,7 @@ Op op_of(Program program) {
   }
   for (const Output& output : program.outputs) {
     op->outputs.push_back(
-        operand_of(output.name, program[output.node].type, output.dtype, output.per_row));
+        operand_of(output.name, program[output.node].type, output.dtype, output.extent));
   }
   for (const Param& param : program.params) {
     op->settings.push_back(

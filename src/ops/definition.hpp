@@ -3,6 +3,7 @@
 
 #include <bitset>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,12 +29,26 @@ struct FixedBounds {
 // With none, the bound is worked out for each value from the program and its inputs.
 using Accuracy = std::optional<FixedBounds>;
 
+// Both ends belong to it.
+struct CountRange {
+  std::int64_t least = 0;
+  std::int64_t most = std::numeric_limits<std::int64_t>::max();
+
+  [[nodiscard]] bool has(std::int64_t count) const { return count >= least && count <= most; }
+  bool operator==(const CountRange&) const = default;
+};
+
+// "1", "at least 1", "at most 2" or "1 to 2".
+std::string to_string(const CountRange& range);
+
 struct Operand {
   std::string name;
   std::vector<DType> dtypes;    // That it may have; the last is its default.
   bool has_call_dtype = false;  // All such operands of a call have the same one.
-  bool per_row = false;
+  Extent extent = Extent::element;
   bool is_optional = false;
+  CountRange ranks = {};
+  CountRange elements = {};
 };
 
 struct Setting {
@@ -47,7 +62,7 @@ struct Setting {
 
 inline constexpr std::string_view kKeepdim = "keepdim";
 
-// Where the shape of a call comes from. An output has that shape, or that shape without the axis.
+// Where the shape of a call comes from. An operand's follows from that and its extent.
 enum class ShapeRule {
   broadcast,  // The inputs' shapes; with no input, the first output's.
   range,      // The settings start, end and step.

@@ -6,7 +6,7 @@ namespace rowjit {
 
 Value OpWriter::input(std::string_view name) {
   const Operand& operand = op_.operand(op_.operand_index(name));
-  InputOptions options{.per_row = operand.per_row};
+  InputOptions options{.per_row = operand.extent == Extent::row};
   if (!operand.has_call_dtype) options.dtype = operand.dtypes.back();
   return builder_.input(name, options);
 }

@@ -22,7 +22,11 @@ Axes axes_of(const Program& program, const Dims& whole, std::size_t reduced,
   for (std::size_t operand = 0; operand < tensors.size(); ++operand) {
     const Tensor& tensor = tensors[operand];
     const Dims strides = strides_of(tensor);
-    const bool lacks_axis = program.is_per_row(operand) && tensor.shape.size() < whole.size();
+    if (!has_rows(program.extent(operand))) {
+      if (!strides.empty()) axes[reduced].strides[operand] = strides[0];
+      continue;
+    }
+    const bool lacks_axis = !program.is_tiled(operand) && tensor.shape.size() < whole.size();
     std::size_t own = strides.size();
     for (std::size_t i = whole.size(); i-- > 0 && own > 0;) {
       if (i == reduced && lacks_axis) continue;
@@ -90,7 +94,7 @@ void arrange_rows(Problem& problem, const Dims& whole, std::size_t axis,
   for (std::size_t operand = 0; operand < tensors.size(); ++operand) {
     problem.data[operand] = static_cast<std::byte*>(tensors[operand].data);
     Strides& strides = problem.strides[operand];
-    if (!program.is_per_row(operand))
+    if (has_columns(program.extent(operand)))
       strides.column = problem.width > 1 ? all[axis].strides[operand] : 1;
     for (std::size_t i = 0; i < count; ++i) strides.rows[i] = others[i].strides[operand];
   }

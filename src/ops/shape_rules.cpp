@@ -27,7 +27,7 @@ Dims broadcast_shape(const Call& call) {
   Dims whole;
   for (std::size_t i = 0; i < (op.inputs.empty() ? op.operand_count() : op.inputs.size()); ++i) {
     const std::optional<Tensor>& tensor = CallAccess::tensor(call, i);
-    if (!tensor || op.operand(i).per_row) continue;
+    if (!tensor || op.operand(i).extent != Extent::element) continue;
     const std::optional<Dims> both = broadcast(whole, tensor->shape);
     if (!both) {
       fail_input("{}: the shape {} of '{}' does not broadcast with {}", op.name,
@@ -37,7 +37,7 @@ Dims broadcast_shape(const Call& call) {
   }
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
     const std::optional<Tensor>& tensor = CallAccess::tensor(call, i);
-    if (!tensor || !op.inputs[i].per_row) continue;
+    if (!tensor || op.inputs[i].extent != Extent::row) continue;
     if (const Dims rows = shape_of_operand(call, i, whole, 1);
         broadcast(rows, tensor->shape) != rows) {
       fail_input("{}: '{}' has one value a row, so its shape {} must broadcast to {}", op.name,

@@ -15,15 +15,16 @@ Dims shape_of_call(const Call& call, DType dtype);
 
 bool keeps_axis(const Call& call);
 
-// The call's shape, or that shape without the axis. It serves numbers and symbolic sizes alike.
+// What the operand's extent keeps of the call's shape. It serves numbers and symbolic sizes alike.
 template <class Shape, class Size>
 Shape shape_of_operand(const Call& call, std::size_t operand, const Shape& whole, const Size& one) {
   const OpDefinition& op = call.op().definition();
-  if (!op.operand(operand).per_row) return whole;
+  const Extent extent = op.operand(operand).extent;
+  if (extent == Extent::element) return whole;
   const std::size_t axis = checked_axis(call, whole.size());
   Shape shape;
   for (std::size_t i = 0; i < whole.size(); ++i) {
-    if (i != axis) {
+    if (i == axis ? has_columns(extent) : has_rows(extent)) {
       shape.push_back(whole[i]);
     } else if (operand >= op.inputs.size() && keeps_axis(call)) {
       shape.push_back(one);

@@ -3,10 +3,28 @@
 #include <algorithm>
 
 #include "ops/shape_rules.hpp"
+#include "support/arithmetic.hpp"
 #include "support/error.hpp"
+#include "support/shape.hpp"
 #include "support/text.hpp"
 
 namespace rowjit {
+namespace {
+
+// Rows get a gap between them, or else the elements do.
+Dims typical_strides(LayoutClass layout, Dims shape) {
+  if (layout == LayoutClass::dense || shape.empty()) return {};
+  element_count(shape);
+  std::int64_t& pitch = shape[shape.size() - 1];
+  if (layout == LayoutClass::aligned) pitch = round_up<std::int64_t>(pitch + 1, 16);
+  if (layout == LayoutClass::contiguous) pitch = (pitch + 1) | 1;
+  if (layout == LayoutClass::strided) pitch *= 2;
+  Dims strides = strides_of({.shape = shape});
+  if (layout == LayoutClass::strided) strides[shape.size() - 1] = 2;
+  return strides;
+}
+
+}  // namespace
 
 Dimension parse_dimension(std::string_view text) {
   const auto size = [&](std::string_view digits) {
@@ -30,9 +48,28 @@ Dimension parse_dimension(std::string_view text) {
   return {name, first, last};
 }
 
+SymbolicShape parse_shape(std::string_view text) {
+  SymbolicShape shape;
+  if (lower_case(text) == "scalar") return shape;
+  for (const std::string_view part : split(text, ',')) shape.push_back(parse_dimension(part));
+  return make_shape(shape);
+}
+
+LayoutClass parse_layout_class(std::string_view name) {
+  const std::vector<std::string> names{"dense", "aligned", "contiguous", "strided"};
+  const auto found = std::ranges::find(names, lower_case(name));
+  if (found == names.end()) fail_input("unknown layout {}; {}", quote(name), suggest(name, names));
+  return static_cast<LayoutClass>(found - names.begin());
+}
+
 SymbolicShape make_shape(SymbolicShape dimensions) {
   smallest(dimensions);
   for (Dimension& dimension : dimensions) {
+    if (dimension.first < 0 || dimension.last < dimension.first ||
+        (dimension.name.empty() && dimension.last != dimension.first)) {
+      fail_input("the sizes from {} to {} must be a range that is not empty, and have a name",
+                 dimension.first, dimension.last);
+    }
     for (const Dimension& other : dimensions) {
       if (other.name.empty() || other.name != dimension.name || other.last == Dimension::kNoEnd)
         continue;
@@ -75,15 +112,18 @@ Call CallPattern::at(const Dims& sizes) const {
     if (!named[i] && (i < op.inputs.size() ? operand.is_optional : !wants_all_outputs)) continue;
     DType own = operand.has_call_dtype ? dtype : operand.dtypes.back();
     if (const auto found = dtypes.find(operand.name); found != dtypes.end()) own = found->second;
-    bound.bind(operand.name, {nullptr, own, shape_of_operand(call, i, sizes, 1)});
+    Tensor tensor{nullptr, own, shape_of_operand(call, i, sizes, 1)};
+    if (operand.extent == Extent::element) tensor.strides = typical_strides(layout, tensor.shape);
+    bound.bind(operand.name, tensor);
   }
   return bound;
 }
 
-SymbolicShape CallPattern::shape_of(const OutputInfo& output) const {
-  const OpDefinition& op = call.op().definition();
+SymbolicShape shape_of_output(const CallPattern& pattern, const OutputInfo& output) {
+  const OpDefinition& op = pattern.call.op().definition();
   if (op.shape_rule == ShapeRule::range) return {Dimension::of(output.shape[0])};
-  return shape_of_operand(call, op.operand_index(output.name), shape, Dimension::of(1));
+  return shape_of_operand(pattern.call, op.operand_index(output.name), pattern.shape,
+                          Dimension::of(1));
 }
 
 }  // namespace rowjit

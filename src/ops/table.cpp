@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "ops/entry.hpp"
-#include "support/dtype.hpp"
+#include "ops/rules.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -12,44 +12,15 @@ namespace rowjit {
 namespace {
 
 constexpr double kInf = std::numeric_limits<double>::infinity();
-constexpr double kLargest = std::numeric_limits<double>::max();
 
 constexpr FixedBounds kProbabilities{.f32 = {2e-5, 0}, .f64 = {1e-12, 0}};
 
 // The logarithm turns the sum's relative error into an absolute one.
 constexpr FixedBounds kLogarithms{.f32 = {5e-7, 4e-6}, .f64 = {1e-15, 1e-14}};
 
-Operand floats(const std::string& name) {
-  return {name, {kFloatDTypes.begin(), kFloatDTypes.end()}, true};
-}
-
-Operand numbers(const std::string& name) {
-  Operand operand = floats(name);
-  operand.dtypes.insert(operand.dtypes.end(), {DType::i32, DType::i64});
-  return operand;
-}
-
-Operand integers(const std::string& name) { return {name, {DType::i32, DType::i64}}; }
-Operand booleans(const std::string& name) { return {name, {DType::boolean}}; }
-
-Operand per_row(Operand operand) {
-  operand.per_row = true;
-  return operand;
-}
-
-Operand optional(Operand operand) {
-  operand.is_optional = true;
-  return operand;
-}
-
-Setting flag(std::string_view name) { return {std::string(name), Setting::Kind::flag, 0.0}; }
-
-Setting finite(const std::string& name, std::optional<Scalar> default_value = {}) {
-  return {name, Setting::Kind::real, default_value, std::pair(-kLargest, kLargest)};
-}
-
 // clang-format off
 std::vector<OpEntry> entries() {
+  using namespace rules;  // NOLINT(google-build-using-namespace)
   return {
     {.name = "softmax",
      .summary = "exp(x) / sum(exp(x)).",
@@ -111,7 +82,7 @@ std::vector<OpEntry> entries() {
 
     {.name = "arange",
      .summary = "start + step * i, for ceil((end - start) / step) values of i. Integers are exact.",
-     .outputs = {numbers("y")},
+     .outputs = {of_rank({1, 1}, numbers("y"))},
      .settings = {finite("start", 0.0), finite("end"), finite("step", 1.0)},
      .shape_rule = ShapeRule::range,
      .body = [](OpWriter& op) {

@@ -8,7 +8,6 @@
 #include "support/once_map.hpp"
 
 namespace rowjit {
-namespace {
 
 struct KernelKey {
   Digest program;
@@ -25,8 +24,6 @@ struct HashKernelKey {
     return key.program.low + width * 8 + static_cast<std::size_t>(key.dtypes[0]);
   }
 };
-
-}  // namespace
 
 class Engine::State {
  public:

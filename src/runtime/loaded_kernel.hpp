@@ -22,6 +22,7 @@ class LoadedKernel {
   Device& device_;
   Module module_;
   std::vector<Entry> entries_;
+  int resident_blocks_ = 0;
 };
 
 }  // namespace rowjit

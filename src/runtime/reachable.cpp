@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "ops/check.hpp"
 #include "ops/shape_rules.hpp"
@@ -36,10 +37,37 @@ std::set<std::int64_t> telling_sizes(std::int64_t first, std::int64_t last) {
   return sizes;
 }
 
+// The forms that a dense problem can take when its tensors lie otherwise.
+std::vector<CallForm> forms_in_class(const Problem& problem, LayoutClass layout_class) {
+  std::vector<CallForm> forms{form_of(problem)};
+  const auto add = [&](Layout layout, std::int64_t side_by_side = 0) {
+    forms.push_back({layout, false, problem.width, problem.rows, side_by_side});
+    if (layout > Layout::contiguous || problem.program().uses_row_index) return;
+    forms.push_back({layout, true, problem.width, problem.rows, side_by_side});
+  };
+  const bool fills_packs = problem.width > 0 && problem.width % pack_length(problem.signature) == 0;
+  if (layout_class >= LayoutClass::aligned) add(fills_packs ? Layout::aligned : Layout::contiguous);
+  if (layout_class >= LayoutClass::contiguous) add(Layout::contiguous);
+  if (layout_class < LayoutClass::strided) return forms;
+  add(Layout::strided);
+  for (const std::int64_t side_by_side :
+       {std::int64_t{kFewestRowsSideBySide}, kManyRowsSideBySide}) {
+    if (problem.rows < side_by_side) break;
+    add(Layout::columns, side_by_side);
+    add(Layout::aligned_columns, side_by_side);
+  }
+  return forms;
+}
+
 class Search {
  public:
   Search(const CallPattern& pattern, const Target& target)
-      : pattern_(pattern), shape_(pattern.shape), target_(target) {}
+      : pattern_(pattern), shape_(make_shape(pattern.shape)), target_(target) {
+    layout_ = std::exchange(pattern_.layout, LayoutClass::dense);
+    // Only along the last axis does a class promise that rows are contiguous.
+    const bool is_last = checked_axis(pattern.call, shape_.size()) + 1 >= shape_.size();
+    if (layout_ != LayoutClass::dense && !is_last) layout_ = LayoutClass::strided;
+  }
 
   std::vector<Bucket> run() {
     const Dims sizes = smallest(shape_);
@@ -160,12 +188,15 @@ class Search {
     const Call call = pattern_.at(sizes);
     const Problem problem = check_shapes(call);
     if (problem.has_nothing_to_write()) return;
-    const Bucket bucket = classify(problem, target_);
-    if (std::ranges::count(found_, bucket) == 0) found_.push_back(bucket);
+    for (const CallForm& form : forms_in_class(problem, layout_)) {
+      const Bucket bucket = classify(problem.signature, form, target_);
+      if (std::ranges::count(found_, bucket) == 0) found_.push_back(bucket);
+    }
   }
 
-  const CallPattern& pattern_;
-  const SymbolicShape& shape_;
+  CallPattern pattern_;  // Always dense.
+  LayoutClass layout_;
+  SymbolicShape shape_;
   const Target& target_;
   std::size_t axis_ = 0;
   std::set<std::vector<std::int64_t>> tried_;

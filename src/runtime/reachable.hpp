@@ -8,8 +8,8 @@
 
 namespace rowjit {
 
-// Every bucket that some call of the pattern falls into, with its tensors at aligned addresses.
-// The narrowest come first.
+// Every bucket that some call of the pattern falls into, the narrowest first. Beyond the dense
+// class there may be some that none does.
 std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Target& target);
 
 }  // namespace rowjit

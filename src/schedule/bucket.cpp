@@ -11,7 +11,6 @@
 namespace rowjit {
 namespace {
 
-constexpr std::int64_t kKiB = 1024;
 constexpr std::int64_t kBucketsPerOctave = 4;
 
 // Below this much data for each SM, the rows are few.
@@ -30,9 +29,9 @@ std::int64_t widest_row_on_chip(std::int64_t bytes_per_column, Layout layout,
   const std::int64_t room = target.max_shared_bytes - kExchangeRoom;
   // Two blocks of a cluster must fit one SM, or there may be no place for the largest cluster.
   const std::int64_t wanted = target.max_cluster_blocks > 1 ? 96 * kKiB : 128 * kKiB;
-  const std::int64_t row_bytes = is_columns(layout)
-                                     ? std::min(64 * kKiB, room) / kFewestRowsSideBySide
-                                     : std::min(wanted, room) * target.max_cluster_blocks;
+  const std::int64_t row_bytes =
+      is_columns(layout) ? std::min<std::int64_t>(64 * kKiB, room) / kFewestRowsSideBySide
+                         : std::min(wanted, room) * target.max_cluster_blocks;
   const std::int64_t width = row_bytes / bytes_per_column;
   return width - width % bucket_span(width);
 }
@@ -40,7 +39,7 @@ std::int64_t widest_row_on_chip(std::int64_t bytes_per_column, Layout layout,
 template <class Test>
 bool holds_for_tiled_operands(const Problem& problem, Test test) {
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
-    if (!problem.program().is_per_row(i) && !test(i, problem.strides[i])) return false;
+    if (problem.program().is_tiled(i) && !test(i, problem.strides[i])) return false;
   }
   return true;
 }
@@ -84,7 +83,9 @@ bool is_dense(const Problem& problem, Layout layout) {
   if (layout > Layout::contiguous || problem.axes.count > 1 || problem.program().uses_row_index)
     return false;
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
-    if (problem.rows > 1 && problem.strides[i].rows[0] != problem.row_length(i)) return false;
+    const Strides& strides = problem.strides[i];
+    if (problem.row_count(i) > 1 && strides.rows[0] != problem.row_length(i)) return false;
+    if (problem.row_length(i) > 1 && strides.column != 1) return false;
   }
   return true;
 }
@@ -107,23 +108,25 @@ std::string to_string(const Bucket& bucket) {
              : fmt::format("widths from {}, {}, {} rows", bucket.first_width, layout, rows);
 }
 
-Bucket classify(const Problem& problem, const Target& target) {
-  Bucket bucket;
-  bucket.layout = layout_of(problem);
-  bucket.is_dense = is_dense(problem, bucket.layout);
-  const std::int64_t bytes = column_bytes(problem.signature);
+CallForm form_of(const Problem& problem) {
+  const Layout layout = layout_of(problem);
+  return {layout, is_dense(problem, layout), problem.width, problem.rows, problem.axes.sizes[0]};
+}
+
+Bucket classify(const Signature& signature, const CallForm& form, const Target& target) {
+  Bucket bucket{.layout = form.layout, .is_dense = form.is_dense};
+  const std::int64_t bytes = column_bytes(signature);
   if (const std::int64_t widest = widest_row_on_chip(bytes, bucket.layout, target);
-      problem.width > widest) {
+      form.width > widest) {
     bucket.first_width = widest + 1;
     bucket.last_width = Bucket::kNoEnd;
   } else {
-    const std::int64_t span = bucket_span(problem.width);
-    bucket.last_width = round_up(std::max<std::int64_t>(problem.width, 1), span);
+    const std::int64_t span = bucket_span(form.width);
+    bucket.last_width = round_up(std::max<std::int64_t>(form.width, 1), span);
     bucket.first_width = bucket.last_width == span ? 0 : bucket.last_width - span + 1;
-    bucket.few_rows =
-        problem.rows <= target.sm_count * kFewBytesPerSm / (bucket.last_width * bytes);
+    bucket.few_rows = form.rows <= target.sm_count * kFewBytesPerSm / (bucket.last_width * bytes);
   }
-  if (is_columns(bucket.layout)) bucket.few_rows = problem.axes.sizes[0] < kManyRowsSideBySide;
+  if (is_columns(bucket.layout)) bucket.few_rows = form.side_by_side < kManyRowsSideBySide;
   return bucket;
 }
 

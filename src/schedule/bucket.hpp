@@ -47,6 +47,21 @@ struct Bucket {
 // "widths 3585 to 4096, aligned, many rows"
 std::string to_string(const Bucket& bucket);
 
-Bucket classify(const Problem& problem, const Target& target);
+// What of a call decides its bucket.
+struct CallForm {
+  Layout layout = Layout::aligned;
+  bool is_dense = true;
+  std::int64_t width = 0;
+  std::int64_t rows = 0;
+  std::int64_t side_by_side = 0;  // The rows along the first of their axes.
+};
+
+CallForm form_of(const Problem& problem);
+
+Bucket classify(const Signature& signature, const CallForm& form, const Target& target);
+
+inline Bucket classify(const Problem& problem, const Target& target) {
+  return classify(problem.signature, form_of(problem), target);
+}
 
 }  // namespace rowjit

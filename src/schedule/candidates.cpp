@@ -79,8 +79,10 @@ class Enumerator {
   }
 
   void add_blocks(Schedule schedule) {
+    // A cluster's exchange serves one row, and sums for each column need a block to take many.
+    const int most_blocks = column_sum_bytes(signature_) > 0 ? 1 : target_.max_cluster_blocks;
     for (const int threads : powers_of_two(2 * kWarpLanes, kMaxThreads)) {
-      for (const int blocks : powers_of_two(1, target_.max_cluster_blocks)) {
+      for (const int blocks : powers_of_two(1, most_blocks)) {
         schedule.strategy = blocks == 1 ? Strategy::block : Strategy::cluster;
         schedule.threads_per_row = threads;
         schedule.cluster_blocks = blocks;
@@ -168,6 +170,7 @@ class Enumerator {
     int bytes = kept_values * real_bytes;
     if (schedule.access == Access::direct) bytes = std::max(bytes, column_bytes(signature_));
     if (schedule.access == Access::scalar) bytes = std::max(bytes, register_bytes(signature_));
+    bytes += column_sum_bytes(signature_);
     return bytes * schedule.elements_per_thread() / 4 + 8 * real_bytes;
   }
 

@@ -6,6 +6,7 @@
 #include "schedule/candidates.hpp"
 #include "schedule/operands.hpp"
 #include "schedule/phases.hpp"
+#include "support/arithmetic.hpp"
 #include "support/error.hpp"
 
 // A schedule's cost is a sum of penalties, most of them for each doubling past a good range. The
@@ -13,8 +14,6 @@
 
 namespace rowjit {
 namespace {
-
-constexpr double kKiB = 1024;
 
 double doublings_above(double value, double limit) {
   return std::max(std::log2(value / limit), 0.0);
@@ -27,6 +26,7 @@ struct Work {
   double pack_length = 0;
   bool widens = false;     // Whether its elements take less room stored than in the compute type.
   double kept_words = 0;   // The registers that keeping values takes for each element.
+  double sum_words = 0;    // And those of its sums across rows.
   double bytes_moved = 0;  // For each element.
   double recomputing = 0;  // The cost of not keeping them.
 
@@ -40,7 +40,7 @@ Work work_of(const Signature& signature) {
   const Passes kept = trace_passes(program, phases, true, true);
   double bytes_moved = 0;
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
-    if (!program.is_per_row(i)) bytes_moved += static_cast<double>(size_of(signature.dtypes[i]));
+    if (program.is_tiled(i)) bytes_moved += static_cast<double>(size_of(signature.dtypes[i]));
   }
   // Past this many instructions for each byte, arithmetic sets the speed and not memory.
   const auto arithmetic_cost = [&](const Passes& passes) {
@@ -51,6 +51,7 @@ Work work_of(const Signature& signature) {
           .pack_length = static_cast<double>(pack_length(signature)),
           .widens = pack_length(signature) * real_bytes > kPackBytes,
           .kept_words = kept.most_kept * real_bytes / 4,
+          .sum_words = column_sum_bytes(signature) / 4.0,
           .bytes_moved = bytes_moved,
           .recomputing =
               arithmetic_cost(trace_passes(program, phases, true, false)) - arithmetic_cost(kept)};
@@ -91,6 +92,7 @@ double throughput_cost(const Work& work, const Bucket& bucket, const Schedule& s
 
   // Keeping values saves arithmetic until the registers crowd out other blocks.
   cost += schedule.keep ? 2 * doublings_above(elements * work.kept_words, 48) : 0.2;
+  cost += 2 * doublings_above(elements * work.sum_words, 32);
   if (is_staged) cost += 0.5;
   if (schedule.access == Access::scalar) cost += 2 + doublings_above(elements, 32);
   cost += 0.1 * doublings_above(schedule.row_turns, 1);

@@ -1,4 +1,4 @@
-// The operands that have a value for each column: the ones that a tile holds.
+// The operands that have a value for each element: the ones that a tile holds.
 #pragma once
 
 #include <array>
@@ -28,5 +28,11 @@ int column_bytes(const Signature& signature);
 
 // What its inputs take with each element in a register of its own.
 int register_bytes(const Signature& signature);
+
+// The size of a real or an integer that a kernel computes with.
+std::size_t value_bytes(const Signature& signature, NodeId id);
+
+// What one column's sums across rows take in the registers of its thread.
+int column_sum_bytes(const Signature& signature);
 
 }  // namespace rowjit

@@ -115,7 +115,10 @@ Passes trace_passes(const Program& program, std::span<const Phase> phases, bool 
   }
   tracer.start_pass();
   if (writes_outputs) {
-    for (const Output& output : program.outputs) tracer.needs(output.node);
+    for (const Output& output : program.outputs) {
+      if (has_rows(output.extent)) tracer.needs(output.node);
+    }
+    for (const NodeId sum : program.row_sums) tracer.needs(program[sum].slots[0]);
   }
   return tracer.passes();
 }

@@ -1,7 +1,6 @@
 #include "schedule/plan.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
@@ -16,8 +15,7 @@ constexpr std::size_t kWordBytes = 8;
 std::size_t partial_bytes(const Signature& signature, const Phase& phase) {
   std::size_t bytes = 0;
   for (const NodeId id : phase.results()) {
-    const bool is_real = (*signature.program)[id].type == Type::real;
-    const std::size_t size = is_real ? size_of(signature.compute) : sizeof(std::int64_t);
+    const std::size_t size = value_bytes(signature, id);
     bytes = round_up(bytes, size) + size;
   }
   return round_up(bytes, kWordBytes);
@@ -50,32 +48,28 @@ std::vector<Step> split_steps(const Program& program, std::size_t phases) {
     steps.push_back({Step::Role::partial, phase});
     steps.push_back({Step::Role::merge, phase});
   }
-  if (phases == 0 || !std::ranges::all_of(program.outputs, &Output::per_row)) {
+  const auto is_per_row = [](const Output& output) { return output.extent == Extent::row; };
+  if (phases == 0 || !std::ranges::all_of(program.outputs, is_per_row)) {
     steps.push_back({Step::Role::finish, phases});
   }
   return steps;
 }
 
-std::int64_t chunks_per_row(const Schedule& schedule, const Problem& problem) {
-  return ceil_div<std::int64_t>(problem.width, schedule.columns_per_block());
-}
-
 }  // namespace
 
-std::int64_t Plan::blocks(const Step& step, const Problem& problem) const {
-  if (step.role == Step::Role::merge) return problem.rows;
-  const std::int64_t per_row =
-      step.role == Step::Role::whole ? schedule.cluster_blocks : chunks_per_row(schedule, problem);
-  // Rows that lie side by side do so only along the first of their axes.
-  const std::int64_t run = schedule.lies_across_rows() ? problem.axes.sizes[0] : problem.rows;
-  const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
-  return problem.rows / run * ceil_div(run, held) * per_row;
+int Plan::threads(const Step& step) const {
+  if (step.role == Step::Role::total) return kTotalThreads;
+  return step.role == Step::Role::merge ? kMergeThreads : schedule.threads();
 }
 
-std::size_t Plan::workspace_bytes(const Problem& problem) const {
-  if (schedule.strategy != Strategy::split) return 0;
-  const auto slots = std::size_t(problem.rows * (chunks_per_row(schedule, problem) + 1));
-  return slots * std::reduce(partial_bytes.begin(), partial_bytes.end());
+int Plan::cluster_blocks(const Step& step) const {
+  return step.role == Step::Role::whole ? schedule.cluster_blocks : 1;
+}
+
+std::size_t Plan::shared_bytes_of(const Step& step) const {
+  if (step.role == Step::Role::total) return kTotalThreads * kWordBytes;
+  return step.role == Step::Role::merge ? kMergeThreads / kWarpLanes * partial_bytes[step.phase]
+                                        : shared_bytes;
 }
 
 Plan make_plan(const Signature& signature, const Schedule& schedule) {
@@ -85,6 +79,7 @@ Plan make_plan(const Signature& signature, const Schedule& schedule) {
   plan.steps = schedule.strategy == Strategy::split
                    ? split_steps(*signature.program, plan.phases.size())
                    : std::vector<Step>{{Step::Role::whole}};
+  if (!signature.program->row_sums.empty()) plan.steps.push_back({Step::Role::total});
   for (const Phase& phase : plan.phases) {
     plan.partial_bytes.push_back(partial_bytes(signature, phase));
   }

@@ -1,4 +1,4 @@
-// The launches that a schedule needs, and their sizes.
+// The launches that a schedule needs, and the shape of their blocks.
 #pragma once
 
 #include <cstddef>
@@ -17,6 +17,7 @@ namespace rowjit {
 inline constexpr int kShareMultiple = 64;
 
 inline constexpr int kMergeThreads = 256;
+inline constexpr int kTotalThreads = 1024;
 
 struct Step {
   enum class Role : std::uint8_t {
@@ -24,6 +25,7 @@ struct Step {
     partial,  // One phase on one chunk.
     merge,    // One phase's chunks into the row's total.
     finish,   // The outputs of one chunk.
+    total,    // The sums across rows, from the parts that the step before has left.
   };
 
   Role role = Role::whole;
@@ -33,19 +35,25 @@ struct Step {
 struct Plan {
   Schedule schedule;
   std::vector<Phase> phases;
-  std::vector<Step> steps;                 // The last writes the outputs.
+  std::vector<Step> steps;
   std::vector<std::size_t> partial_bytes;  // By phase: the size of one set of its results.
   std::size_t shared_bytes = 0;
 
-  [[nodiscard]] int threads(const Step& step) const {
-    return step.role == Step::Role::merge ? kMergeThreads : schedule.threads();
+  [[nodiscard]] bool sums_rows() const { return steps.back().role == Step::Role::total; }
+
+  // The one that writes the outputs of each row, and adds the row to the sums across rows.
+  [[nodiscard]] const Step& output_step() const {
+    return steps[steps.size() - (sums_rows() ? 2 : 1)];
   }
-  [[nodiscard]] std::size_t shared_bytes_of(const Step& step) const {
-    return step.role == Step::Role::merge ? kMergeThreads / kWarpLanes * partial_bytes[step.phase]
-                                          : shared_bytes;
+
+  // Whether a block of the step takes one tile after another.
+  [[nodiscard]] bool takes_rounds(const Step& step) const {
+    return sums_rows() && &step == &output_step() && schedule.strategy != Strategy::cluster;
   }
-  [[nodiscard]] std::int64_t blocks(const Step& step, const Problem& problem) const;
-  [[nodiscard]] std::size_t workspace_bytes(const Problem& problem) const;
+
+  [[nodiscard]] int threads(const Step& step) const;
+  [[nodiscard]] int cluster_blocks(const Step& step) const;
+  [[nodiscard]] std::size_t shared_bytes_of(const Step& step) const;
 };
 
 Plan make_plan(const Signature& signature, const Schedule& schedule);

@@ -4,14 +4,13 @@
 #include <array>
 #include <vector>
 
+#include "support/arithmetic.hpp"
+#include "support/cuda_limits.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
 namespace rowjit {
 namespace {
-
-constexpr int kKiB = 1024;
-constexpr int kPortableClusterBlocks = 8;
 
 constexpr std::array<Target, 7> kTargets{{
     {75, 40, 64 * kKiB, 1, false},                       // T4

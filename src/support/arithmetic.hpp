@@ -5,6 +5,8 @@
 
 namespace rowjit {
 
+inline constexpr int kKiB = 1024;
+
 template <std::integral T>
 constexpr T ceil_div(T value, T divisor) {
   return value / divisor + (value % divisor != 0 ? 1 : 0);

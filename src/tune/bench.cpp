@@ -3,6 +3,8 @@
 #include "driver/context.hpp"
 #include "ops/check.hpp"
 #include "ops/shape_rules.hpp"
+#include "runtime/cubin_store.hpp"
+#include "runtime/loaded_kernel.hpp"
 #include "runtime/pipeline.hpp"
 #include "support/error.hpp"
 #include "support/parallel.hpp"
@@ -10,23 +12,6 @@
 #include "tune/testbed.hpp"
 
 namespace rowjit {
-namespace {
-
-Call with_data(const Call& call, const Problem& problem) {
-  Call bound = call;
-  const OpDefinition& op = call.op().definition();
-  const Program& program = problem.program();
-  for (std::size_t i = 0; i < program.operand_count(); ++i) {
-    const std::size_t index = op.operand_index(program.operand_name(i));
-    Tensor tensor = *CallAccess::tensor(call, index);
-    if (index >= op.inputs.size()) tensor.shape = call.outputs()[index - op.inputs.size()].shape;
-    tensor.data = problem.data[i];
-    bound.bind(program.operand_name(i), tensor);
-  }
-  return bound;
-}
-
-}  // namespace
 
 void bench(const std::vector<Call>& calls, const std::function<void(const BenchResult&)>& report) {
   for (const Call& call : calls) {
@@ -36,37 +21,40 @@ void bench(const std::vector<Call>& calls, const std::function<void(const BenchR
     }
   }
   const ContextScope context;
-  const Device device(context.device());
+  Device device(context.device());
   Testbed testbed(device);
-  CUstream stream = testbed.stream();
-  Engine engine;
-  Engine plain_engine({.dependent_launch = false});
-  const bool has_two_kinds = device.target().dependent_launch;
+  CubinStore cubins({});
+  Target plain_target = device.target();
+  const bool has_two_kinds = std::exchange(plain_target.dependent_launch, false);
+  const auto cubin_for = [&](const Problem& problem, const Target& target) {
+    return cubins.get(compile_request(generate(problem, target), target));
+  };
+  std::vector<std::array<std::string, 2>> images(calls.size());
   parallel_for(calls.size(), [&](std::size_t i) {
-    engine.prepare(calls[i], stream);
-    if (has_two_kinds) plain_engine.prepare(calls[i], stream);
+    images[i][0] = cubin_for(check_shapes(calls[i]), device.target());
+    if (has_two_kinds) images[i][1] = cubin_for(check_shapes(calls[i]), plain_target);
   });
 
-  for (const Call& call : calls) {
-    Problem problem = check_shapes(call);
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    Problem problem = check_shapes(calls[i]);
     testbed.provide(problem);
-    const Call bound = with_data(call, problem);
     const Kernel kernel = generate(problem, device.target());
     BenchResult result;
-    result.call = &call;
+    result.call = &calls[i];
     result.kernel = kernel.name;
     result.schedule = kernel.plan.schedule;
     result.bytes = bytes_moved(problem);
     result.copy_seconds = testbed.copy_seconds(problem);
-    const auto measure = [&](Engine& which) {
-      const auto enqueue = [&] { which.run(bound, stream); };
-      if (result.verdict.passed()) {
-        result.verdict = testbed.verify(problem, call.op().definition().accuracy, enqueue);
-      }
-      return testbed.seconds_per_call(problem, enqueue);
+    const auto measure = [&](const LoadedKernel& loaded) {
+      const auto enqueue = [&](const Problem& part) { loaded.launch(part, testbed.stream()); };
+      if (result.verdict.passed())
+        result.verdict = testbed.verify(problem, calls[i].op().definition().accuracy, enqueue);
+      return testbed.seconds_per_call(problem, [&] { enqueue(problem); });
     };
-    result.seconds = measure(engine);
-    result.plain_seconds = has_two_kinds ? measure(plain_engine) : result.seconds;
+    result.seconds = measure({kernel, images[i][0], device});
+    result.plain_seconds = has_two_kinds
+                               ? measure({generate(problem, plain_target), images[i][1], device})
+                               : result.seconds;
     report(result);
   }
 }

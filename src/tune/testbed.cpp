@@ -15,6 +15,9 @@ namespace {
 constexpr int kCopyThreads = 256;
 constexpr std::int64_t kVerifiedValues = 1 << 17;
 
+// The interpreter would take minutes over all the rows of a large sum across rows.
+constexpr std::int64_t kSummedValues = 1 << 20;
+
 // A prime, so that when the values repeat, no two rows come out the same.
 constexpr std::size_t kDistinctValues = 1048573;
 
@@ -30,6 +33,18 @@ std::string copy_cubin(const Target& target) {
                   .source = inline_templates("#include \"copy.cuh\"\n"),
                   .arch = target.arch})
       .cubin;
+}
+
+// About `rows` of them, or all if it has fewer.
+Problem first_rows(Problem problem, std::int64_t rows) {
+  rows = round_up<std::int64_t>(rows, kPackBytes);  // Rows side by side must stay whole packs.
+  problem.rows = 1;
+  for (std::int64_t axis = 0; axis < problem.axes.count; ++axis) {
+    std::int64_t& size = problem.axes.sizes[axis];
+    size = std::min(size, ceil_div(rows, std::max<std::int64_t>(problem.rows, 1)));
+    problem.rows *= size;
+  }
+  return problem;
 }
 
 }  // namespace
@@ -70,21 +85,29 @@ void Testbed::provide(Problem& problem) {
   const Program& program = problem.program();
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
     const DType dtype = problem.signature.dtypes[i];
-    problem.data[i] = i < program.inputs.size()
-                          ? operands_[i].random_values(problem.bytes(i), dtype, i)
-                          : operands_[i].room_for(problem.bytes(i));
+    const auto [lowest, bytes] = problem.span(i);
+    problem.data[i] = (i < program.inputs.size() ? operands_[i].random_values(bytes, dtype, i)
+                                                 : operands_[i].room_for(bytes)) -
+                      lowest;
   }
 }
 
 Verdict Testbed::verify(const Problem& problem, const Accuracy& accuracy,
-                        const std::function<void()>& enqueue) const {
+                        const std::function<void(const Problem&)>& enqueue) const {
   const Program& program = problem.program();
-  for (std::size_t i = program.inputs.size(); i < program.operand_count(); ++i) {
-    fill_bytes(problem.data[i], 0xff, problem.bytes(i), stream());
-  }
-  enqueue();
-  check_cuda(driver().cuStreamSynchronize(stream()), "finish the work on the GPU");
-  return verify_on_device(problem, accuracy, kVerifiedValues);
+  const auto run_and_compare = [&](const Problem& part, std::int64_t max_values) {
+    for (std::size_t i = program.inputs.size(); i < program.operand_count(); ++i) {
+      const auto [lowest, bytes] = part.span(i);
+      fill_bytes(part.data[i] + lowest, 0xff, bytes, stream());
+    }
+    enqueue(part);
+    check_cuda(driver().cuStreamSynchronize(stream()), "finish the work on the GPU");
+    return verify_on_device(part, accuracy, max_values);
+  };
+  Verdict verdict = run_and_compare(problem, kVerifiedValues);
+  if (program.row_sums.empty() || !verdict.passed()) return verdict;
+  const Problem head = first_rows(problem, kSummedValues / (problem.width + 1) + 1);
+  return run_and_compare(head, head.rows * (head.width + 1));
 }
 
 double Testbed::seconds_per_call(const Problem& problem,

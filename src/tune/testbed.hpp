@@ -26,8 +26,9 @@ class Testbed {
   void provide(Problem& problem);
 
   // Runs `enqueue` once on outputs full of NaN, and compares a sample of rows with the reference.
+  // To check sums across rows, it runs it again on only the first rows.
   Verdict verify(const Problem& problem, const Accuracy& accuracy,
-                 const std::function<void()>& enqueue) const;
+                 const std::function<void(const Problem&)>& enqueue) const;
 
   // The median time of one call, from replays of a graph of calls back to back.
   [[nodiscard]] double seconds_per_call(const Problem& problem,

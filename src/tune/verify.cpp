@@ -33,41 +33,74 @@ std::string text_of(Number value, DType dtype) {
   return is_float(dtype) ? fmt::format("{}", value.real()) : std::to_string(value.integer());
 }
 
-void verify_rows(const Problem& problem, const Accuracy& accuracy, const Patch& patch,
-                 Verdict& verdict) {
-  if (problem.has_nothing_to_write()) return;
-  const Program& program = problem.program();
-  ErrorBound bound;
-  if (accuracy) bound = problem.signature.compute == DType::f64 ? accuracy->f64 : accuracy->f32;
-  Interpreter interpreter(problem, patch.first_column, patch.columns);
-  std::vector<std::vector<double>> traced;
-  for (std::int64_t row = patch.first_row; row < patch.first_row + patch.rows; ++row) {
-    interpreter.evaluate(row);
-    if (!accuracy) traced = error_bounds(problem, interpreter);
+class Verifier {
+ public:
+  Verifier(const Problem& problem, const Accuracy& accuracy, const Patch& patch, Verdict& verdict)
+      : problem_(problem),
+        accuracy_(accuracy),
+        patch_(patch),
+        verdict_(verdict),
+        interpreter_(problem, patch.first_column, patch.columns),
+        bounds_(problem, interpreter_) {}
+
+  void run() {
+    for (std::int64_t row = patch_.first_row; row < patch_.first_row + patch_.rows; ++row) {
+      interpreter_.evaluate(row);
+      if (!accuracy_) bounds_.trace_row();
+      compare_outputs(row, true);
+    }
+    if (patch_.rows < problem_.rows) return;
+    interpreter_.evaluate_totals();
+    if (!accuracy_) bounds_.trace_totals();
+    compare_outputs(0, false);
+  }
+
+ private:
+  void compare_outputs(std::int64_t row, bool of_rows) {
+    const Program& program = problem_.program();
     for (std::size_t output = 0; output < program.outputs.size(); ++output) {
-      const std::size_t operand = program.inputs.size() + output;
-      const DType dtype = problem.signature.dtypes[operand];
-      const std::vector<Number>& exact = interpreter.output(output);
-      for (std::int64_t column = 0; column < std::ssize(exact); ++column) {
-        if (!accuracy) bound.absolute = traced[output][column];
-        if (std::isinf(bound.absolute)) {
-          ++verdict.unbounded;
-          continue;
-        }
-        const Number actual =
-            load_number(dtype, problem.address_of(operand, row, patch.first_column + column));
-        const double share = share_of_error(actual, exact[column], dtype, bound);
-        ++verdict.values;
-        verdict.worst = std::max(verdict.worst, share);
-        if (!(share <= 1) && verdict.passed()) {
-          verdict.first_failure =
-              fmt::format("'{}' is {} in row {}, column {}, but the reference gives {}",
-                          program.outputs[output].name, text_of(actual, dtype), row,
-                          patch.first_column + column, text_of(exact[column], dtype));
-        }
+      if (has_rows(program.outputs[output].extent) == of_rows) compare(output, row);
+    }
+  }
+
+  void compare(std::size_t output, std::int64_t row) {
+    const std::size_t operand = problem_.program().inputs.size() + output;
+    const DType dtype = problem_.signature.dtypes[operand];
+    const std::vector<Number>& exact = interpreter_.output(output);
+    ErrorBound bound;
+    if (accuracy_)
+      bound = problem_.signature.compute == DType::f64 ? accuracy_->f64 : accuracy_->f32;
+    for (std::int64_t i = 0; i < std::ssize(exact); ++i) {
+      if (!accuracy_) bound.absolute = bounds_.output(output)[i];
+      if (std::isinf(bound.absolute)) {
+        ++verdict_.unbounded;
+        continue;
+      }
+      const std::int64_t column = patch_.first_column + i;
+      const Number actual = load_number(dtype, problem_.address_of(operand, row, column));
+      const double share = share_of_error(actual, exact[i], dtype, bound);
+      ++verdict_.values;
+      verdict_.worst = std::max(verdict_.worst, share);
+      if (!(share <= 1) && verdict_.passed()) {
+        verdict_.first_failure =
+            fmt::format("'{}' is {} in row {}, column {}, but the reference gives {}",
+                        problem_.program().operand_name(operand), text_of(actual, dtype), row,
+                        column, text_of(exact[i], dtype));
       }
     }
   }
+
+  const Problem& problem_;
+  const Accuracy& accuracy_;
+  Patch patch_;
+  Verdict& verdict_;
+  Interpreter interpreter_;
+  ErrorBounds bounds_;
+};
+
+void verify_rows(const Problem& problem, const Accuracy& accuracy, const Patch& patch,
+                 Verdict& verdict) {
+  if (!problem.has_nothing_to_write()) Verifier(problem, accuracy, patch, verdict).run();
 }
 
 // Copies the memory between the lowest and the highest element of a patch, and points the
@@ -76,7 +109,8 @@ std::vector<std::byte> download(Problem& problem, std::size_t operand, const Pat
   if (problem.bytes(operand) == 0) return {};
   std::byte* lowest = problem.address_of(operand, patch.first_row, patch.first_column);
   std::byte* highest = lowest;
-  for (std::int64_t row = patch.first_row; row < patch.first_row + patch.rows; ++row) {
+  const std::int64_t end = patch.first_row + std::max<std::int64_t>(patch.rows, 1);
+  for (std::int64_t row = patch.first_row; row < end; ++row) {
     for (const std::int64_t column : {patch.first_column, patch.first_column + patch.columns - 1}) {
       lowest = std::min(lowest, problem.address_of(operand, row, column));
       highest = std::max(highest, problem.address_of(operand, row, column));
@@ -131,10 +165,11 @@ Verdict verify_on_device(const Problem& problem, const Accuracy& accuracy,
                          });
   const std::int64_t batches =
       cuts_rows ? kMaxBatches : (wanted >= problem.rows ? 1 : std::min(wanted, kMaxBatches));
-  Patch patch{.rows = std::max<std::int64_t>(std::min(wanted, problem.rows) / batches, 1),
-              .columns = cuts_rows ? max_values / batches : problem.width};
+  Patch patch{
+      .rows = wanted >= problem.rows ? problem.rows : std::max<std::int64_t>(wanted / batches, 1),
+      .columns = cuts_rows ? max_values / batches : problem.width};
   Verdict verdict;
-  for (std::int64_t index = 0; index < batches && problem.rows > 0; ++index) {
+  for (std::int64_t index = 0; index < batches; ++index) {
     const std::int64_t gaps = std::max<std::int64_t>(batches - 1, 1);
     patch.first_row = (problem.rows - patch.rows) * index / gaps;
     patch.first_column = (problem.width - patch.columns) * index / gaps;

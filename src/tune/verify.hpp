@@ -25,7 +25,7 @@ double share_of_allowed_error(double actual, double exact, DType dtype, const Er
 Verdict verify_on_host(const Problem& problem, const Accuracy& accuracy);
 
 // Rows of a problem in device memory, spread from the first to the last, with about `max_values`
-// values in all.
+// values in all. Sums across rows are checked only if that takes in every row.
 Verdict verify_on_device(const Problem& problem, const Accuracy& accuracy, std::int64_t max_values);
 
 }  // namespace rowjit

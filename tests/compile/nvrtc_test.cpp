@@ -46,6 +46,7 @@ TEST_CASE("every strategy compiles cleanly for every architecture") {
     for (const Call& call :
          {planned(Op::builtin("softmax"), DType::bf16, {8, 1000, 4096}, 1),
           planned(Op::builtin("cumsum"), DType::f32, {8, 5000, 49}, 1),
+          planned(Op::parse("input x\noutput y = sum_rows(x - mean(x))"), DType::bf16, {9999, 768}),
           planned("masked_softmax", DType::f16, {64, 2048, 2048}).set("causal", true)}) {
       requests.push_back(compile_request(generate(check_shapes(call), target), target));
     }

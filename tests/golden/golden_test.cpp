@@ -56,6 +56,12 @@ TEST_CASE("a causal kernel") {
       {.strategy = Strategy::block, .threads_per_row = 64, .pack = 8, .trips = 4, .keep = true});
 }
 
+TEST_CASE("a kernel with sums across rows") {
+  const Op op = Op::parse("input x\noutput y = x - mean(x)\noutput m = sum_rows(x) / sum_rows(1)");
+  check_golden("row_sums_block", planned(op, DType::bf16, {1 << 20, 4096}),
+               {.strategy = Strategy::block, .threads_per_row = 256, .pack = 8, .trips = 2});
+}
+
 TEST_CASE("a split kernel") {
   check_golden("logsumexp_split", planned("logsumexp", DType::f64, {64, 2097152}),
                {.strategy = Strategy::split, .threads_per_row = 256, .pack = 2, .trips = 4});

@@ -162,8 +162,9 @@ TEST_CASE_METHOD(Gpu, "tensors of more than 2^32 elements") {
     testbed.provide(problem);
     call.bind("x", {problem.data[0], DType::f16, shape});
     call.bind("y", {problem.data[1], DType::f16, shape});
-    const Verdict verdict = testbed.verify(problem, call.op().definition().accuracy,
-                                           [&] { engine.run(call, testbed.stream()); });
+    const Verdict verdict =
+        testbed.verify(problem, call.op().definition().accuracy,
+                       [&](const Problem& /*same*/) { engine.run(call, testbed.stream()); });
     CHECK(verdict.first_failure.empty());
   }
 }

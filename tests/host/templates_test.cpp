@@ -6,6 +6,7 @@
 #include "../../templates/columns.cuh"
 #include "../../templates/copy.cuh"
 #include "../../templates/direct.cuh"
+#include "../../templates/row_sums.cuh"
 #include "../../templates/scalar.cuh"
 #include "../../templates/split.cuh"
 #include "../../templates/staged.cuh"

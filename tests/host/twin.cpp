@@ -5,11 +5,15 @@
 
 #include <algorithm>
 #include <array>
+#include <csetjmp>
 #include <cstring>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
+
+#include "support/dtype.hpp"
 
 namespace twin {
 namespace {
@@ -23,8 +27,13 @@ struct alignas(kLineBytes) Line {
   std::array<std::byte, kLineBytes> bytes;
 };
 
+// Where a fiber goes on. Only its start takes setcontext(), which costs a system call.
+struct Place {
+  std::jmp_buf registers;
+  bool has_started = false;
+};
+
 struct Fiber {
-  ucontext_t context{};
   std::function<bool()> can_resume;
   bool is_done = false;
   bool may_touch_global = false;
@@ -56,7 +65,8 @@ class Cluster final : public Hardware {
   explicit Cluster(const Launch& launch)
       : launch_(launch),
         size_(launch.threads * launch.cluster_blocks),
-        stacks_(std::make_unique_for_overwrite<Stacks>(size_ * kStackBytes)) {
+        stacks_(std::make_unique_for_overwrite<Stacks>(size_ * kStackBytes)),
+        places_(size_) {
     blocks = launch.blocks;
   }
 
@@ -174,21 +184,31 @@ class Cluster final : public Hardware {
       each.running = launch_.threads;
     }
     fibers_.assign(size_, {});
-    for (std::uint32_t i = 0; i < size_; ++i) {
-      ucontext_t& context = fibers_[i].context;
-      getcontext(&context);
-      context.uc_stack = {&stacks_[i * kStackBytes], 0, kStackBytes};
-      context.uc_link = &scheduler_;
-      makecontext(&context, start_fiber, 0);
-      fibers_[i].may_touch_global = !launch_.is_dependent;
+    for (Fiber& fiber : fibers_) fiber.may_touch_global = !launch_.is_dependent;
+  }
+
+  // One fiber serves the same thread of every cluster of the launch.
+  [[noreturn]] static void start_fiber() {
+    for (Cluster& cluster = *active;; cluster.suspend()) {
+      cluster.launch_.entry(&cluster, cluster.launch_.arguments);
+      cluster.self().is_done = true;
+      --cluster.own_block().running;
     }
   }
 
-  static void start_fiber() {
-    Cluster& cluster = *active;
-    cluster.launch_.entry(&cluster, cluster.launch_.arguments);
-    cluster.self().is_done = true;
-    --cluster.own_block().running;
+  void resume() {
+    if (_setjmp(scheduler_.registers) != 0) return;
+    if (std::exchange(places_[current_].has_started, true))
+      _longjmp(places_[current_].registers, 1);
+    ucontext_t context{};
+    getcontext(&context);
+    context.uc_stack = {&stacks_[current_ * kStackBytes], 0, kStackBytes};
+    makecontext(&context, start_fiber, 0);
+    setcontext(&context);
+  }
+
+  void suspend() {
+    if (_setjmp(places_[current_].registers) == 0) _longjmp(scheduler_.registers, 1);
   }
 
   void run_warp(std::uint32_t warp) {
@@ -201,7 +221,7 @@ class Cluster final : public Hardware {
         block = first_block_ + own_rank();
         shared = own_block().memory();
         active = this;
-        swapcontext(&scheduler_, &self().context);
+        resume();
         if (!fault_.empty()) throw Fault(fault_);
         has_moved = true;
       }
@@ -211,14 +231,13 @@ class Cluster final : public Hardware {
   void wait_until(std::function<bool()> condition) {
     if (condition()) return;
     self().can_resume = std::move(condition);
-    swapcontext(&self().context, &scheduler_);
+    suspend();
   }
 
   // The fiber is abandoned, and the scheduler throws.
   [[noreturn]] void fail(const char* what) {
     fault_ = fmt::format("block {}, thread {}: {}", block, thread, what);
-    setcontext(&scheduler_);
-    std::abort();
+    _longjmp(scheduler_.registers, 1);
   }
 
   static inline thread_local Cluster* active = nullptr;
@@ -226,10 +245,11 @@ class Cluster final : public Hardware {
   const Launch& launch_;
   std::uint32_t size_;
   std::unique_ptr<Stacks> stacks_;
+  std::vector<Place> places_;
   std::vector<Fiber> fibers_;
   std::vector<Block> blocks_;
   std::vector<std::uint32_t> shuffle_arrivals_;
-  ucontext_t scheduler_{};
+  Place scheduler_{};
   std::uint32_t first_block_ = 0;
   std::uint32_t current_ = 0;
   std::uint32_t cluster_arrivals_ = 0;
@@ -238,6 +258,18 @@ class Cluster final : public Hardware {
 };
 
 }  // namespace
+
+float f16_to_float(std::uint16_t bits) {
+  return static_cast<float>(rowjit::load_real(rowjit::DType::f16, &bits));
+}
+
+std::uint32_t narrow_pair(bool to_bf16, float low, float high) {
+  const rowjit::DType dtype = to_bf16 ? rowjit::DType::bf16 : rowjit::DType::f16;
+  std::array<std::uint16_t, 2> pair{};
+  rowjit::store_real(dtype, pair.data(), low);
+  rowjit::store_real(dtype, &pair[1], high);
+  return pair[0] | std::uint32_t{pair[1]} << 16;
+}
 
 void run(const Launch& launch) {
   if (launch.threads % kLanes != 0 || launch.blocks % launch.cluster_blocks != 0) {

@@ -63,4 +63,8 @@ struct Fault : std::runtime_error {
 
 void run(const Launch& launch);
 
+// Kernels find these among the test program's exported symbols.
+float f16_to_float(std::uint16_t bits);
+std::uint32_t narrow_pair(bool to_bf16, float low, float high);
+
 }  // namespace twin

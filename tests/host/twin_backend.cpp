@@ -10,6 +10,9 @@
 
 namespace rowjit::test {
 
+// So few that small problems take several rounds.
+constexpr int kResidentBlocks = 5;
+
 std::unique_ptr<Backend> make_backend() { return std::make_unique<TwinBackend>(); }
 
 void TwinBackend::compile(const std::vector<Kernel>& kernels) {
@@ -28,7 +31,7 @@ void TwinBackend::compile(const std::vector<Kernel>& kernels) {
   const Outcome outcome =
       shell(directory.path(),
             fmt::format("'{0}' -std=c++20 -O0 -ffp-contract=off -fPIC -shared -Wl,-Bsymbolic "
-                        "-I'{1}/tests' -I'{1}/src' -I'{1}/include' kernels.cpp -o kernels.so",
+                        "-I'{1}/tests' kernels.cpp -o kernels.so",
                         ROWJIT_HOST_COMPILER, ROWJIT_SOURCE_DIR));
   INFO(outcome.err.substr(0, 4000));
   REQUIRE(outcome.status == 0);
@@ -57,7 +60,8 @@ void TwinBackend::run(const Kernel& kernel, const Problem& problem, std::span<st
 void TwinBackend::run_in_order(const Kernel& kernel, const Problem& problem,
                                twin::Order order) const {
   const Plan& plan = kernel.plan;
-  std::vector<std::byte> workspace(plan.workspace_bytes(problem), std::byte{0xff});
+  const Grid grid(plan, problem, kResidentBlocks);
+  std::vector<std::byte> workspace(grid.workspace_bytes(), std::byte{0xff});
   std::vector<twin::Region> regions{{workspace.data(), workspace.size(), true}};
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
     const std::span<std::byte> memory = span_of(problem, i);
@@ -70,13 +74,13 @@ void TwinBackend::run_in_order(const Kernel& kernel, const Problem& problem,
                          readable_columns(row) * size_of(problem.signature.dtypes[0])});
     }
   }
-  KernelArguments arguments(problem, plan.schedule, workspace.data());
+  KernelArguments arguments(problem, plan, grid, workspace.data());
   for (std::size_t step = 0; step < plan.steps.size(); ++step) {
     twin::run({.entry = entries_.at(kernel.entries[step]),
                .arguments = arguments.pointers(),
-               .blocks = static_cast<std::uint32_t>(plan.blocks(plan.steps[step], problem)),
+               .blocks = grid.blocks(plan.steps[step]),
                .threads = static_cast<std::uint32_t>(plan.threads(plan.steps[step])),
-               .cluster_blocks = static_cast<std::uint32_t>(plan.schedule.cluster_blocks),
+               .cluster_blocks = static_cast<std::uint32_t>(plan.cluster_blocks(plan.steps[step])),
                .shared_bytes = plan.shared_bytes_of(plan.steps[step]),
                .is_dependent = plan.schedule.dependent_launch,
                .order = order,

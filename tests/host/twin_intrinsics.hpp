@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "host/twin.hpp"
-#include "support/dtype.hpp"
 
 #define ROWJIT_DEVICE inline
 // NOLINTBEGIN(bugprone-reserved-identifier): CUDA's own words
@@ -126,17 +125,9 @@ inline float fast_reciprocal(float x) { return 1 / x; }
 inline float maximum(float a, float b) { return a > b || std::isnan(a) ? a : b; }
 inline float minimum(float a, float b) { return a < b || std::isnan(a) ? a : b; }
 
-inline float f16_to_float(u16 bits) { return static_cast<float>(load_real(DType::f16, &bits)); }
-
-inline u32 floats_to(DType dtype, float low, float high) {
-  std::array<u16, 2> pair{};
-  store_real(dtype, pair.data(), low);
-  store_real(dtype, &pair[1], high);
-  return bit_cast<u32>(pair);
-}
-
-inline u32 floats_to_f16(float low, float high) { return floats_to(DType::f16, low, high); }
-inline u32 floats_to_bf16(float low, float high) { return floats_to(DType::bf16, low, high); }
+inline float f16_to_float(u16 bits) { return twin::f16_to_float(bits); }
+inline u32 floats_to_f16(float low, float high) { return twin::narrow_pair(false, low, high); }
+inline u32 floats_to_bf16(float low, float high) { return twin::narrow_pair(true, low, high); }
 
 template <class T>
 T shuffle_xor(T value, int lane_mask) {

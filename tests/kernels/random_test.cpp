@@ -55,6 +55,7 @@ std::string random_program(Dice& dice) {
         values.back() + " = " + fmt::format(fmt::runtime(dice.pick(forms)), first, second) + "\n";
   }
   text += "output y = " + values.back() + "\n";
+  if (dice.below(4) == 0) text += "output s = sum_rows(" + dice.pick(values) + ") * p\n";
   return dice.below(3) == 0 ? text + "output z = " + dice.pick(values) + " * 2\n" : text;
 }
 

@@ -24,25 +24,9 @@ struct alignas(kGuardBytes) Page {
   std::array<std::byte, kGuardBytes> bytes;
 };
 
-// The offset of an operand's lowest byte, and how many lie from there to its highest.
-std::pair<std::int64_t, std::size_t> extent_of(const Problem& problem, std::size_t operand) {
-  if (problem.bytes(operand) == 0) return {0, 0};
-  const Strides& strides = problem.strides[operand];
-  std::int64_t lowest = 0;
-  std::int64_t elements = 1;
-  for (std::int64_t axis = -1; axis < problem.axes.count; ++axis) {
-    const std::int64_t reach = axis < 0 ? strides.column * (problem.row_length(operand) - 1)
-                                        : strides.rows[axis] * (problem.axes.sizes[axis] - 1);
-    lowest += std::min<std::int64_t>(reach, 0);
-    elements += std::abs(reach);
-  }
-  const auto size = static_cast<std::int64_t>(size_of(problem.signature.dtypes[operand]));
-  return {lowest * size, elements * size};
-}
-
 template <class Visit>
 void for_each_element(const Problem& problem, std::size_t operand, Visit visit) {
-  for (std::int64_t row = 0; row < problem.rows; ++row) {
+  for (std::int64_t row = 0; row < problem.row_count(operand); ++row) {
     for (std::int64_t column = 0; column < problem.row_length(operand); ++column)
       visit(row, column);
   }
@@ -56,7 +40,7 @@ class Arena {
     std::size_t end = kGuardBytes;
     for (std::size_t i = 0; i < program.operand_count(); ++i) {
       const int shift = i < trial.shifts.size() ? trial.shifts[i] : 0;
-      const auto [lowest, bytes] = extent_of(problem, i);
+      const auto [lowest, bytes] = problem.span(i);
       const std::size_t start = end + round_up<std::size_t>(-lowest, kGuardBytes);
       offsets_.push_back(start + shift * size_of(problem.signature.dtypes[i]));
       end = round_up(offsets_.back() + lowest + bytes, kGuardBytes) + kGuardBytes;
@@ -121,7 +105,7 @@ std::vector<double> first_output(const Problem& problem) {
 }  // namespace
 
 std::span<std::byte> span_of(const Problem& problem, std::size_t operand) {
-  const auto [lowest, bytes] = extent_of(problem, operand);
+  const auto [lowest, bytes] = problem.span(operand);
   return {problem.data[operand] + lowest, bytes};
 }
 

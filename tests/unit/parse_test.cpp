@@ -33,6 +33,7 @@ TEST_CASE("every printed program reads back as itself") {
       print(check_shapes(CallPattern{Call(Op::builtin("masked_softmax")).set("causal", true),
                                      DType::f16,
                                      {},
+                                     LayoutClass::dense,
                                      {"mask", "bias", "lengths"}}
                              .at({2, 2}))
                 .program())};

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "common/test.hpp"
@@ -70,6 +71,31 @@ TEST_CASE("a symbolic shape gives exactly the buckets that its calls fall into")
     CHECK(strays == 0);
     CHECK(listed == met);
   }
+}
+
+TEST_CASE("a layout class reaches the buckets of all tensors that it takes in") {
+  const Target target = target_of_device(90, 2, 232448);
+  CallPattern pattern{Call(Op::builtin("softmax")), DType::f32, parse_shape("B=1..300,N=64")};
+  const auto reaches = [&](std::int64_t offset, const Dims& shape, const Dims& strides) {
+    Call call = pattern.at(shape).bind("y", {nullptr, DType::f32, shape, strides});
+    call.bind("x", {std::bit_cast<void*>(offset), DType::f32, shape, strides});
+    return std::ranges::count(reachable_buckets(pattern, target),
+                              classify(check_shapes(call), target)) == 1;
+  };
+  for (const auto& [name, level] :
+       {std::pair{"Dense", 0}, {"aligned", 1}, {"contiguous", 2}, {"strided", 3}}) {
+    pattern.layout = parse_layout_class(name);
+    CHECK(reaches(0, {300, 64}, {64, 1}));
+    CHECK(reaches(0, {3, 64}, {128, 1}) == (level >= 1));
+    CHECK(reaches(4, {300, 64}, {64, 1}) == (level >= 2));
+    CHECK(reaches(0, {2, 64}, {200, 2}) == (level >= 3));
+    CHECK(reaches(0, {256, 64}, {1, 256}) == (level >= 3));
+    CHECK(reaches(0, {17, 64}, {1, 17}) == (level >= 3));
+    const Bucket typical = classify(check_shapes(pattern.at({9, 64})), target);
+    CHECK(typical.is_dense == (level == 0));
+    CHECK(name_of(typical.layout) == (level == 0 ? "aligned" : name));
+  }
+  check_bad_input([] { parse_layout_class("alined"); }, {"'alined'", "aligned"});
 }
 
 TEST_CASE("every bucket of every target has a schedule within the target's limits") {

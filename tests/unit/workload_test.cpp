@@ -1,7 +1,6 @@
-#include "config/workload.hpp"
-
 #include "common/test.hpp"
 #include "ops/check.hpp"
+#include "ops/symbolic.hpp"
 
 namespace rowjit::test {
 namespace {
@@ -33,12 +32,13 @@ TEST_CASE("a workload names program files, symbolic sizes and operands") {
   const TemporaryDirectory directory;
   directory.write("p.rj", "input x\noutput y = x");
   const auto patterns = read_workload(directory.write("w.json", R"({"version": 1, "workloads": [
-      {"op": "p.rj", "dtypes": ["f16"], "shapes": [["B=1..64", 8]]},
+      {"op": "p.rj", "dtypes": ["f16"], "shapes": [["B=1..64", 8]], "layout": "contiguous"},
       {"op": "masked_softmax", "dtypes": ["f16"], "shapes": [[2, 8]], "with": ["mask"],
        "operand_dtypes": {"lengths": "i32"}},
       {"op": "arange", "dtypes": ["i64"], "set": {"start": 9007199254740993, "end": 9007199254740996}}]})"));
   REQUIRE(patterns.size() == 3);
   CHECK(patterns[0].shape[0].last == 64);
+  CHECK(patterns[0].layout == LayoutClass::contiguous);
   const Signature signature = check_shapes(patterns[1].at({2, 8})).signature;
   CHECK((signature.dtypes[1] == DType::boolean && signature.dtypes[2] == DType::i32));
   CHECK(patterns[2].at({}).outputs()[0].shape == Dims{3});

@@ -6,6 +6,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(rowjit_commands STATIC ${sources})
 target_include_directories(rowjit_commands PUBLIC ..)
 target_link_libraries(rowjit_commands PUBLIC rowjit rowjit_internal)
+rowjit_compile_by_folder(rowjit_commands)
 
 add_executable(rowjit_cli main.cpp)
 target_link_libraries(rowjit_cli PRIVATE rowjit_commands CLI11::CLI11)

@@ -27,13 +27,6 @@ Scalar parse_setting(const std::string& name, const std::string& text) {
 
 }  // namespace
 
-SymbolicShape parse_shape(std::string_view text) {
-  SymbolicShape shape;
-  if (lower_case(text) == "scalar") return shape;
-  for (const std::string_view part : split(text, ',')) shape.push_back(parse_dimension(part));
-  return make_shape(shape);
-}
-
 std::vector<std::pair<std::string, std::string>> parse_pairs(
     std::string_view option, const std::vector<std::string>& texts) {
   std::vector<std::pair<std::string, std::string>> pairs;
@@ -79,6 +72,7 @@ CallPattern make_pattern(const CallOptions& options) {
     fail_input("{} takes its shape from its settings; leave out --shape", pattern.call.op().name());
   }
   if (options.shape) pattern.shape = parse_shape(*options.shape);
+  if (options.layout) pattern.layout = parse_layout_class(*options.layout);
   for (const std::string& operand : options.operands) {
     const std::size_t sign = operand.find('=');
     pattern.operands.push_back(operand.substr(0, sign));

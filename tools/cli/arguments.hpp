@@ -12,9 +12,6 @@
 
 namespace rowjit::cli {
 
-// "4096,50257", "B,V=1..65536" or "scalar".
-SymbolicShape parse_shape(std::string_view text);
-
 // The NAME=VALUE arguments of an option, none of whose names may repeat.
 std::vector<std::pair<std::string, std::string>> parse_pairs(std::string_view option,
                                                              const std::vector<std::string>& texts);
@@ -26,7 +23,7 @@ std::string parse_choice(std::string_view option, std::string_view text,
 // The op with its axis and settings, and nothing bound.
 Call make_call(const CallOptions& options);
 
-// The same with --shape, --dtype and --with.
+// The same with --shape, --dtype, --with and --layout.
 CallPattern make_pattern(const CallOptions& options);
 
 // --arch, else the GPU present, else sm_90.

@@ -7,12 +7,13 @@
 
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
+#include "cli/json_output.hpp"
 #include "compile/nvrtc.hpp"
 #include "config/schedule_json.hpp"
-#include "config/workload.hpp"
 #include "driver/context.hpp"
 #include "ops/check.hpp"
 #include "ops/shape_rules.hpp"
+#include "rowjit/pattern.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/shape.hpp"
@@ -20,13 +21,10 @@
 namespace rowjit::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-constexpr int kFormatVersion = 1;
 constexpr double kMicro = 1e6;
 
 // The call's dtype and shape.
-Tensor form_of(const BenchResult& result) {
+Tensor described(const BenchResult& result) {
   const DType dtype = dtype_of_call(*result.call);
   return {nullptr, dtype, shape_of_call(*result.call, dtype)};
 }
@@ -53,7 +51,7 @@ std::string table_heading() {
 }
 
 std::string table_row(const BenchResult& result) {
-  const Tensor input = form_of(result);
+  const Tensor input = described(result);
   return fmt::format(
       "{:<14} {:<5} {:<22} {:<8} {:>9.2f} {:>9.2f} {:>9.2f} {:>8.0f} {:>6.1f}%  {}\n",
       result.call->op().name(), name_of(input.dtype), to_string(input.shape),
@@ -65,7 +63,7 @@ std::string table_row(const BenchResult& result) {
 std::string summary(const std::vector<BenchResult>& results) {
   std::map<std::string, std::vector<double>> shares;
   for (const BenchResult& result : results) {
-    shares[fmt::format("{} {}", result.call->op().name(), name_of(form_of(result).dtype))]
+    shares[fmt::format("{} {}", result.call->op().name(), name_of(described(result).dtype))]
         .push_back(100 * result.share_of_copy_speed());
   }
   std::string text;
@@ -82,12 +80,9 @@ std::string summary(const std::vector<BenchResult>& results) {
 }
 
 std::string as_json(const std::string& gpu, const std::vector<BenchResult>& results) {
-  Json document{{"version", kFormatVersion},
-                {"gpu", gpu},
-                {"nvrtc", compiler_version()},
-                {"results", Json::array()}};
+  Json document{{"gpu", gpu}, {"nvrtc", compiler_version()}, {"results", Json::array()}};
   for (const BenchResult& result : results) {
-    const Tensor input = form_of(result);
+    const Tensor input = described(result);
     document["results"].push_back({{"op", result.call->op().name()},
                                    {"dtype", name_of(input.dtype)},
                                    {"shape", std::vector(input.shape.begin(), input.shape.end())},
@@ -102,7 +97,7 @@ std::string as_json(const std::string& gpu, const std::vector<BenchResult>& resu
                                    {"correct", result.verdict.passed()},
                                    {"worst_error", result.verdict.worst}});
   }
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(document);
 }
 
 }  // namespace

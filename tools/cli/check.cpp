@@ -1,7 +1,7 @@
 // rowjit check: validates files without running them.
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
-#include "config/workload.hpp"
+#include "rowjit/pattern.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"

@@ -13,6 +13,7 @@ struct CallOptions {
   std::optional<std::string> shape;
   std::optional<std::string> dtype;
   std::optional<std::string> axis;
+  std::optional<std::string> layout;
   std::vector<std::string> settings;
   std::vector<std::string> operands;
 };

@@ -3,6 +3,7 @@
 
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
+#include "cli/json_output.hpp"
 #include "config/schedule_json.hpp"
 #include "ir/print.hpp"
 #include "ops/check.hpp"
@@ -12,10 +13,6 @@
 
 namespace rowjit::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int kFormatVersion = 1;
 
 std::vector<OutputInfo> wanted_outputs(const Call& call) {
   std::vector<OutputInfo> outputs = call.outputs();
@@ -35,13 +32,12 @@ Json shape_json(const SymbolicShape& shape) {
 std::string as_json(const CallPattern& pattern, const Target& target,
                     const std::vector<Kernel>& kernels) {
   const Call call = pattern.at(smallest(pattern.shape));
-  Json document{{"version", kFormatVersion},
-                {"op", call.op().name()},
+  Json document{{"op", call.op().name()},
                 {"arch", target.arch_name()},
                 {"outputs", Json::object()},
                 {"kernels", Json::array()}};
   for (const OutputInfo& output : wanted_outputs(call)) {
-    document["outputs"][output.name] = {{"shape", shape_json(pattern.shape_of(output))},
+    document["outputs"][output.name] = {{"shape", shape_json(shape_of_output(pattern, output))},
                                         {"dtype", name_of(output.dtype)}};
   }
   for (const Kernel& kernel : kernels) {
@@ -56,7 +52,7 @@ std::string as_json(const CallPattern& pattern, const Target& target,
                                    {"launches", kernel.plan.steps.size()},
                                    {"shared_bytes", kernel.plan.shared_bytes}});
   }
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(document);
 }
 
 std::string as_text(const CallPattern& pattern, const Target& target,
@@ -69,7 +65,7 @@ std::string as_text(const CallPattern& pattern, const Target& target,
   text += "\n";
   for (const OutputInfo& output : wanted_outputs(call)) {
     text += fmt::format("output {}: {} {}\n", output.name, name_of(output.dtype),
-                        to_string(pattern.shape_of(output)));
+                        to_string(shape_of_output(pattern, output)));
   }
   if (kernels.empty()) text += "\nThe outputs are empty, so no kernel runs.\n";
   for (const Kernel& kernel : kernels) {

@@ -40,6 +40,8 @@ void add_planning_options(CLI::App& command, CallOptions& call, std::optional<st
                    "f16, bf16, f32 (the default) or f64");
   add_pairs(command, "--with", call.operands, "NAME[=DTYPE]",
             "An optional input, or an output that is wanted");
+  add_optional(command, "--layout", call.layout,
+               "dense (the default), aligned, contiguous or strided");
   add_optional(command, "--arch", arch, "Such as sm_80 (default: the GPU present, else sm_90)");
 }
 

@@ -1,20 +1,15 @@
 // rowjit ops: the op table, as the manual's reference page or as JSON.
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
+#include "cli/json_output.hpp"
 #include "ops/definition.hpp"
 #include "ops/table.hpp"
 #include "support/text.hpp"
 
 namespace rowjit::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int kFormatVersion = 1;
 
 std::vector<std::string> dtype_names(const std::vector<DType>& dtypes) {
   std::vector<std::string> names;
@@ -29,12 +24,27 @@ Json default_of(const Setting& setting) {
   return setting.kind == Setting::Kind::flag ? Json(value != 0) : Json(value);
 }
 
+Json range_json(const CountRange& range) {
+  return {range.least, range.most == CountRange{}.most ? Json() : Json(range.most)};
+}
+
+std::string size_rules_text(const Operand& operand) {
+  std::string text;
+  if (operand.extent != Extent::element)
+    text += fmt::format(", one value a {}", name_of(operand.extent));
+  if (operand.ranks != CountRange{}) text += ", of rank " + to_string(operand.ranks);
+  if (operand.elements != CountRange{}) text += ", of " + to_string(operand.elements) + " elements";
+  return text;
+}
+
 Json operands_json(const std::vector<Operand>& operands) {
   Json list = Json::array();
   for (const Operand& operand : operands) {
     list.push_back({{"name", operand.name},
                     {"dtypes", dtype_names(operand.dtypes)},
-                    {"per_row", operand.per_row},
+                    {"one_value_for", name_of(operand.extent)},
+                    {"ranks", range_json(operand.ranks)},
+                    {"elements", range_json(operand.elements)},
                     {"optional", operand.is_optional}});
   }
   return list;
@@ -64,8 +74,7 @@ std::string op_text(const OpDefinition& op) {
     const bool follows = operand.has_call_dtype && !leader.empty();
     text += fmt::format(
         "- {}{} `{}`{}: {}\n", operand.is_optional ? "optional " : "",
-        i < op.inputs.size() ? "input" : "output", operand.name,
-        operand.per_row ? ", one value a row" : "",
+        i < op.inputs.size() ? "input" : "output", operand.name, size_rules_text(operand),
         follows ? "the dtype of `" + leader + "`" : join(dtype_names(operand.dtypes), ", "));
     if (operand.has_call_dtype && leader.empty()) leader = operand.name;
   }
@@ -80,13 +89,13 @@ std::string op_text(const OpDefinition& op) {
 }  // namespace
 
 void ops_command(bool json) {
-  Json document{{"version", kFormatVersion}, {"ops", Json::array()}};
+  Json document{{"ops", Json::array()}};
   std::string text = "# Built-in ops\n\nAs `rowjit ops` lists them.\n";
   for (const Op& op : builtin_ops()) {
     document["ops"].push_back(op_json(op.definition()));
     text += op_text(op.definition());
   }
-  print_result(json ? document.dump(2) + "\n" : text);
+  print_result(json ? json_text(document) : text);
 }
 
 }  // namespace rowjit::cli

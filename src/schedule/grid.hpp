@@ -1,0 +1,48 @@
+// The sizes of a plan's launches and of its workspace, for one problem.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ir/problem.hpp"
+#include "schedule/plan.hpp"
+
+namespace rowjit {
+
+// Where the parts of the sums across rows lie. Kernels get it as it is; see templates/row_sums.cuh.
+struct SumSpace {
+  std::byte* data = nullptr;
+  std::uint32_t row_tiles = 0;
+  std::uint32_t parts = 0;
+  std::uint32_t columns_per_block = 0;  // In the step that totals them.
+};
+
+class Grid {
+ public:
+  // `resident_blocks` is how many blocks of the plan's output step the GPU runs at once. The
+  // workspace grows with it. Refuses a problem that is too large for one launch.
+  Grid(const Plan& plan, const Problem& problem, int resident_blocks);
+
+  // A step with none is not launched.
+  [[nodiscard]] std::uint32_t blocks(const Step& step) const;
+
+  [[nodiscard]] std::size_t workspace_bytes() const { return slot_bytes_ + sum_bytes_; }
+  [[nodiscard]] SumSpace sum_space(std::byte* workspace) const;
+
+ private:
+  void lay_out_sums(const Problem& problem, int resident_blocks);
+
+  const Plan& plan_;
+  std::int64_t rows_;
+  std::int64_t row_tiles_ = 0;
+  std::int64_t chunks_;  // The blocks along one row.
+  std::size_t slot_bytes_ = 0;
+
+  std::int64_t groups_ = 0;  // Of `chunks_` blocks each, which share out the row tiles.
+  std::int64_t parts_ = 0;
+  std::int64_t total_columns_ = 1;
+  std::int64_t total_blocks_ = 1;
+  std::size_t sum_bytes_ = 0;
+};
+
+}  // namespace rowjit
