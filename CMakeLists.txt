@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(rowjit VERSION 0.1.0 LANGUAGES CXX)
 
 option(ROWJIT_BUILD_CLI "Build the rowjit command" ${PROJECT_IS_TOP_LEVEL})
+option(ROWJIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ROWJIT_BUILD_TESTS "Build the tests" OFF)
 option(ROWJIT_UNITY_BUILD "Compile each folder as one unit" ON)
 option(ROWJIT_WARNINGS_AS_ERRORS "Stop at compiler warnings" OFF)
@@ -22,7 +23,8 @@ include(cmake/unity.cmake)
 
 # What code needs that includes the headers in src/: the library, the command and the tests.
 add_library(rowjit_internal INTERFACE)
-target_include_directories(rowjit_internal INTERFACE src)
+target_include_directories(rowjit_internal INTERFACE include src)
+target_compile_definitions(rowjit_internal INTERFACE "ROWJIT_VERSION=\"${PROJECT_VERSION}\"")
 target_include_directories(rowjit_internal SYSTEM INTERFACE "${ROWJIT_CUDA_INCLUDE_DIR}")
 target_link_libraries(rowjit_internal INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
 target_compile_options(rowjit_internal INTERFACE
@@ -42,21 +44,41 @@ add_custom_command(
   VERBATIM)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(rowjit STATIC ${sources} "${embedded_templates}")
+add_library(rowjit_objects OBJECT ${sources} "${embedded_templates}")
+set_target_properties(rowjit_objects PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_compile_options(rowjit_objects PRIVATE -fno-semantic-interposition)
+target_include_directories(rowjit_objects SYSTEM PRIVATE "${ROWJIT_XXHASH_INCLUDE_DIR}")
+target_link_libraries(rowjit_objects PRIVATE rowjit_internal)
+target_compile_definitions(rowjit_objects PRIVATE
+  "ROWJIT_NVRTC_DIRECTORY=\"${ROWJIT_NVRTC_DIRECTORY}\"")
+rowjit_compile_by_folder(rowjit_objects)
+
+# What users link: static, or with BUILD_SHARED_LIBS shared.
+add_library(rowjit $<TARGET_OBJECTS:rowjit_objects>)
 add_library(rowjit::rowjit ALIAS rowjit)
-set_target_properties(rowjit PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(rowjit PUBLIC cxx_std_20)
-target_include_directories(rowjit PUBLIC include)
-target_include_directories(rowjit SYSTEM PRIVATE "${ROWJIT_XXHASH_INCLUDE_DIR}")
-target_link_libraries(rowjit PRIVATE rowjit_internal Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_definitions(rowjit PRIVATE "ROWJIT_NVRTC_DIRECTORY=\"${ROWJIT_NVRTC_DIRECTORY}\"")
-rowjit_compile_by_folder(rowjit)
+target_include_directories(rowjit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(rowjit PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+if(BUILD_SHARED_LIBS)
+  set_target_properties(rowjit PROPERTIES VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_link_options(rowjit PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+else()
+  target_link_libraries(rowjit INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
+endif()
 
 if(ROWJIT_BUILD_CLI OR ROWJIT_BUILD_TESTS)
+  # The command and the tests also use what the library does not export.
+  add_library(rowjit_core STATIC $<TARGET_OBJECTS:rowjit_objects>)
+  target_link_libraries(rowjit_core PUBLIC rowjit_internal Threads::Threads ${CMAKE_DL_LIBS})
   add_subdirectory(tools/cli)
-  add_subdirectory(tools/bench)
 endif()
 if(ROWJIT_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(tools/bench)
   add_subdirectory(tests)
+endif()
+if(ROWJIT_INSTALL)
+  include(cmake/install.cmake)
 endif()

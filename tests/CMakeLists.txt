@@ -21,20 +21,47 @@ add_library(kernel_tests OBJECT ${kernel_sources})
 target_link_libraries(kernel_tests PUBLIC test_common)
 rowjit_compile_by_folder(kernel_tests)
 
-foreach(suite unit golden compile cli host gpu)
+# The same runtime tests run on the mock driver and on the GPU.
+add_executable(embedder embedder/main.cpp)
+target_link_libraries(embedder PRIVATE rowjit_core)
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
+add_library(runtime_tests OBJECT ${runtime_sources})
+target_link_libraries(runtime_tests PUBLIC test_common)
+target_compile_definitions(runtime_tests PRIVATE "ROWJIT_EMBEDDER=\"$<TARGET_FILE:embedder>\"")
+add_dependencies(runtime_tests embedder)
+rowjit_compile_by_folder(runtime_tests)
+
+add_library(mock_driver SHARED mock_driver/driver.cpp)
+target_link_libraries(mock_driver PRIVATE rowjit_internal)
+set_target_properties(mock_driver PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY mock_driver)
+
+foreach(suite unit golden compile cli host mock gpu)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(${suite}_tests ${sources})
-  target_link_libraries(${suite}_tests PRIVATE test_common ${CMAKE_DL_LIBS})
+  target_link_libraries(${suite}_tests PRIVATE test_common)
   rowjit_compile_by_folder(${suite}_tests)
   catch_discover_tests(${suite}_tests TEST_PREFIX "${suite}: "
     PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS ${suite})
 endforeach()
 target_link_libraries(host_tests PRIVATE kernel_tests)
-target_link_libraries(gpu_tests PRIVATE kernel_tests)
+target_link_libraries(gpu_tests PRIVATE kernel_tests runtime_tests)
+# Once it is loaded, it is what the name libcuda.so.1 finds.
+target_link_libraries(mock_tests PRIVATE runtime_tests -Wl,--no-as-needed mock_driver)
+target_compile_definitions(mock_tests PRIVATE
+  "ROWJIT_MOCK_DIRECTORY=\"$<TARGET_FILE_DIR:mock_driver>\"")
 # A fortified longjmp refuses to change stacks.
 set_source_files_properties(host/twin.cpp PROPERTIES COMPILE_OPTIONS "-O2;-U_FORTIFY_SOURCE")
 set_target_properties(host_tests PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(host/templates_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unknown-pragmas)
+
+if(ROWJIT_INSTALL)
+  foreach(kind installed subdirectory)
+    add_test(NAME "install: ${kind}" COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install/run" ${kind}
+      "${PROJECT_BINARY_DIR}" "${cuda_root}")
+    set_tests_properties("install: ${kind}" PROPERTIES SKIP_RETURN_CODE 77 LABELS install COST 100)
+  endforeach()
+endif()
 
 # Every build compiles the fuzz targets; tools/fuzz links them with libFuzzer.
 foreach(target program npy)

@@ -89,8 +89,8 @@ configure() {
     "-DCUDAToolkit_ROOT=$(find_cuda)" "$@" >/dev/null
 }
 
-# build_target TARGET
+# build_target TARGET...
 build_target() {
   say "building in $build"
-  cmake --build "$build" --parallel "$(nproc)" --target "$1" >&2
+  cmake --build "$build" --parallel "$(nproc)" --target "$@" >&2
 }

@@ -17,6 +17,9 @@
 namespace rowjit {
 
 class Graph;
+struct ValueAccess;
+
+#pragma GCC visibility push(default)
 
 // A value in a program under construction, or a number that has yet to join one.
 class Value {
@@ -130,5 +133,7 @@ Value sum_rows(const Value& a);
 
 // a / sum(a)
 Value normalize(const Value& a);
+
+#pragma GCC visibility pop
 
 }  // namespace rowjit

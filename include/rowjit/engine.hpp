@@ -4,40 +4,92 @@
 //   engine.run(rowjit::Call(softmax).bind("x", x).bind("y", y), stream);
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "rowjit/op.hpp"
+#include "rowjit/pattern.hpp"
 
 struct CUstream_st;
 
 namespace rowjit {
 
+class KernelCache;
+
+#pragma GCC visibility push(default)
+
 // The same type as CUstream and cudaStream_t.
 using Stream = CUstream_st*;
 
+// What a call does whose kernel is neither in memory nor on disk.
+enum class Jit : std::uint8_t {
+  on,          // It waits for the compile.
+  background,  // It runs the general kernel, while its own compiles on another thread.
+  off,         // It runs the general kernel. NVRTC is never needed.
+};
+
+struct LogEvent {
+  enum class Kind : std::uint8_t {
+    disk_hit,
+    compile,
+    miss,  // The first call that the general kernel takes for this one.
+    warning,
+  };
+
+  Kind kind = Kind::warning;
+  std::string message;      // One line that tells all of it.
+  std::string kernel = {};  // Its name; empty for a warning.
+  double seconds = 0;       // That the disk hit or the compile took.
+};
+
+// What is unset comes from the environment.
 struct EngineOptions {
   // Where compiled kernels are kept; an empty path keeps none. Unset: ROWJIT_CACHE_DIR, else
   // $XDG_CACHE_HOME/rowjit, else ~/.cache/rowjit.
   std::optional<std::filesystem::path> cache_dir = {};
 
+  // Unset: ROWJIT_CACHE_MAX_BYTES, else 256 MiB.
+  std::optional<std::uint64_t> cache_max_bytes = {};
+
   // Where each kernel's source is saved as it is first used. Unset: ROWJIT_DUMP_DIR, else nowhere.
   std::optional<std::filesystem::path> dump_dir = {};
 
+  // Unset: ROWJIT_JIT, else on.
+  std::optional<Jit> jit = {};
+
+  // A row's bits then depend only on its values and its width, and not on the other rows, its
+  // place among them, or the layout. The general kernel is then never used.
+  bool batch_invariant = false;
+
   // Whether schedules may use programmatic dependent launch on GPUs that have it.
   bool dependent_launch = true;
+
+  // Called on any thread, one event at a time. It must not use the engine, and what it throws is
+  // dropped. Unset: warnings go to stderr, and with ROWJIT_LOG=1 all events do.
+  std::function<void(const LogEvent&)> log = {};
 };
 
 struct EngineCounters {
+  std::uint64_t hits = 0;           // Calls whose own kernel was in memory.
+  std::uint64_t general_calls = 0;  // Calls that ran the general kernel in its place.
   std::uint64_t disk_hits = 0;
   std::uint64_t compiles = 0;
+  double disk_seconds = 0;
+  double compile_seconds = 0;
 };
 
-// Safe to use from many threads. Nothing touches the driver or NVRTC before the first call.
+// Called as each kernel is done, on any thread, one at a time.
+using Progress = std::function<void(std::size_t done, std::size_t total)>;
+
+// Serves many threads, streams and contexts. Nothing touches the driver or NVRTC before the first
+// call. It must outlive the work that it enqueues, and the graphs that have captured some.
 class Engine {
  public:
   explicit Engine(const EngineOptions& options = {});
@@ -52,17 +104,23 @@ class Engine {
   // the primary context of device 0.
   void run(const Call& call, Stream stream = nullptr);
 
-  // Compiles and loads what `run` would need for this call, and launches nothing.
+  // Compiles what `run` would need for this call, and loads it into the stream's context.
   void prepare(const Call& call, Stream stream = nullptr);
 
-  // The CUDA source of the kernel that `run` uses for this call.
+  // The same, in parallel, for every call of these families, and for their general kernels.
+  void prepare(const std::vector<CallPattern>& patterns, Stream stream = nullptr,
+               const Progress& progress = {});
+
+  // Enough for Call::use_workspace. It compiles nothing, and is 0 for most calls.
+  [[nodiscard]] std::size_t workspace_bytes(const Call& call, Stream stream = nullptr);
+
+  // The CUDA source of the call's own kernel.
   [[nodiscard]] std::string source(const Call& call, Stream stream = nullptr);
 
   [[nodiscard]] EngineCounters counters() const;
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<KernelCache> kernels_;
 };
 
 // The CUDA source for a call on an architecture such as "sm_90". It needs no GPU and no NVRTC,
@@ -72,5 +130,7 @@ std::string kernel_source(const Call& call, std::string_view arch);
 // Computes a call in float64 on the CPU, rounding once at the store. Its tensors are in host
 // memory. This is the reference that kernels are checked against; it is not fast.
 void interpret(const Call& call);
+
+#pragma GCC visibility pop
 
 }  // namespace rowjit

@@ -6,6 +6,8 @@
 
 namespace rowjit {
 
+#pragma GCC visibility push(default)
+
 class Error : public std::runtime_error {
  public:
   enum class Cause {
@@ -21,5 +23,7 @@ class Error : public std::runtime_error {
  private:
   Cause cause_;
 };
+
+#pragma GCC visibility pop
 
 }  // namespace rowjit

@@ -12,6 +12,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,10 +23,13 @@
 
 namespace rowjit {
 
+struct CallAccess;
+struct OpDefinition;
+
+#pragma GCC visibility push(default)
+
 inline constexpr std::size_t kMaxOperands = 16;
 inline constexpr std::size_t kMaxSettings = 16;
-
-struct OpDefinition;
 
 // A row program with named operands. Immutable, cheap to copy, and safe to share among threads.
 class Op {
@@ -77,6 +81,10 @@ class Call {
   // The axis to reduce along; negative values count from the end. The default is -1.
   Call& along(int axis);
 
+  // Device memory for the few kernels that need some, in place of the engine's stream-ordered
+  // pool. It is the call's alone until the call has finished. Null goes back to the pool.
+  Call& use_workspace(void* data, std::size_t bytes);
+
   // The dtype and shape that each output must have. Only the inputs need to be bound, and their
   // data may be null. An op with no input takes the dtype from an output that is bound.
   [[nodiscard]] std::vector<OutputInfo> outputs() const;
@@ -89,8 +97,11 @@ class Call {
 
   Op op_;
   int axis_ = -1;
+  std::span<std::byte> workspace_;
   std::array<std::optional<Tensor>, kMaxOperands> tensors_;
   std::array<std::optional<Scalar>, kMaxSettings> settings_;
 };
+
+#pragma GCC visibility pop
 
 }  // namespace rowjit

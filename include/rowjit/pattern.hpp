@@ -16,6 +16,8 @@
 
 namespace rowjit {
 
+#pragma GCC visibility push(default)
+
 // A number, or a name that stands for any size from `first` to `last`.
 struct Dimension {
   static constexpr std::int64_t kNoEnd = std::numeric_limits<std::int64_t>::max();
@@ -60,5 +62,7 @@ struct CallPattern {
 
 // One checked pattern for each op, dtype and shape of a workload file.
 std::vector<CallPattern> read_workload(const std::filesystem::path& path);
+
+#pragma GCC visibility pop
 
 }  // namespace rowjit

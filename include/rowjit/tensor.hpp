@@ -12,10 +12,16 @@
 
 namespace rowjit {
 
+#pragma GCC visibility push(default)
+
 enum class DType : std::uint8_t { f16, bf16, f32, f64, i32, i64, boolean };
 
 std::string_view name_of(DType dtype);
-std::size_t size_of(DType dtype);
+
+constexpr std::size_t size_of(DType dtype) {
+  constexpr std::array<std::uint8_t, 7> kSizes{2, 2, 4, 8, 4, 8, 1};
+  return kSizes.at(static_cast<std::size_t>(dtype));
+}
 
 // Takes the usual spellings ("f16", "float16", "half") in any letter case.
 DType parse_dtype(std::string_view name);
@@ -39,7 +45,11 @@ class Dims {
   std::int64_t operator[](std::size_t index) const { return values_[index]; }
   std::int64_t& operator[](std::size_t index) { return values_[index]; }
 
-  bool operator==(const Dims&) const = default;
+  bool operator==(const Dims& other) const {
+    std::size_t same = 0;
+    while (same < size_ && values_[same] == other.values_[same]) ++same;
+    return same == size_ && size_ == other.size_;
+  }
 
  private:
   std::array<std::int64_t, kMaxRank> values_{};
@@ -52,5 +62,7 @@ struct Tensor {
   Dims shape;
   Dims strides = {};  // In elements, and of any sign. Empty means dense and row-major.
 };
+
+#pragma GCC visibility pop
 
 }  // namespace rowjit

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "support/environment.hpp"
+#include "compile/nvrtc_file.hpp"
 #include "support/error.hpp"
 #include "support/shared_library.hpp"
 #include "support/text.hpp"
@@ -33,6 +33,7 @@ struct Nvrtc {
 #undef ROWJIT_DECLARE
   std::string version;
   std::vector<int> archs;
+  std::vector<const char*> own_options;  // That do not change what it makes.
 
   void check(nvrtcResult result, std::string_view action) const {
     if (result != NVRTC_SUCCESS) {
@@ -42,25 +43,10 @@ struct Nvrtc {
 };
 
 SharedLibrary open_library() {
-  const Environment environment = read_environment();
   std::string reason;
-  if (!environment.nvrtc.empty()) {
-    if (auto library = SharedLibrary::open(environment.nvrtc, reason)) return *library;
-    fail_environment("cannot load NVRTC from {} ({}); correct or unset ROWJIT_NVRTC",
-                     quote(environment.nvrtc.string()), reason);
-  }
-  // The empty directory leaves the search to the loader.
-  std::vector<fs::path> directories{""};
-  if (!environment.cuda_home.empty()) directories.push_back(environment.cuda_home / "lib64");
-  directories.insert(directories.end(), {ROWJIT_NVRTC_DIRECTORY, "/usr/local/cuda/lib64"});
-  for (const fs::path& directory : directories) {
-    for (const char* file : {"libnvrtc.so.13", "libnvrtc.so.12"}) {
-      if (auto library = SharedLibrary::open(directory / file, reason)) return *library;
-    }
-  }
-  fail_environment(
-      "cannot find NVRTC (libnvrtc.so.13 or libnvrtc.so.12); install the CUDA toolkit or the "
-      "nvidia-cuda-nvrtc wheel, or set ROWJIT_NVRTC to the library's path");
+  if (auto library = SharedLibrary::open(nvrtc_file().path, reason)) return *library;
+  fail_environment("cannot load NVRTC from {} ({}); set ROWJIT_NVRTC to a good copy",
+                   quote(nvrtc_file().path.string()), reason);
 }
 
 Nvrtc load() {
@@ -77,6 +63,10 @@ Nvrtc load() {
     fail_environment("{} is NVRTC {}, but rowjit needs {}.0 or later", quote(library.path()),
                      api.version, kOldestMajor);
   }
+  // The front end runs under one lock for all threads, and this shortens it.
+  if (std::pair(major, minor) >= std::pair(12, 4)) api.own_options.push_back("--minimal");
+  // For a cache of its own, NVRTC would start the driver, after which a process cannot fork.
+  if (std::pair(major, minor) >= std::pair(12, 9)) api.own_options.push_back("--no-cache");
   // NVRTC opens this by its bare name, which fails where the loader does not search, as in a wheel.
   std::string ignored;
   const fs::path directory = fs::path(library.path()).parent_path();
@@ -132,8 +122,7 @@ Compiled compile(const CompileRequest& request) {
       &program, api.nvrtcDestroyProgram);
 
   const std::vector<std::string> options = request.options();
-  std::vector<const char*> arguments;
-  arguments.reserve(options.size());
+  std::vector<const char*> arguments = api.own_options;
   for (const std::string& option : options) arguments.push_back(option.c_str());
   const nvrtcResult result =
       api.nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data());

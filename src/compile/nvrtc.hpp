@@ -12,7 +12,7 @@ struct CompileRequest {
   int arch = 0;
   std::vector<std::string> extra_options = {};
 
-  // Every option that the compiler gets.
+  // Every option that has a say in the result.
   [[nodiscard]] std::vector<std::string> options() const;
 };
 
@@ -27,7 +27,7 @@ Compiled compile(const CompileRequest& request);
 // Reads the report of --ptxas-options=-v from a compiler's log.
 int spilled_bytes(const std::string& log);
 
-// Identifies the build of NVRTC in use, such as "13.0".
+// Such as "13.0".
 const std::string& compiler_version();
 
 }  // namespace rowjit

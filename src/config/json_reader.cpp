@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <set>
 
 #include "support/error.hpp"
@@ -51,6 +52,15 @@ void JsonValue::allow_keys(const std::vector<std::string>& keys) const {
   }
 }
 
+void JsonValue::check_version(std::string_view what, int newest) const {
+  const JsonValue version = at("version");
+  const std::int64_t number = version.integer(1, std::numeric_limits<std::int64_t>::max());
+  if (number > newest) {
+    version.fail(fmt::format("this rowjit reads {} up to version {}, not {}; upgrade it", what,
+                             newest, number));
+  }
+}
+
 std::optional<JsonValue> JsonValue::find(const std::string& key) const {
   expect(value_->is_object(), "an object");
   const auto found = value_->find(key);
@@ -85,6 +95,11 @@ std::vector<JsonValue> JsonValue::items() const {
 std::string JsonValue::string() const {
   expect(value_->is_string(), "a string");
   return value_->get<std::string>();
+}
+
+bool JsonValue::boolean() const {
+  expect(value_->is_boolean(), "true or false");
+  return value_->get<bool>();
 }
 
 std::int64_t JsonValue::integer(std::int64_t lowest, std::int64_t highest) const {

@@ -25,6 +25,9 @@ class JsonValue {
   // The value must be an object with no keys but these.
   void allow_keys(const std::vector<std::string>& keys) const;
 
+  // Of a document. `what` is the plural of its kind.
+  void check_version(std::string_view what, int newest) const;
+
   [[nodiscard]] std::optional<JsonValue> find(const std::string& key) const;
   [[nodiscard]] JsonValue at(const std::string& key) const;
   [[nodiscard]] std::vector<std::pair<std::string, JsonValue>> members() const;
@@ -33,6 +36,7 @@ class JsonValue {
 
   [[nodiscard]] bool is_string() const { return value_->is_string(); }
   [[nodiscard]] std::string string() const;
+  [[nodiscard]] bool boolean() const;
   [[nodiscard]] std::int64_t integer(std::int64_t lowest, std::int64_t highest) const;
 
   // true and false count as 1 and 0.

@@ -12,7 +12,7 @@
 namespace rowjit {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kWorkloadVersion = 1;
 constexpr std::int64_t kLargestInteger = std::numeric_limits<std::int64_t>::max();
 
 std::vector<JsonValue> some_items(const JsonValue& list) {
@@ -113,11 +113,7 @@ void read_entry(const JsonValue& entry, const std::filesystem::path& directory,
 std::vector<CallPattern> read_workload(const std::filesystem::path& path) {
   const nlohmann::json document = read_json(path);
   const JsonValue root(document, path.string());
-  const JsonValue version = root.at("version");
-  if (const std::int64_t number = version.integer(1, kLargestInteger); number > kFormatVersion) {
-    version.fail(fmt::format("this rowjit reads workloads up to version {}, not {}; upgrade it",
-                             kFormatVersion, number));
-  }
+  root.check_version("workloads", kWorkloadVersion);
   root.allow_keys({"version", "workloads"});
   std::vector<CallPattern> patterns;
   for (const JsonValue& entry : some_items(root.at("workloads")))

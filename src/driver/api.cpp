@@ -33,7 +33,7 @@ std::string_view mend_for(CUresult result) {
   }
 }
 
-DriverApi load() {
+DriverApi load_driver() {
   std::string reason;
   const auto library = SharedLibrary::open("libcuda.so.1", reason);
   if (!library) {
@@ -56,12 +56,11 @@ DriverApi load() {
 }  // namespace
 
 const DriverApi& driver() {
-  static const DriverApi api = load();
+  static const DriverApi api = load_driver();
   return api;
 }
 
-void check_cuda(CUresult result, std::string_view action) {
-  if (result == CUDA_SUCCESS) return;
+void fail_cuda(CUresult result, std::string_view action) {
   fail_environment("cannot {}: {}{}", action, describe(driver(), result), mend_for(result));
 }
 

@@ -9,15 +9,16 @@
 #define ROWJIT_DRIVER_FUNCTIONS(X) \
   X(cuInit) X(cuGetErrorName) X(cuGetErrorString) X(cuDriverGetVersion) \
   X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
-  X(cuDevicePrimaryCtxRetain) X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
+  X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxGetState) \
+  X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
   X(cuCtxGetDevice) X(cuStreamGetCtx) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) \
   X(cuLibraryLoadData) X(cuLibraryUnload) X(cuLibraryGetKernel) X(cuKernelSetAttribute) \
   X(cuKernelGetFunction) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernelEx) \
   X(cuMemAlloc) X(cuMemFree) X(cuMemcpyAsync) X(cuMemsetD8Async) \
   X(cuMemPoolCreate) X(cuMemPoolDestroy) X(cuMemPoolSetAttribute) X(cuMemAllocFromPoolAsync) \
   X(cuMemFreeAsync) X(cuThreadExchangeStreamCaptureMode) \
-  X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiate) X(cuGraphLaunch) \
-  X(cuGraphDestroy) X(cuGraphExecDestroy) \
+  X(cuStreamIsCapturing) X(cuStreamBeginCapture) X(cuStreamEndCapture) \
+  X(cuGraphInstantiate) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
   X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)
 // clang-format on
 
@@ -35,8 +36,12 @@ struct DriverApi {
 // Throws where there is no driver or no GPU.
 const DriverApi& driver();
 
-// Throws unless the result is success. `action` completes "cannot ...".
-void check_cuda(CUresult result, std::string_view action);
+// `action` completes "cannot ...".
+[[noreturn]] void fail_cuda(CUresult result, std::string_view action);
+
+inline void check_cuda(CUresult result, std::string_view action) {
+  if (result != CUDA_SUCCESS) fail_cuda(result, action);
+}
 
 // For destructors, which cannot throw: prints a warning instead.
 void warn_cuda(CUresult result, std::string_view action) noexcept;

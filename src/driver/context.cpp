@@ -1,6 +1,7 @@
 #include "driver/context.hpp"
 
 #include <array>
+#include <atomic>
 
 #include "support/error.hpp"
 
@@ -9,8 +10,17 @@ namespace {
 
 // It stays retained, as the CUDA runtime's does: releasing it would free the caller's memory.
 CUcontext primary_context() {
-  CUcontext context = nullptr;
-  check_cuda(driver().cuDevicePrimaryCtxRetain(&context, first_device()), "open the GPU");
+  static std::atomic<CUcontext> retained = nullptr;
+  const CUdevice device = first_device();
+  unsigned flags = 0;
+  int is_active = 0;
+  check_cuda(driver().cuDevicePrimaryCtxGetState(device, &flags, &is_active), "open the GPU");
+  CUcontext context = retained;
+  // After a reset of the device it must be retained again.
+  if (context == nullptr || is_active == 0) {
+    check_cuda(driver().cuDevicePrimaryCtxRetain(&context, device), "open the GPU");
+    retained = context;
+  }
   return context;
 }
 
@@ -21,15 +31,22 @@ bool is_default(CUstream stream) {
 }  // namespace
 
 ContextScope::ContextScope(CUstream stream) {
-  const DriverApi& api = driver();
   CUcontext current = nullptr;
-  check_cuda(api.cuCtxGetCurrent(&current), "get the current context");
+  check_cuda(driver().cuCtxGetCurrent(&current), "get the current context");
   CUcontext wanted = current;
   if (!is_default(stream)) {
-    check_cuda(api.cuStreamGetCtx(stream, &wanted), "get the stream's context");
+    check_cuda(driver().cuStreamGetCtx(stream, &wanted), "get the stream's context");
   } else if (current == nullptr) {
     wanted = primary_context();
   }
+  enter(wanted, current);
+}
+
+ContextScope::ContextScope(CUcontext context) { enter(context, nullptr); }
+
+void ContextScope::enter(CUcontext wanted, CUcontext current) {
+  const DriverApi& api = driver();
+  context_ = wanted;
   has_pushed_ = wanted != current;
   if (has_pushed_) check_cuda(api.cuCtxPushCurrent(wanted), "enter the stream's context");
   const CUresult result = api.cuCtxGetDevice(&device_);
@@ -50,6 +67,12 @@ RelaxedCaptureScope::RelaxedCaptureScope() {
 
 RelaxedCaptureScope::~RelaxedCaptureScope() {
   warn_cuda(driver().cuThreadExchangeStreamCaptureMode(&mode_), "restore stream capture");
+}
+
+bool is_capturing(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  check_cuda(driver().cuStreamIsCapturing(stream, &status), "ask whether the stream is captured");
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 CUdevice first_device() {

@@ -13,13 +13,18 @@ namespace rowjit {
 class ContextScope {
  public:
   explicit ContextScope(CUstream stream = nullptr);
+  explicit ContextScope(CUcontext context);
   ~ContextScope();
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
 
+  [[nodiscard]] CUcontext context() const { return context_; }
   [[nodiscard]] CUdevice device() const { return device_; }
 
  private:
+  void enter(CUcontext wanted, CUcontext current);
+
+  CUcontext context_ = nullptr;
   bool has_pushed_ = false;
   CUdevice device_ = 0;
 };
@@ -36,6 +41,8 @@ class RelaxedCaptureScope {
  private:
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
+
+bool is_capturing(CUstream stream);
 
 struct DeviceFacts {
   std::string name;

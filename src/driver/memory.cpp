@@ -50,6 +50,11 @@ MemoryPool::MemoryPool(CUdevice device) {
   cuuint64_t retained = kRetainedBytes;
   check_cuda(driver().cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &retained),
              "configure the pool for workspaces");
+  // Otherwise the pool may make one stream wait for another, to reuse what that one has freed.
+  int allows = 0;
+  check_cuda(driver().cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
+                                            &allows),
+             "configure the pool for workspaces");
 }
 
 MemoryPool::Lease::Lease(const MemoryPool& pool, std::size_t bytes, CUstream stream)

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "driver/context.hpp"
 #include "driver/handle.hpp"
 
 namespace rowjit {
@@ -46,6 +47,7 @@ class MemoryPool {
     [[nodiscard]] void* data() const;
 
    private:
+    RelaxedCaptureScope relaxed_;  // Another stream may be being captured.
     CUdeviceptr address_ = 0;
     CUstream stream_;
   };

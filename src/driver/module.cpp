@@ -38,11 +38,15 @@ void Entry::launch(unsigned blocks, void** arguments, CUstream stream) const {
       "launch a kernel");
 }
 
-int Entry::blocks_per_sm() const {
+CUfunction Entry::load() const {
   CUfunction function = nullptr;
   check_cuda(driver().cuKernelGetFunction(&function, kernel_), "load a kernel");
+  return function;
+}
+
+int Entry::blocks_per_sm() const {
   int blocks = 0;
-  check_cuda(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, shape_.threads,
+  check_cuda(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, load(), shape_.threads,
                                                                   shape_.shared_bytes),
              "find a kernel's occupancy");
   return blocks;

@@ -22,6 +22,9 @@ class Entry {
 
   void launch(unsigned blocks, void** arguments, CUstream stream) const;
 
+  // Loads it into the current context, which its first launch there would do otherwise.
+  CUfunction load() const;
+
   // How many of its blocks an SM runs at once. It needs a current context.
   [[nodiscard]] int blocks_per_sm() const;
 

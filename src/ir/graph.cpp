@@ -113,15 +113,14 @@ void Graph::output(std::string_view name, NodeId value, std::optional<DType> dty
 
 Program Graph::finish(std::string_view name) const {
   if (program_.outputs.empty()) fail_input("the program {} has no output", quote(name));
-  const std::size_t leader = program_.first_tiled_operand();
-  if (!program_.is_tiled(leader) ||
-      (!program_.inputs.empty() && leader >= program_.inputs.size())) {
+  Program program = program_;
+  program.name = name;
+  program = canonical(std::move(program));
+  if (program.leader >= (program.inputs.empty() ? program.outputs.size() : program.inputs.size())) {
     fail_input("the program {} has no input with a value for each column, so it has no width",
                quote(name));
   }
-  Program program = program_;
-  program.name = name;
-  return canonical(std::move(program));
+  return program;
 }
 
 NodeId Graph::insert(const Node& node) {
@@ -164,7 +163,7 @@ void Graph::check_new_name(std::string_view name) const {
 }
 
 void Graph::check_room_for_operand(std::string_view name) const {
-  if (program_.operand_count() == kMaxOperands) {
+  if (program_.inputs.size() + program_.outputs.size() == kMaxOperands) {
     fail_input("no room for {}: a program may have {} inputs and outputs in all", quote(name),
                kMaxOperands);
   }

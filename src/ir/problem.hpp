@@ -22,8 +22,8 @@ inline constexpr std::size_t kMaxRowAxes = kMaxRank - 1;
 
 // Where an operand's elements lie, in elements. Kernels get these as they are.
 struct Strides {
-  std::int64_t column = 0;
-  std::array<std::int64_t, kMaxRowAxes> rows{};
+  std::int64_t column;
+  std::array<std::int64_t, kMaxRowAxes> rows;
 
   bool operator==(const Strides&) const = default;
 };
@@ -34,7 +34,7 @@ struct RowAxes {
   std::int64_t height = 1;  // The value of `height`.
   std::int64_t count = 1;
   std::array<std::int64_t, kMaxRowAxes> sizes{1};
-  Strides row_index;  // The value of `row` is a row's offset under these.
+  Strides row_index{};  // The value of `row` is a row's offset under these.
 
   [[nodiscard]] std::int64_t offset_of(std::int64_t row, const Strides& strides) const {
     std::int64_t offset = 0;
@@ -50,7 +50,7 @@ struct Problem {
   std::int64_t rows = 0;
   std::int64_t width = 0;
   RowAxes axes;
-  std::array<Strides, kMaxOperands> strides{};
+  std::array<Strides, kMaxOperands> strides;  // Set only for the operands that there are.
   std::array<std::byte*, kMaxOperands> data{};
   std::array<Number, kMaxSettings> params{};
 

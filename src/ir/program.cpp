@@ -37,6 +37,11 @@ Program canonical(Program program) {
   program.uses_row_index = std::ranges::any_of(program.nodes, [](const Node& node) {
     return node.kind == Kind::row || node.kind == Kind::height;
   });
+  program.extents.clear();
+  for (const Input& input : program.inputs)
+    program.extents.push_back(input.per_row ? Extent::row : Extent::element);
+  for (const Output& output : program.outputs) program.extents.push_back(output.extent);
+  program.leader = std::ranges::find(program.extents, Extent::element) - program.extents.begin();
   program.row_sums.clear();
   for (NodeId id = 0; id < program.size(); ++id) {
     if (program[id].is_row_sum()) program.row_sums.push_back(id);

@@ -45,6 +45,10 @@ struct Program {
   std::vector<Param> params;
   std::vector<Output> outputs;
   std::vector<Node> nodes;
+
+  // canonical() sets the rest. Every call looks at them, so they are worked out once.
+  std::vector<Extent> extents;  // By operand.
+  std::size_t leader = 0;  // The first operand with a value for each element. Its layout leads.
   bool uses_row_index = false;  // Whether `row` or `height` appears in it.
   std::vector<NodeId> row_sums;
   Digest digest;  // Of the printed form, so equal programs share their kernels.
@@ -53,23 +57,13 @@ struct Program {
   [[nodiscard]] NodeId size() const { return static_cast<NodeId>(nodes.size()); }
 
   // Operands are numbered with the inputs first, then the outputs.
-  [[nodiscard]] std::size_t operand_count() const { return inputs.size() + outputs.size(); }
+  [[nodiscard]] std::size_t operand_count() const { return extents.size(); }
   [[nodiscard]] const std::string& operand_name(std::size_t operand) const {
     return operand < inputs.size() ? inputs[operand].name : outputs[operand - inputs.size()].name;
   }
-  [[nodiscard]] Extent extent(std::size_t operand) const {
-    if (operand >= inputs.size()) return outputs[operand - inputs.size()].extent;
-    return inputs[operand].per_row ? Extent::row : Extent::element;
-  }
+  [[nodiscard]] Extent extent(std::size_t operand) const { return extents[operand]; }
   [[nodiscard]] bool is_tiled(std::size_t operand) const {
-    return extent(operand) == Extent::element;
-  }
-
-  // The first with a value for each element. Its layout leads the others'.
-  [[nodiscard]] std::size_t first_tiled_operand() const {
-    std::size_t operand = 0;
-    while (operand + 1 < operand_count() && !is_tiled(operand)) ++operand;
-    return operand;
+    return extents[operand] == Extent::element;
   }
 };
 

@@ -21,7 +21,7 @@ void check_size_rules(const OpDefinition& op, const Operand& operand, const Dims
     fail_input("{}: '{}' has the shape {}, but its rank must be {}", op.name, operand.name,
                to_string(shape), to_string(operand.ranks));
   }
-  if (!operand.elements.has(element_count(shape))) {
+  if (operand.elements != CountRange{} && !operand.elements.has(element_count(shape))) {
     fail_input("{}: '{}' has the shape {}, but its number of elements must be {}", op.name,
                operand.name, to_string(shape), to_string(operand.elements));
   }
@@ -53,7 +53,7 @@ void check_tensor(const OpDefinition& op, const Operand& operand, const Tensor& 
     fail_input("{}: the strides {} of '{}' span more than 2^56 elements", op.name,
                to_string(tensor.strides), operand.name);
   }
-  if (reinterpret_cast<std::uintptr_t>(tensor.data) % size_of(tensor.dtype) != 0) {
+  if ((reinterpret_cast<std::uintptr_t>(tensor.data) & (size_of(tensor.dtype) - 1)) != 0) {
     fail_input("{}: the address of '{}' is not a multiple of {}, the size of its elements", op.name,
                operand.name, size_of(tensor.dtype));
   }
@@ -87,36 +87,16 @@ Tensor needed_output(const Call& call, std::size_t index, DType call_dtype, cons
           shape_of_operand(call, index, whole, 1)};
 }
 
-Problem problem_of(const Call& call, bool is_planning) {
-  const OpDefinition& op = call.op().definition();
-  Choices choices = check_operands(call);
-  if ((choices.operands >> op.inputs.size()).none()) {
-    if (!is_planning)
-      fail_input("{} needs the output '{}'", op.name, join(names_of(op.outputs), "' or '"));
-    for (std::size_t i = op.inputs.size(); i < op.operand_count(); ++i) choices.operands[i] = true;
-  }
-  const Dims whole = shape_of_call(call, choices.dtype);
-  const Variant& variant = op.variant(choices);
-
+// Every operand that is wanted is bound, and `whole` is the call's shape.
+Problem problem_of(const Call& call, const Choices& choices, const Dims& whole) {
+  const Variant& variant = call.op().definition().variant(choices);
   Problem problem;
   problem.signature.program = &variant.program;
-  std::array<Tensor, kMaxOperands> tensors;
+  std::array<const Tensor*, kMaxOperands> tensors;
   for (std::size_t i = 0; i < variant.operands.size(); ++i) {
-    const std::size_t index = variant.operands[i];
-    const std::optional<Tensor>& bound = CallAccess::tensor(call, index);
-    if (index < op.inputs.size()) {
-      tensors[i] = *bound;
-    } else {
-      tensors[i] = needed_output(call, index, choices.dtype, whole);
-      if (bound && bound->shape == tensors[i].shape) {
-        tensors[i] = *bound;
-      } else if (bound && (!is_planning || bound->data != nullptr)) {
-        fail_input("{}: '{}' has the shape {}, but must have {}", op.name, op.operand(index).name,
-                   to_string(bound->shape), to_string(tensors[i].shape));
-      }
-    }
-    problem.signature.dtypes[i] = tensors[i].dtype;
-    if (tensors[i].dtype == DType::f64) problem.signature.compute = DType::f64;
+    tensors[i] = &*CallAccess::tensor(call, variant.operands[i]);
+    problem.signature.dtypes[i] = tensors[i]->dtype;
+    if (tensors[i]->dtype == DType::f64) problem.signature.compute = DType::f64;
   }
   arrange_rows(problem, whole, checked_axis(call, whole.size()),
                std::span(tensors).first(variant.operands.size()));
@@ -127,6 +107,24 @@ Problem problem_of(const Call& call, bool is_planning) {
                             : Number::of_integer(integer_value(value).value());
   }
   return problem;
+}
+
+void check_output_shape(const Call& call, std::size_t index, const Dims& whole) {
+  const Dims& shape = CallAccess::tensor(call, index)->shape;
+  if (call.op().definition().operand(index).extent == Extent::element && shape == whole) return;
+  if (const Dims needed = shape_of_operand(call, index, whole, 1); shape != needed) {
+    fail_input("{}: '{}' has the shape {}, but must have {}", call.op().name(),
+               call.op().definition().operand(index).name, to_string(shape), to_string(needed));
+  }
+}
+
+void check_workspace_is_apart(const Call& call, std::size_t index) {
+  const std::span<std::byte> bytes = CallAccess::workspace(call);
+  const auto size = static_cast<std::int64_t>(std::min(bytes.size(), std::size_t{1} << 56));
+  if (overlap({bytes.data(), DType::boolean, {size}}, *CallAccess::tensor(call, index))) {
+    fail_input("{}: the workspace overlaps '{}'", call.op().name(),
+               call.op().definition().operand(index).name);
+  }
 }
 
 bool is_same_view(const Tensor& a, const Tensor& b) {
@@ -173,20 +171,42 @@ DType dtype_of_call(const Call& call) {
   return first_float.value_or(DType::f32);
 }
 
-Problem check_shapes(const Call& call) { return problem_of(call, true); }
+Problem check_shapes(const Call& call) {
+  const OpDefinition& op = call.op().definition();
+  Choices choices = check_operands(call);
+  const bool wants_all = (choices.operands >> op.inputs.size()).none();
+  const Dims whole = shape_of_call(call, choices.dtype);
+  Call completed = call;
+  for (std::size_t i = op.inputs.size(); i < op.operand_count(); ++i) {
+    if (!wants_all && !choices.operands[i]) continue;
+    choices.operands[i] = true;
+    const Tensor needed = needed_output(call, i, choices.dtype, whole);
+    const std::optional<Tensor>& bound = CallAccess::tensor(call, i);
+    if (!bound || (bound->data == nullptr && bound->shape != needed.shape))
+      completed.bind(op.operand(i).name, needed);
+    check_output_shape(completed, i, whole);
+  }
+  return problem_of(completed, choices, whole);
+}
 
 Problem check(const Call& call) {
-  const Problem problem = problem_of(call, false);
   const OpDefinition& op = call.op().definition();
-  for (std::size_t i = 0; i < op.operand_count(); ++i) {
+  const Choices choices = check_operands(call);
+  const std::size_t inputs = op.inputs.size();
+  if ((choices.operands >> inputs).none())
+    fail_input("{} needs the output '{}'", op.name, join(names_of(op.outputs), "' or '"));
+  const Dims whole = shape_of_call(call, choices.dtype);
+  for (std::size_t i = 0, count = op.operand_count(); i < count; ++i) {
     const std::optional<Tensor>& tensor = CallAccess::tensor(call, i);
     if (!tensor) continue;
+    if (i >= inputs) check_output_shape(call, i, whole);
     if (tensor->data == nullptr && element_count(tensor->shape) > 0) {
       fail_input("{}: the data of '{}' is null", op.name, op.operand(i).name);
     }
-    if (i >= op.inputs.size()) check_output_is_apart(call, i);
+    if (i >= inputs) check_output_is_apart(call, i);
+    if (!CallAccess::workspace(call).empty()) check_workspace_is_apart(call, i);
   }
-  return problem;
+  return problem_of(call, choices, whole);
 }
 
 std::vector<OutputInfo> Call::outputs() const {

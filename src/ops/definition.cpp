@@ -35,7 +35,9 @@ std::string to_string(const CountRange& range) {
 
 std::size_t OpDefinition::operand_index(std::string_view operand_name) const {
   for (std::size_t i = 0; i < operand_count(); ++i) {
-    if (operand(i).name == operand_name) return i;
+    // Names are short, and every call binds some: this is faster than a call of memcmp.
+    const auto same = [](char a, char b) { return a == b; };
+    if (std::ranges::equal(operand(i).name, operand_name, same)) return i;
   }
   std::vector<std::string> names = names_of(inputs);
   for (const Operand& output : outputs) names.push_back(output.name);
@@ -60,11 +62,11 @@ const Variant& OpDefinition::variant(const Choices& choices) const {
     std::erase_if(program.outputs, [&](const Output& output) {
       return !choices.operands[operand_index(output.name)];
     });
-    if (!program.is_tiled(program.first_tiled_operand())) {
-      fail_input("{} has no input, so it needs an output with a value for each element", name);
-    }
     auto made = std::make_unique<Variant>();
     made->program = canonical(std::move(program));
+    if (made->program.leader == made->program.operand_count()) {
+      fail_input("{} has no input, so it needs an output with a value for each element", name);
+    }
     for (std::size_t i = 0; i < made->program.operand_count(); ++i) {
       made->operands.push_back(operand_index(made->program.operand_name(i)));
     }

@@ -126,6 +126,8 @@ struct CallAccess {
     return call.tensors_[operand];
   }
 
+  static std::span<std::byte> workspace(const Call& call) { return call.workspace_; }
+
   // Refuses one that has no default and was not set.
   static Scalar setting(const Call& call, std::size_t index);
 };

@@ -43,6 +43,15 @@ Call& Call::set(std::string_view setting, Scalar value) {
   return *this;
 }
 
+Call& Call::use_workspace(void* data, std::size_t bytes) {
+  constexpr std::size_t kAlignment = 16;
+  if (reinterpret_cast<std::uintptr_t>(data) % kAlignment != 0) {
+    fail_input("{}: the address of the workspace is not a multiple of {}", op_.name(), kAlignment);
+  }
+  workspace_ = {static_cast<std::byte*>(data), data != nullptr ? bytes : 0};
+  return *this;
+}
+
 Call& Call::along(int axis) {
   axis_ = axis;
   return *this;

@@ -71,10 +71,37 @@ void add_bytes(Equation& equation, const Tensor& tensor, std::int64_t sign) {
   }
 }
 
+// The addresses of a tensor's lowest byte and past its highest. They are equal if it is empty.
+std::pair<std::uintptr_t, std::uintptr_t> bounds_of(const Tensor& tensor) {
+  std::int64_t lowest = 0;
+  std::int64_t end = 1;
+  for (std::size_t axis = tensor.shape.size(); axis-- > 0;) {
+    if (tensor.shape[axis] == 0) return {0, 0};
+    const std::int64_t reach =
+        (tensor.strides.empty() ? end : tensor.strides[axis]) * (tensor.shape[axis] - 1);
+    (reach < 0 ? lowest : end) += reach;
+  }
+  const auto address = reinterpret_cast<std::uintptr_t>(tensor.data);
+  return {address + lowest * size_of(tensor.dtype), address + end * size_of(tensor.dtype)};
+}
+
+// Whether each axis steps over all that comes after it, as in a slice of a row-major tensor.
+bool is_nested(const Tensor& tensor) {
+  std::int64_t reach = 0;
+  for (std::size_t axis = tensor.strides.size(); axis-- > 0;) {
+    if (tensor.shape[axis] <= 1) continue;
+    if (tensor.strides[axis] <= reach) return false;
+    reach += tensor.strides[axis] * (tensor.shape[axis] - 1);
+  }
+  return true;
+}
+
 }  // namespace
 
 bool overlap(const Tensor& a, const Tensor& b) {
-  if (element_count(a.shape) == 0 || element_count(b.shape) == 0) return false;
+  const auto [a_first, a_end] = bounds_of(a);
+  const auto [b_first, b_end] = bounds_of(b);
+  if (a_end <= b_first || b_end <= a_first) return false;
   Equation equation(reinterpret_cast<std::intptr_t>(b.data) -
                     reinterpret_cast<std::intptr_t>(a.data));
   add_bytes(equation, a, 1);
@@ -83,7 +110,7 @@ bool overlap(const Tensor& a, const Tensor& b) {
 }
 
 bool overlaps_itself(const Tensor& tensor) {
-  if (tensor.strides.empty() || element_count(tensor.shape) == 0) return false;
+  if (is_nested(tensor) || element_count(tensor.shape) == 0) return false;
   // Two elements differ first on some axis, and by anything on the later ones.
   for (std::size_t first = 0; first < tensor.shape.size(); ++first) {
     if (tensor.shape[first] == 1) continue;

@@ -1,102 +1,83 @@
 #include "ops/rows.hpp"
 
-#include <algorithm>
 #include <cstdlib>
-
-#include "support/shape.hpp"
 
 namespace rowjit {
 namespace {
 
-// One axis of the call: its size, and each operand's stride along it, then that of `row`.
-struct Axis {
-  std::int64_t size = 1;
-  std::array<std::int64_t, kMaxOperands + 1> strides{};
-};
-using Axes = std::array<Axis, kMaxRank>;
+// By axis of the call. Every call passes here, so only the entries that are used get a value.
+using AxisStrides = std::array<std::int64_t, kMaxRank>;
 
-Axes axes_of(const Program& program, const Dims& whole, std::size_t reduced,
-             std::span<const Tensor> tensors) {
-  Axes axes;
-  for (std::size_t i = 0; i < whole.size(); ++i) axes[i].size = whole[i];
-  for (std::size_t operand = 0; operand < tensors.size(); ++operand) {
-    const Tensor& tensor = tensors[operand];
-    const Dims strides = strides_of(tensor);
-    if (!has_rows(program.extent(operand))) {
-      if (!strides.empty()) axes[reduced].strides[operand] = strides[0];
-      continue;
-    }
-    const bool lacks_axis = !program.is_tiled(operand) && tensor.shape.size() < whole.size();
-    std::size_t own = strides.size();
-    for (std::size_t i = whole.size(); i-- > 0 && own > 0;) {
-      if (i == reduced && lacks_axis) continue;
-      if (tensor.shape[--own] != 1) axes[i].strides[operand] = strides[own];
-    }
+// 0 where the operand does not vary.
+void find_strides(const Tensor& tensor, Extent extent, std::size_t rank, std::size_t reduced,
+                  AxisStrides& strides) {
+  const bool has_all_axes = tensor.shape.size() == rank;
+  std::size_t own = tensor.shape.size();
+  std::int64_t dense = 1;
+  for (std::size_t axis = rank; axis-- > 0;) {
+    strides[axis] = 0;
+    const bool is_kept = axis == reduced ? has_columns(extent) : has_rows(extent);
+    if (own == 0 || !(is_kept || has_all_axes)) continue;
+    const std::int64_t size = tensor.shape[--own];
+    if (size != 1) strides[axis] = tensor.strides.empty() ? dense : tensor.strides[own];
+    dense *= size;
   }
-  return axes;
 }
 
-bool continues(const Axis& inner, const Axis& outer) {
-  return std::ranges::equal(inner.strides, outer.strides,
-                            [&](std::int64_t a, std::int64_t b) { return a * inner.size == b; });
-}
-
-// Rows run fastest where the first operand's elements are nearest, and merge where all can.
-std::size_t order_and_merge(Axes& axes, std::size_t count, std::size_t leader) {
-  const auto distance = [&](const Axis& axis) {
-    return static_cast<std::uint64_t>(std::abs(axis.strides[leader])) -
-           1;  // A stride of 0 is last.
-  };
-  for (std::size_t i = 1; i < count; ++i) {
-    for (std::size_t j = i; j > 0 && distance(axes[j]) < distance(axes[j - 1]); --j) {
-      std::swap(axes[j], axes[j - 1]);
-    }
-  }
-  std::size_t last = 0;
-  for (std::size_t i = 1; i < count; ++i) {
-    if (continues(axes[last], axes[i])) {
-      axes[last].size *= axes[i].size;
-    } else {
-      axes[++last] = axes[i];
-    }
-  }
-  return last + 1;
+// Rows run fastest where the leading operand's elements are nearest. A stride of 0 comes last.
+std::uint64_t distance_of(std::int64_t stride) {
+  return static_cast<std::uint64_t>(std::abs(stride)) - 1;
 }
 
 }  // namespace
 
 void arrange_rows(Problem& problem, const Dims& whole, std::size_t axis,
-                  std::span<const Tensor> tensors) {
+                  std::span<const Tensor* const> tensors) {
   const Program& program = problem.program();
-  const Axes all = axes_of(program, whole, axis, tensors);
-  problem.width = all[axis].size;
-  problem.rows = 1;
+  problem.width = whole.empty() ? 1 : whole[axis];
+  std::array<AxisStrides, kMaxOperands> strides;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    find_strides(*tensors[i], program.extent(i), whole.size(), axis, strides[i]);
+    problem.data[i] = static_cast<std::byte*>(tensors[i]->data);
+    problem.strides[i] = {};
+    if (has_columns(program.extent(i)))
+      problem.strides[i].column = problem.width > 1 ? strides[i][axis] : 1;
+  }
 
-  Axes others;
-  std::size_t count = 0;
-  bool is_last_other = true;
+  const AxisStrides& leader = strides[program.leader];
+  std::array<std::size_t, kMaxRank> order;
+  std::size_t others = 0;
+  std::size_t last_other = kMaxRank;
+  problem.rows = 1;
   for (std::size_t i = whole.size(); i-- > 0;) {
     if (i == axis) continue;
     problem.rows *= whole[i];
-    const bool gives_row_index = std::exchange(is_last_other, false);
-    if (gives_row_index) problem.axes.height = whole[i];
+    if (last_other == kMaxRank) problem.axes.height = whole[last_other = i];
     if (whole[i] == 1) continue;
-    others[count] = all[i];
-    others[count++].strides.back() = gives_row_index && program.uses_row_index ? 1 : 0;
+    std::size_t at = others++;
+    for (; at > 0 && distance_of(leader[i]) < distance_of(leader[order[at - 1]]); --at)
+      order[at] = order[at - 1];
+    order[at] = i;
   }
-  count = order_and_merge(others, count, program.first_tiled_operand());
 
-  problem.axes.count = static_cast<std::int64_t>(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    problem.axes.sizes[i] = others[i].size;
-    problem.axes.row_index.rows[i] = others[i].strides.back();
-  }
-  for (std::size_t operand = 0; operand < tensors.size(); ++operand) {
-    problem.data[operand] = static_cast<std::byte*>(tensors[operand].data);
-    Strides& strides = problem.strides[operand];
-    if (has_columns(program.extent(operand)))
-      strides.column = problem.width > 1 ? all[axis].strides[operand] : 1;
-    for (std::size_t i = 0; i < count; ++i) strides.rows[i] = others[i].strides[operand];
+  // An axis merges into the one before it where it continues that in every operand, and in `row`.
+  RowAxes& axes = problem.axes;
+  for (std::size_t k = 0; k < others; ++k) {
+    const std::size_t next = order[k];
+    const std::int64_t row_step = program.uses_row_index && next == last_other ? 1 : 0;
+    std::int64_t last = axes.count - 1;
+    bool continues = k > 0 && axes.row_index.rows[last] * axes.sizes[last] == row_step;
+    for (std::size_t i = 0; continues && i < tensors.size(); ++i)
+      continues = problem.strides[i].rows[last] * axes.sizes[last] == strides[i][next];
+    if (continues) {
+      axes.sizes[last] *= whole[next];
+      continue;
+    }
+    if (k > 0) last = axes.count++;
+    axes.sizes[last] = whole[next];
+    axes.row_index.rows[last] = row_step;
+    for (std::size_t i = 0; i < tensors.size(); ++i)
+      problem.strides[i].rows[last] = strides[i][next];
   }
 }
 

@@ -28,12 +28,17 @@ Dims broadcast_shape(const Call& call) {
   for (std::size_t i = 0; i < (op.inputs.empty() ? op.operand_count() : op.inputs.size()); ++i) {
     const std::optional<Tensor>& tensor = CallAccess::tensor(call, i);
     if (!tensor || op.operand(i).extent != Extent::element) continue;
+    if (whole.empty() || whole == tensor->shape) {
+      whole = tensor->shape;
+      continue;
+    }
     const std::optional<Dims> both = broadcast(whole, tensor->shape);
     if (!both) {
       fail_input("{}: the shape {} of '{}' does not broadcast with {}", op.name,
                  to_string(tensor->shape), op.operand(i).name, to_string(whole));
     }
     whole = *both;
+    element_count(whole);
   }
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
     const std::optional<Tensor>& tensor = CallAccess::tensor(call, i);
@@ -87,13 +92,12 @@ std::size_t checked_axis(const Call& call, std::size_t rank) {
     fail_input("{}: axis {} is out of range for rank {}; the valid range is [{}, {}]",
                call.op().name(), call.axis(), rank, -axes, axes - 1);
   }
-  return (call.axis() + axes) % axes;
+  return call.axis() < 0 ? call.axis() + axes : call.axis();
 }
 
 Dims shape_of_call(const Call& call, DType dtype) {
   const bool is_range = call.op().definition().shape_rule == ShapeRule::range;
   const Dims shape = is_range ? range_shape(call, dtype) : broadcast_shape(call);
-  element_count(shape);
   checked_axis(call, shape.size());
   return shape;
 }

@@ -10,7 +10,7 @@ namespace rowjit {
 // The index of the reduced axis. A 0-D tensor is one row of one element, and takes -1 or 0.
 std::size_t checked_axis(const Call& call, std::size_t rank);
 
-// By the op's shape rule. `dtype` is the call's.
+// By the op's shape rule. `dtype` is the call's. Each tensor's own size must have been checked.
 Dims shape_of_call(const Call& call, DType dtype);
 
 bool keeps_axis(const Call& call);

@@ -1,62 +1,87 @@
 #include "runtime/cubin_store.hpp"
 
-#include "support/environment.hpp"
+#include "compile/nvrtc_file.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
-#include "support/log.hpp"
 #include "support/stopwatch.hpp"
 
 namespace rowjit {
 
-CubinStore::CubinStore(const EngineOptions& options) {
-  const Environment environment = read_environment();
-  const std::filesystem::path cache_dir = options.cache_dir.value_or(environment.cache_dir);
-  if (!cache_dir.empty()) cache_.emplace(cache_dir);
-  lacks_cache_dir_ = !options.cache_dir && cache_dir.empty();
-  dump_dir_ = options.dump_dir.value_or(environment.dump_dir);
-  logs_ = environment.log;
+std::optional<std::string> CubinStore::find(const CompileRequest& request) {
+  if (!settings_.cache) return std::nullopt;
+  const Stopwatch stopwatch;
+  std::optional<std::string> cubin = settings_.cache->find(cache_key(request, nvrtc_file().build));
+  if (cubin) journal_.disk_hit(request.name, stopwatch.seconds());
+  return cubin;
+}
+
+bool CubinStore::find_any(const CompileRequest& request,
+                          const std::function<bool(const std::string& cubin)>& takes) {
+  if (!settings_.cache) return false;
+  const Stopwatch stopwatch;
+  CacheKey key = cache_key(request, "");
+  const auto offer = [&](const std::string& compiler) {
+    key.compiler = compiler;
+    const std::optional<std::string> cubin = settings_.cache->find(key);
+    const double seconds = stopwatch.seconds();
+    if (!cubin || !takes(*cubin)) return false;
+    journal_.disk_hit(request.name, seconds);
+    const std::lock_guard lock(mutex_);
+    last_compiler_ = compiler;
+    return true;
+  };
+  std::unique_lock lock(mutex_);
+  const std::string likely = last_compiler_;
+  lock.unlock();
+  if (!likely.empty() && offer(likely)) return true;
+  for (const std::string& compiler : settings_.cache->compilers_of(key)) {
+    if (compiler != likely && offer(compiler)) return true;
+  }
+  return false;
 }
 
 std::string CubinStore::get(const CompileRequest& request) {
-  dump(request);
-  const Digest key = cache_key(request, compiler_version());
-  if (std::optional<std::string> cubin = cache_ ? cache_->find(key) : std::nullopt) {
-    ++disk_hits_;
-    if (logs_) log_line(fmt::format("found {} in the disk cache", request.name));
-    return *cubin;
-  }
+  return get(request, [&](const Error& error) {
+    journal_.warn(has_warned_of_cache_,
+                  fmt::format("kernels are not being cached on disk: {}", error.what()));
+  });
+}
+
+void CubinStore::ensure_stored(const CompileRequest& request) {
+  get(request, [](const Error& error) { fail_environment("{}", error.what()); });
+}
+
+std::string CubinStore::get(const CompileRequest& request, const Trouble& on_trouble) {
+  if (std::optional<std::string> cubin = find(request)) return *cubin;
+  const CacheKey key = cache_key(request, nvrtc_file().build);
+  const auto with_cache = [&](const auto& action) {
+    try {
+      if (settings_.cache || settings_.lacks_home) action(settings_.required_cache());
+    } catch (const Error& error) {
+      on_trouble(error);
+    }
+  };
+  std::optional<DirectoryLock> claim;
+  with_cache([&](const DiskCache& cache) { claim.emplace(cache.claim(key)); });
+  if (std::optional<std::string> cubin = find(request)) return *cubin;
+
   const Stopwatch stopwatch;
   std::string cubin = compile(request).cubin;
-  ++compiles_;
-  if (logs_)
-    log_line(fmt::format("compiled {} in {:.0f} ms", request.name, stopwatch.seconds() * 1e3));
-  save(key, cubin);
+  const double seconds = stopwatch.seconds();
+  with_cache([&](const DiskCache& cache) { cache.store(key, cubin); });
+  claim.reset();
+  journal_.compiled(request.name, seconds);
   return cubin;
 }
 
 void CubinStore::dump(const CompileRequest& request) {
-  if (dump_dir_.empty()) return;
+  if (settings_.dump_dir.empty()) return;
   try {
-    make_directories(dump_dir_);
-    write_file(dump_dir_ / (request.name + ".cu"), request.source);
+    make_directories(settings_.dump_dir);
+    write_file(settings_.dump_dir / (request.name + ".cu"), request.source);
   } catch (const Error& error) {
-    if (!has_warned_of_dump_.test_and_set()) {
-      log_warning(fmt::format("kernels are not being dumped: {}", error.what()));
-    }
-  }
-}
-
-void CubinStore::save(const Digest& key, const std::string& cubin) {
-  try {
-    if (lacks_cache_dir_) fail_environment("HOME is not set");
-    if (cache_) cache_->store(key, cubin);
-  } catch (const Error& error) {
-    if (!has_warned_of_cache_.test_and_set()) {
-      log_warning(
-          fmt::format("kernels are not being cached on disk: {}; set ROWJIT_CACHE_DIR to "
-                      "a writable directory",
-                      error.what()));
-    }
+    journal_.warn(has_warned_of_dump_,
+                  fmt::format("kernels are not being dumped: {}", error.what()));
   }
 }
 

@@ -2,34 +2,50 @@
 #pragma once
 
 #include <atomic>
-#include <filesystem>
+#include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 
-#include "compile/disk_cache.hpp"
-#include "rowjit/engine.hpp"
+#include "rowjit/error.hpp"
+#include "runtime/journal.hpp"
+#include "runtime/settings.hpp"
 
 namespace rowjit {
 
 // A cache or dump directory that cannot be written costs one warning, and never the call.
 class CubinStore {
  public:
-  explicit CubinStore(const EngineOptions& options);
+  explicit CubinStore(const EngineOptions& options) : settings_(options), journal_(settings_.log) {}
 
+  [[nodiscard]] const EngineSettings& settings() const { return settings_; }
+  Journal& journal() { return journal_; }
+  [[nodiscard]] EngineCounters counters() const { return journal_.counters(); }
+
+  // From the disk, and by this process's compiler.
+  std::optional<std::string> find(const CompileRequest& request);
+
+  // Offers the entry of each compiler until `takes` one. It needs no NVRTC.
+  bool find_any(const CompileRequest& request,
+                const std::function<bool(const std::string& cubin)>& takes);
+
+  // Of the threads and processes that want it at the same time, one compiles it.
   std::string get(const CompileRequest& request);
 
-  [[nodiscard]] EngineCounters counters() const { return {disk_hits_, compiles_}; }
+  // The same, but it is an error if the cubin cannot be stored.
+  void ensure_stored(const CompileRequest& request);
+
+  void dump(const CompileRequest& request);
 
  private:
-  void dump(const CompileRequest& request);
-  void save(const Digest& key, const std::string& cubin);
+  using Trouble = std::function<void(const Error&)>;
 
-  std::optional<DiskCache> cache_;
-  std::filesystem::path dump_dir_;
-  bool lacks_cache_dir_ = false;
-  bool logs_ = false;
-  std::atomic<std::uint64_t> disk_hits_ = 0;
-  std::atomic<std::uint64_t> compiles_ = 0;
+  std::string get(const CompileRequest& request, const Trouble& on_trouble);
+
+  EngineSettings settings_;
+  Journal journal_;
+  std::mutex mutex_;
+  std::string last_compiler_;  // Of those that find_any() has taken; it saves listing the cache.
   std::atomic_flag has_warned_of_cache_;
   std::atomic_flag has_warned_of_dump_;
 };

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "codegen/arguments.hpp"
+#include "support/error.hpp"
 
 namespace rowjit {
 
@@ -19,13 +20,31 @@ LoadedKernel::LoadedKernel(const Kernel& kernel, const std::string& image, Devic
   }
 }
 
-void LoadedKernel::launch(const Problem& problem, CUstream stream) const {
-  const Grid grid(plan_, problem, resident_blocks_);
-  std::optional<MemoryPool::Lease> workspace;
-  if (const std::size_t bytes = grid.workspace_bytes(); bytes > 0) {
-    workspace.emplace(device_.workspaces(), bytes, stream);
+void LoadedKernel::warm_up(CUstream stream) const {
+  const RelaxedCaptureScope relaxed;
+  for (const Entry& entry : entries_) entry.load();
+  // The pool gets its memory with the first lease, and then keeps it.
+  if (plan_.steps.size() > 1 && !is_capturing(stream)) {
+    const MemoryPool::Lease first(device_.workspaces(), 1, stream);
   }
-  KernelArguments arguments(problem, plan_, grid, workspace ? workspace->data() : nullptr);
+}
+
+std::size_t LoadedKernel::workspace_bytes(const Problem& problem) const {
+  return Grid(plan_, problem, resident_blocks_).workspace_bytes();
+}
+
+void LoadedKernel::launch(const Problem& problem, CUstream stream,
+                          std::span<std::byte> workspace) const {
+  const Grid grid(plan_, problem, resident_blocks_);
+  std::optional<MemoryPool::Lease> lease;
+  if (const std::size_t bytes = grid.workspace_bytes(); bytes > workspace.size()) {
+    if (workspace.data() != nullptr) {
+      fail_input("{}: the workspace has {} bytes, but this call needs {}", problem.program().name,
+                 workspace.size(), bytes);
+    }
+    lease.emplace(device_.workspaces(), bytes, stream);
+  }
+  KernelArguments arguments(problem, plan_, grid, lease ? lease->data() : workspace.data());
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     if (const std::uint32_t blocks = grid.blocks(plan_.steps[i]); blocks > 0)
       entries_[i].launch(blocks, arguments.pointers(), stream);

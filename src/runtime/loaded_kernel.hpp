@@ -1,6 +1,7 @@
 // A compiled kernel on a device, ready to launch.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,14 @@ class LoadedKernel {
  public:
   LoadedKernel(const Kernel& kernel, const std::string& image, Device& device);
 
-  // Enqueues the steps of the plan. The problem must be in the kernel's bucket.
-  void launch(const Problem& problem, CUstream stream) const;
+  // Does for the current context what a first launch there would have to.
+  void warm_up(CUstream stream) const;
+
+  [[nodiscard]] std::size_t workspace_bytes(const Problem& problem) const;
+
+  // Enqueues the steps of the plan. The problem must be in the kernel's bucket. With no workspace
+  // given, any that it needs comes from the device's pool.
+  void launch(const Problem& problem, CUstream stream, std::span<std::byte> workspace = {}) const;
 
  private:
   Plan plan_;

@@ -1,27 +1,52 @@
 #include "runtime/pipeline.hpp"
 
+#include <set>
+
 #include "ir/interpreter.hpp"
 #include "ops/check.hpp"
 #include "rowjit/engine.hpp"
 #include "runtime/reachable.hpp"
-#include "schedule/heuristic.hpp"
 
 namespace rowjit {
 
-Kernel generate(const Problem& problem, const Target& target) {
-  return generate(problem.signature, classify(problem, target), target);
+Signature signature_of(const CallPattern& pattern) {
+  return check_shapes(pattern.at(smallest(make_shape(pattern.shape)))).signature;
 }
 
-Kernel generate(const Signature& signature, const Bucket& bucket, const Target& target) {
-  return emit(signature, bucket, choose_schedule(signature, bucket, target));
+Kernel generate(const Problem& problem, const Planning& planning) {
+  return generate(problem.signature, planning.bucket_of(problem), planning);
 }
 
-std::vector<Kernel> generate_all(const CallPattern& pattern, const Target& target) {
-  const Signature signature = check_shapes(pattern.at(smallest(pattern.shape))).signature;
+Kernel generate(const Signature& signature, const Bucket& bucket, const Planning& planning) {
+  return emit(signature, bucket, planning.schedule_of(signature, bucket));
+}
+
+std::vector<Kernel> generate_all(const CallPattern& pattern, const Planning& planning) {
+  const Signature signature = signature_of(pattern);
   std::vector<Kernel> kernels;
-  for (const Bucket& bucket : reachable_buckets(pattern, target))
-    kernels.push_back(generate(signature, bucket, target));
+  for (const Bucket& bucket : reachable_buckets(pattern, planning))
+    kernels.push_back(generate(signature, bucket, planning));
   return kernels;
+}
+
+std::vector<KernelSpec> kernels_to_serve(const std::vector<CallPattern>& patterns,
+                                         const Planning& planning) {
+  std::vector<KernelSpec> specs;
+  std::set<std::string> seen;
+  const auto add = [&](const Signature& signature, const Bucket& bucket) {
+    std::string key =
+        signature.program->name + to_hex(signature.program->digest) + to_string(bucket);
+    for (const DType dtype : signature.dtypes) key += name_of(dtype);
+    if (seen.insert(key).second) specs.push_back({signature, bucket});
+  };
+  for (const CallPattern& pattern : patterns) {
+    if (!planning.batch_invariant) add(signature_of(pattern), kGeneralBucket);
+  }
+  for (const CallPattern& pattern : patterns) {
+    const Signature signature = signature_of(pattern);
+    for (const Bucket& bucket : reachable_buckets(pattern, planning)) add(signature, bucket);
+  }
+  return specs;
 }
 
 CompileRequest compile_request(const Kernel& kernel, const Target& target) {

@@ -5,15 +5,27 @@
 #include "compile/nvrtc.hpp"
 #include "ir/problem.hpp"
 #include "ops/symbolic.hpp"
-#include "schedule/target.hpp"
+#include "schedule/planning.hpp"
 
 namespace rowjit {
 
-Kernel generate(const Problem& problem, const Target& target);
-Kernel generate(const Signature& signature, const Bucket& bucket, const Target& target);
+Signature signature_of(const CallPattern& pattern);
+
+Kernel generate(const Problem& problem, const Planning& planning);
+Kernel generate(const Signature& signature, const Bucket& bucket, const Planning& planning);
 
 // One for each bucket that the pattern can reach.
-std::vector<Kernel> generate_all(const CallPattern& pattern, const Target& target);
+std::vector<Kernel> generate_all(const CallPattern& pattern, const Planning& planning);
+
+struct KernelSpec {
+  Signature signature;
+  Bucket bucket;
+};
+
+// What a server needs for all calls of the patterns, each once: the general kernels, unless the
+// planning forbids them, and then those of the buckets. It points into the patterns' ops.
+std::vector<KernelSpec> kernels_to_serve(const std::vector<CallPattern>& patterns,
+                                         const Planning& planning);
 
 CompileRequest compile_request(const Kernel& kernel, const Target& target);
 

@@ -45,8 +45,8 @@ std::vector<CallForm> forms_in_class(const Problem& problem, LayoutClass layout_
     if (layout > Layout::contiguous || problem.program().uses_row_index) return;
     forms.push_back({layout, true, problem.width, problem.rows, side_by_side});
   };
-  const bool fills_packs = problem.width > 0 && problem.width % pack_length(problem.signature) == 0;
-  if (layout_class >= LayoutClass::aligned) add(fills_packs ? Layout::aligned : Layout::contiguous);
+  if (layout_class >= LayoutClass::aligned)
+    add(fills_packs(problem.signature, problem.width) ? Layout::aligned : Layout::contiguous);
   if (layout_class >= LayoutClass::contiguous) add(Layout::contiguous);
   if (layout_class < LayoutClass::strided) return forms;
   add(Layout::strided);
@@ -61,8 +61,8 @@ std::vector<CallForm> forms_in_class(const Problem& problem, LayoutClass layout_
 
 class Search {
  public:
-  Search(const CallPattern& pattern, const Target& target)
-      : pattern_(pattern), shape_(make_shape(pattern.shape)), target_(target) {
+  Search(const CallPattern& pattern, const Planning& planning)
+      : pattern_(pattern), shape_(make_shape(pattern.shape)), planning_(planning) {
     layout_ = std::exchange(pattern_.layout, LayoutClass::dense);
     // Only along the last axis does a class promise that rows are contiguous.
     const bool is_last = checked_axis(pattern.call, shape_.size()) + 1 >= shape_.size();
@@ -80,7 +80,7 @@ class Search {
       // All layouts share their edges, except for where their last bucket starts.
       const Dims row = row_of_width(first);
       const std::int64_t last =
-          std::min(classify(check_shapes(pattern_.at(row)), target_).last_width, widest);
+          std::min(classify(check_shapes(pattern_.at(row)), planning_.target).last_width, widest);
       for (const std::int64_t width : telling_sizes(first, last))
         try_width(with(sizes, axis_, width));
       first = last + 1;
@@ -189,7 +189,7 @@ class Search {
     const Problem problem = check_shapes(call);
     if (problem.has_nothing_to_write()) return;
     for (const CallForm& form : forms_in_class(problem, layout_)) {
-      const Bucket bucket = classify(problem.signature, form, target_);
+      const Bucket bucket = planning_.bucket_of(problem.signature, form);
       if (std::ranges::count(found_, bucket) == 0) found_.push_back(bucket);
     }
   }
@@ -197,7 +197,7 @@ class Search {
   CallPattern pattern_;  // Always dense.
   LayoutClass layout_;
   SymbolicShape shape_;
-  const Target& target_;
+  const Planning& planning_;
   std::size_t axis_ = 0;
   std::set<std::vector<std::int64_t>> tried_;
   std::map<std::pair<std::int64_t, std::int64_t>, std::vector<Dims>> after_axis_;
@@ -206,8 +206,8 @@ class Search {
 
 }  // namespace
 
-std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Target& target) {
-  return Search(pattern, target).run();
+std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Planning& planning) {
+  return Search(pattern, planning).run();
 }
 
 }  // namespace rowjit

@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "ops/symbolic.hpp"
-#include "schedule/bucket.hpp"
+#include "schedule/planning.hpp"
 
 namespace rowjit {
 
 // Every bucket that some call of the pattern falls into, the narrowest first. Beyond the dense
 // class there may be some that none does.
-std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Target& target);
+std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Planning& planning);
 
 }  // namespace rowjit

@@ -16,6 +16,7 @@ constexpr std::int64_t kBucketsPerOctave = 4;
 // Below this much data for each SM, the rows are few.
 constexpr std::int64_t kFewBytesPerSm = 32 * kKiB;
 
+// A power of two.
 std::int64_t bucket_span(std::int64_t width) {
   if (width <= 4) return 2;
   const auto octave = static_cast<std::int64_t>(std::bit_floor(std::uint64_t(width) - 1));
@@ -33,7 +34,7 @@ std::int64_t widest_row_on_chip(std::int64_t bytes_per_column, Layout layout,
       is_columns(layout) ? std::min<std::int64_t>(64 * kKiB, room) / kFewestRowsSideBySide
                          : std::min(wanted, room) * target.max_cluster_blocks;
   const std::int64_t width = row_bytes / bytes_per_column;
-  return width - width % bucket_span(width);
+  return width & -bucket_span(width);
 }
 
 template <class Test>
@@ -44,39 +45,41 @@ bool holds_for_tiled_operands(const Problem& problem, Test test) {
   return true;
 }
 
-// Whether the operand's address, and its row strides from `first_axis` on, are multiples of `pack`.
+// Whether the operand's address, and its row strides from `first_axis` on, are multiples of `pack`,
+// which is a power of two.
 bool is_aligned(const Problem& problem, std::size_t operand, std::int64_t pack,
                 std::int64_t first_axis) {
-  const auto& strides = problem.strides[operand].rows;
-  const auto address = reinterpret_cast<std::uintptr_t>(problem.data[operand]);
-  return address % (pack * size_of(problem.signature.dtypes[operand])) == 0 &&
-         std::all_of(strides.begin() + first_axis, strides.begin() + problem.axes.count,
-                     [&](std::int64_t stride) { return stride % pack == 0; });
+  std::int64_t strides = 0;
+  for (std::int64_t axis = first_axis; axis < problem.axes.count; ++axis)
+    strides |= problem.strides[operand].rows[axis];
+  const auto address = reinterpret_cast<std::intptr_t>(problem.data[operand]);
+  const auto size = static_cast<std::int64_t>(size_of(problem.signature.dtypes[operand]));
+  return (strides & (pack - 1)) == 0 && (address & (pack * size - 1)) == 0;
 }
 
 Layout layout_of(const Problem& problem) {
   if (holds_for_tiled_operands(problem,
                                [](auto, const Strides& strides) { return strides.column == 1; })) {
     const std::int64_t pack = pack_length(problem.signature);
-    const bool fills_packs = problem.width > 0 && problem.width % pack == 0 &&
-                             holds_for_tiled_operands(problem, [&](std::size_t i, auto) {
-                               return is_aligned(problem, i, pack, 0);
-                             });
-    return fills_packs ? Layout::aligned : Layout::contiguous;
+    const bool is_all_packs = problem.width > 0 && (problem.width & (pack - 1)) == 0 &&
+                              holds_for_tiled_operands(problem, [&](std::size_t i, auto) {
+                                return is_aligned(problem, i, pack, 0);
+                              });
+    return is_all_packs ? Layout::aligned : Layout::contiguous;
   }
   const std::int64_t side_by_side = problem.axes.sizes[0];
-  if (problem.strides[problem.program().first_tiled_operand()].rows[0] != 1 ||
+  if (problem.strides[problem.program().leader].rows[0] != 1 ||
       side_by_side < kFewestRowsSideBySide) {
     return Layout::strided;
   }
-  const bool fills_packs =
+  const bool is_all_packs =
       holds_for_tiled_operands(problem, [&](std::size_t i, const Strides& strides) {
         const auto pack =
             static_cast<std::int64_t>(kPackBytes / size_of(problem.signature.dtypes[i]));
         return strides.rows[0] == 1 && side_by_side % pack == 0 && strides.column % pack == 0 &&
                is_aligned(problem, i, pack, 1);
       });
-  return fills_packs ? Layout::aligned_columns : Layout::columns;
+  return is_all_packs ? Layout::aligned_columns : Layout::columns;
 }
 
 bool is_dense(const Problem& problem, Layout layout) {
@@ -99,13 +102,13 @@ std::string_view name_of(Layout layout) {
 }
 
 std::string to_string(const Bucket& bucket) {
-  const std::string layout =
-      fmt::format("{}{}", bucket.is_dense ? "dense, " : "", name_of(bucket.layout));
-  const std::string_view rows = bucket.few_rows ? "few" : "many";
-  return bucket.has_end()
-             ? fmt::format("widths {} to {}, {}, {} rows", bucket.first_width, bucket.last_width,
-                           layout, rows)
-             : fmt::format("widths from {}, {}, {} rows", bucket.first_width, layout, rows);
+  std::string text = bucket.has_end()
+                         ? fmt::format("widths {} to {}", bucket.first_width, bucket.last_width)
+                         : fmt::format("widths from {}", bucket.first_width);
+  text += fmt::format(", {}{}, {} rows", bucket.is_dense ? "dense, " : "", name_of(bucket.layout),
+                      bucket.few_rows ? "few" : "many");
+  if (bucket.ordered_as) text += fmt::format(", in the order of {}", name_of(*bucket.ordered_as));
+  return text;
 }
 
 CallForm form_of(const Problem& problem) {
@@ -122,9 +125,10 @@ Bucket classify(const Signature& signature, const CallForm& form, const Target& 
     bucket.last_width = Bucket::kNoEnd;
   } else {
     const std::int64_t span = bucket_span(form.width);
-    bucket.last_width = round_up(std::max<std::int64_t>(form.width, 1), span);
+    bucket.last_width = (std::max<std::int64_t>(form.width, 1) + span - 1) & -span;
     bucket.first_width = bucket.last_width == span ? 0 : bucket.last_width - span + 1;
-    bucket.few_rows = form.rows <= target.sm_count * kFewBytesPerSm / (bucket.last_width * bytes);
+    bucket.few_rows = form.rows <= target.sm_count * kFewBytesPerSm &&
+                      form.rows * bucket.last_width * bytes <= target.sm_count * kFewBytesPerSm;
   }
   if (is_columns(bucket.layout)) bucket.few_rows = form.side_by_side < kManyRowsSideBySide;
   return bucket;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -38,6 +39,10 @@ struct Bucket {
 
   // In every operand each row follows the last, so that the kernel needs no strides.
   bool is_dense = true;
+
+  // For batch invariance: the kernel does its arithmetic as that for many dense rows of this
+  // layout.
+  std::optional<Layout> ordered_as = {};
 
   [[nodiscard]] bool has_end() const { return last_width != kNoEnd; }
 

@@ -1,6 +1,7 @@
 #include "schedule/operands.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <bitset>
 #include <numeric>
 
@@ -13,7 +14,7 @@ int pack_length(const Signature& signature) {
   for (std::size_t i = 0; i < signature.program->operand_count(); ++i) {
     if (signature.program->is_tiled(i)) widest = std::max(widest, size_of(signature.dtypes[i]));
   }
-  return kPackBytes / static_cast<int>(widest);
+  return kPackBytes >> std::countr_zero(widest);
 }
 
 std::array<std::size_t, kMaxOperands> stage_owners(const Signature& signature) {

@@ -16,6 +16,11 @@ inline constexpr int kFewestRowsSideBySide = 16;
 // How many columns one wide access covers.
 int pack_length(const Signature& signature);
 
+// Whether rows of this width can be aligned.
+inline bool fills_packs(const Signature& signature, std::int64_t width) {
+  return width > 0 && (width & (pack_length(signature) - 1)) == 0;
+}
+
 // For each operand, the one whose place in shared memory it uses when rows are staged: its own,
 // or, for an output, that of an input which it overwrites element by element.
 std::array<std::size_t, kMaxOperands> stage_owners(const Signature& signature);

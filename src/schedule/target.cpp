@@ -22,16 +22,28 @@ constexpr std::array<Target, 7> kTargets{{
     {120, 170, 99 * kKiB, kPortableClusterBlocks, true}  // RTX 5090
 }};
 
+std::optional<int> arch_number(std::string_view name) {
+  std::string digits = lower_case(name);
+  if (digits.starts_with("sm")) digits.erase(0, digits.starts_with("sm_") ? 3 : 2);
+  return parse_number<int>(digits);
+}
+
 }  // namespace
 
 std::span<const Target> known_targets() { return kTargets; }
 
+int parse_arch(std::string_view name) {
+  const std::optional<int> arch = arch_number(name);
+  if (!arch || *arch < kTargets.front().arch) {
+    fail_input("{} is not an architecture from {} on", quote(name), kTargets.front().arch_name());
+  }
+  return *arch;
+}
+
 Target target_named(std::string_view name) {
-  const std::string wanted = lower_case(name);
   std::vector<std::string> names;
   for (const Target& target : kTargets) {
-    const std::string number = std::to_string(target.arch);
-    if (wanted == target.arch_name() || wanted == "sm" + number || wanted == number) return target;
+    if (arch_number(name) == target.arch) return target;
     names.push_back(target.arch_name());
   }
   fail_input("unknown architecture {}; the choices are {}", quote(name), join(names, ", "));

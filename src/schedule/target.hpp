@@ -1,6 +1,7 @@
 // The facts about a GPU that scheduling needs, so that any GPU can be planned for from anywhere.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,13 +17,19 @@ struct Target {
 
   [[nodiscard]] std::string arch_name() const { return "sm_" + std::to_string(arch); }
 
+  // No GPU runs more blocks of this size at once.
+  [[nodiscard]] int most_resident_blocks(int threads) const {
+    return sm_count * std::min(32, 2048 / threads);
+  }
+
   bool operator==(const Target&) const = default;
 };
 
 // A typical GPU of each architecture that can be named.
 std::span<const Target> known_targets();
 
-// Takes "sm_90", "sm90" or "90".
+// These take "sm_90", "sm90" or "90". Only a known architecture has a typical GPU.
+int parse_arch(std::string_view name);
 Target target_named(std::string_view name);
 
 // The target for a GPU that is present. What the driver does not report comes from the nearest

@@ -19,7 +19,7 @@ const DTypeFacts& facts_of(DType dtype) {
 }
 
 int exponent_bias(const DTypeFacts& facts) {
-  const int exponent_bits = static_cast<int>(facts.size) * 8 - 1 - facts.fraction_bits;
+  const int exponent_bits = static_cast<int>(size_of(facts.dtype)) * 8 - 1 - facts.fraction_bits;
   return (1 << (exponent_bits - 1)) - 1;
 }
 
@@ -76,8 +76,6 @@ void write(void* address, T value) {
 }  // namespace
 
 std::string_view name_of(DType dtype) { return facts_of(dtype).name; }
-
-std::size_t size_of(DType dtype) { return facts_of(dtype).size; }
 
 DType parse_dtype(std::string_view name) {
   const std::string wanted = lower_case(name);

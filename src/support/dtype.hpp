@@ -14,18 +14,17 @@ struct DTypeFacts {
   DType dtype;
   std::string_view name;
   std::array<std::string_view, 4> aliases;
-  std::size_t size;
   int fraction_bits;
 };
 
 inline constexpr std::array<DTypeFacts, 7> kDTypes{{
-    {DType::f16, "f16", {"float16", "fp16", "half"}, 2, 10},
-    {DType::bf16, "bf16", {"bfloat16"}, 2, 7},
-    {DType::f32, "f32", {"float32", "fp32", "float", "single"}, 4, 23},
-    {DType::f64, "f64", {"float64", "fp64", "double"}, 8, 52},
-    {DType::i32, "i32", {"int32"}, 4, 0},
-    {DType::i64, "i64", {"int64", "long"}, 8, 0},
-    {DType::boolean, "bool", {"boolean"}, 1, 0},
+    {DType::f16, "f16", {"float16", "fp16", "half"}, 10},
+    {DType::bf16, "bf16", {"bfloat16"}, 7},
+    {DType::f32, "f32", {"float32", "fp32", "float", "single"}, 23},
+    {DType::f64, "f64", {"float64", "fp64", "double"}, 52},
+    {DType::i32, "i32", {"int32"}, 0},
+    {DType::i64, "i64", {"int64", "long"}, 0},
+    {DType::boolean, "bool", {"boolean"}, 0},
 }};
 
 inline constexpr std::array kFloatDTypes{DType::f16, DType::bf16, DType::f32, DType::f64};

@@ -32,6 +32,8 @@ Environment read_environment() {
           .dump_dir = variable("ROWJIT_DUMP_DIR"),
           .nvrtc = variable("ROWJIT_NVRTC"),
           .cuda_home = cuda_home.empty() ? variable("CUDA_PATH") : cuda_home,
+          .cache_max_bytes = variable("ROWJIT_CACHE_MAX_BYTES"),
+          .jit = variable("ROWJIT_JIT"),
           .log = !log.empty() && log != "0"};
 }
 

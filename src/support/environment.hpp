@@ -2,15 +2,18 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace rowjit {
 
-// A path is empty where its variables are unset or empty.
+// A value is empty where its variables are unset or empty.
 struct Environment {
   std::filesystem::path cache_dir;  // ROWJIT_CACHE_DIR, else under XDG_CACHE_HOME or HOME
   std::filesystem::path dump_dir;   // ROWJIT_DUMP_DIR
   std::filesystem::path nvrtc;      // ROWJIT_NVRTC
   std::filesystem::path cuda_home;  // CUDA_HOME, else CUDA_PATH
+  std::string cache_max_bytes;      // ROWJIT_CACHE_MAX_BYTES
+  std::string jit;                  // ROWJIT_JIT
   bool log = false;                 // ROWJIT_LOG
 };
 

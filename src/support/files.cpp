@@ -1,5 +1,9 @@
 #include "support/files.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -16,6 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMostLinks = 40;
+constexpr mode_t kReadAndWrite = 0666;
 
 struct CloseFile {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
@@ -31,15 +36,34 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
                           std::generic_category().message(code)));
 }
 
-// Returns 0, or the errno of the step that failed.
-int write_parts(const fs::path& path, const char* mode,
-                std::initializer_list<std::string_view> parts) {
-  File file(std::fopen(path.c_str(), mode));
-  if (!file) return errno;
-  for (const std::string_view part : parts) {
-    if (!part.empty() && std::fwrite(part.data(), part.size(), 1, file.get()) != 1) return errno;
+// Returns 0, or the errno of the write that failed.
+int write_parts(const Descriptor& file, std::initializer_list<std::string_view> parts) {
+  for (std::string_view part : parts) {
+    while (!part.empty()) {
+      const ssize_t count = ::write(file.get(), part.data(), part.size());
+      if (count < 0 && errno != EINTR) return errno;
+      part.remove_prefix(std::max<ssize_t>(count, 0));
+    }
   }
-  return std::fclose(file.release()) == 0 ? 0 : errno;
+  return 0;
+}
+
+fs::path temporary_beside(const fs::path& path) {
+  std::random_device random;
+  return path.parent_path() / fmt::format(".rowjit-{:08x}{:08x}.tmp", random(), random());
+}
+
+Descriptor open_unnamed(const fs::path& directory) {
+  // Only through /proc can it be given a name.
+  if (::access("/proc/self/fd", X_OK) != 0) return Descriptor();
+  return Descriptor(
+      ::open((directory / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kReadAndWrite));
+}
+
+int give_name(const Descriptor& file, const fs::path& path) {
+  const std::string link = fmt::format("/proc/self/fd/{}", file.get());
+  return ::linkat(AT_FDCWD, link.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0 ? 0
+                                                                                          : errno;
 }
 
 }  // namespace
@@ -67,52 +91,97 @@ std::string read_file(const fs::path& path, std::size_t max_bytes) {
   return contents;
 }
 
-PendingFile::PendingFile(const fs::path& path, std::initializer_list<std::string_view> parts)
-    : path_(path) {
+std::optional<std::string> try_read_start(const fs::path& path, std::size_t max_bytes) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  struct stat status {};
+  if (!file.is_open() || ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  std::string contents(std::min<std::size_t>(status.st_size, max_bytes), '\0');
+  for (std::size_t done = 0; done < contents.size();) {
+    const ssize_t count = ::read(file.get(), &contents[done], contents.size() - done);
+    if (count == 0 || (count < 0 && errno != EINTR)) return {};
+    done += std::max<ssize_t>(count, 0);
+  }
+  return contents;
+}
+
+Draft::Draft(fs::path path, std::initializer_list<std::string_view> parts,
+             std::optional<fs::perms> permissions)
+    : path_(std::move(path)) {
+  Descriptor file = open_unnamed(path_.parent_path());
+  if (!file.is_open()) {
+    temporary_ = temporary_beside(path_);
+    file = Descriptor(
+        ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kReadAndWrite));
+    if (!file.is_open()) fail_file("write", path_, errno);
+  }
+  if (permissions) ::fchmod(file.get(), static_cast<mode_t>(*permissions));
+  int code = write_parts(file, parts);
+  if (temporary_.empty()) {
+    unnamed_ = std::move(file);
+  } else if (::close(file.release()) != 0 && code == 0) {
+    code = errno;  // A network file system reports a full disk only now.
+  }
+  if (code == 0) return;
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  fail_file("write", path_, code);
+}
+
+Draft::~Draft() {
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void Draft::publish() {
+  if (unnamed_.is_open()) {
+    // A link cannot replace a file, but a rename can.
+    int code = give_name(unnamed_, path_);
+    if (code == 0) return;
+    if (code == EEXIST) code = give_name(unnamed_, temporary_ = temporary_beside(path_));
+    if (code != 0) fail_file("write", path_, code);
+  }
+  if (::rename(temporary_.c_str(), path_.c_str()) != 0) fail_file("write", path_, errno);
+  temporary_.clear();
+}
+
+bool Draft::is_temporary(std::string_view file_name) {
+  return file_name.size() == 28 && file_name.starts_with(".rowjit-") &&
+         is_hex(file_name.substr(8, 16)) && file_name.ends_with(".tmp");
+}
+
+PendingFile::PendingFile(const fs::path& path, std::initializer_list<std::string_view> parts) {
   std::error_code ignored;
   // Replace the file that a link points to, not the link. A link that goes through /proc, as
   // /dev/stdout does, stands for a stream that is already open, even if that is a file.
   bool is_stream = false;
-  for (int links = 0; links < kMostLinks && fs::is_symlink(path_, ignored); ++links) {
+  fs::path target = path;
+  for (int links = 0; links < kMostLinks && fs::is_symlink(target, ignored); ++links) {
     is_stream =
-        is_stream || fs::canonical(path_.parent_path(), ignored).string().starts_with("/proc/");
-    path_ = path_.parent_path() / fs::read_symlink(path_, ignored);
+        is_stream || fs::canonical(target.parent_path(), ignored).string().starts_with("/proc/");
+    target = target.parent_path() / fs::read_symlink(target, ignored);
   }
   const fs::file_status status = fs::status(path, ignored);
   if (is_stream || (fs::exists(status) && !fs::is_regular_file(status))) {
-    if (const int code = write_parts(path, "abe", parts)) fail_file("write", path, code);
+    const Descriptor file(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    if (const int code = file.is_open() ? write_parts(file, parts) : errno)
+      fail_file("write", path, code);
     return;
   }
-  std::random_device random;
-  temporary_ = path_.parent_path() / fmt::format(".rowjit-{:08x}{:08x}.tmp", random(), random());
-  if (const int code = write_parts(temporary_, "wbxe", parts)) {
-    fs::remove(temporary_, ignored);
-    fail_file("write", path, code);
-  }
-  if (fs::exists(status)) fs::permissions(temporary_, status.permissions(), ignored);
-}
-
-PendingFile::~PendingFile() {
-  std::error_code ignored;
-  if (!temporary_.empty()) fs::remove(temporary_, ignored);
-}
-
-void PendingFile::commit() {
-  if (temporary_.empty()) return;
-  std::error_code error;
-  fs::rename(temporary_, path_, error);
-  if (error) fail_file("write", path_, error.value());
-  temporary_.clear();
+  draft_.emplace(target, parts,
+                 fs::exists(status) ? std::optional(status.permissions()) : std::nullopt);
 }
 
 void write_file(const fs::path& path, std::string_view contents) {
   PendingFile(path, {contents}).commit();
 }
 
-void make_directories(const fs::path& path) {
+void make_directories(const fs::path& path, fs::perms permissions) {
   std::error_code error;
-  fs::create_directories(path, error);
+  if (fs::is_directory(path, error)) return;
+  const fs::path last = path.has_filename() ? path : path.parent_path();
+  error.clear();
+  if (last.has_parent_path()) fs::create_directories(last.parent_path(), error);
   if (error) fail_file("create the directory", path, error.value());
+  const int code = ::mkdir(last.c_str(), static_cast<mode_t>(permissions)) == 0 ? 0 : errno;
+  if (code != 0 && !fs::is_directory(path, error)) fail_file("create the directory", path, code);
 }
 
 }  // namespace rowjit

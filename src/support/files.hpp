@@ -5,32 +5,59 @@
 #include <filesystem>
 #include <initializer_list>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "support/descriptor.hpp"
 
 namespace rowjit {
 
 std::string read_file(const std::filesystem::path& path,
                       std::size_t max_bytes = std::numeric_limits<std::size_t>::max());
 
-// A file written under a temporary name, which takes the place of `path` when it is committed.
-// A device or a pipe cannot be replaced, and is written to directly.
-class PendingFile {
- public:
-  PendingFile(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
-  ~PendingFile();
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
+// The start of a regular file. It gives nothing for any failure, and never waits on a pipe.
+std::optional<std::string> try_read_start(const std::filesystem::path& path, std::size_t max_bytes);
 
-  void commit();
+// A file that takes the place of whatever is at `path` when it is published. Until then it has no
+// name, where the file system allows, so that even a killed process leaves nothing behind.
+class Draft {
+ public:
+  Draft(std::filesystem::path path, std::initializer_list<std::string_view> parts,
+        std::optional<std::filesystem::perms> permissions);
+  ~Draft();
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  void publish();
+
+  // Whether a file has the name that a draft gets where it needs one.
+  static bool is_temporary(std::string_view file_name);
 
  private:
   std::filesystem::path path_;
+  Descriptor unnamed_;
   std::filesystem::path temporary_;
+};
+
+// A draft for a path that a user has named. Links are followed and permissions kept, and a device
+// or a pipe, which cannot be replaced, is written to directly.
+class PendingFile {
+ public:
+  PendingFile(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
+
+  void commit() {
+    if (draft_) draft_->publish();
+  }
+
+ private:
+  std::optional<Draft> draft_;
 };
 
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
-void make_directories(const std::filesystem::path& path);
+// The last one gets `permissions`, less the umask, if it is new.
+void make_directories(const std::filesystem::path& path,
+                      std::filesystem::perms permissions = std::filesystem::perms::all);
 
 }  // namespace rowjit

@@ -1,24 +1,59 @@
-// A map whose values are made once, on demand, and then stay where they are.
+// Maps whose values stay where they are, and are found without taking a lock.
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <cstddef>
+#include <forward_list>
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <shared_mutex>
-#include <unordered_map>
 
 namespace rowjit {
 
-// Making one value blocks only the threads that want the same one. If that throws, the next to ask
-// tries again.
-template <class Key, class Value, class Hash = std::hash<Key>>
+// A value is default-constructed when its key is first asked for, and is never removed.
+template <class Key, class Value, std::size_t Chains, class Hash = std::hash<Key>>
+class GrowingMap {
+ public:
+  Value& operator[](const Key& key) {
+    std::atomic<Link*>& head = heads_[Hash{}(key) % Chains];
+    if (Link* link = find(head, key)) return link->value;
+    const std::lock_guard lock(mutex_);
+    if (Link* link = find(head, key)) return link->value;
+    Link& link = links_.emplace_front(key, head.load());
+    head.store(&link, std::memory_order_release);
+    return link.value;
+  }
+
+ private:
+  struct Link {
+    Link(const Key& its_key, Link* its_next) : key(its_key), next(its_next) {}
+
+    Key key;
+    Link* next;
+    Value value;
+  };
+
+  static Link* find(const std::atomic<Link*>& head, const Key& key) {
+    Link* link = head.load(std::memory_order_acquire);
+    while (link != nullptr && !(link->key == key)) link = link->next;
+    return link;
+  }
+
+  std::array<std::atomic<Link*>, Chains> heads_{};
+  std::mutex mutex_;
+  std::forward_list<Link> links_;
+};
+
+// For a few keys, whose values are made once, on demand. Making one blocks only the threads that
+// want the same one. If that throws, the next to ask tries again.
+template <class Key, class Value>
 class OnceMap {
  public:
   // `make` returns a std::unique_ptr<Value>.
   template <class Make>
   Value& get(const Key& key, Make make) {
-    Slot& slot = slot_of(key);
+    Slot& slot = slots_[key];
     if (!slot.is_ready.load(std::memory_order_acquire)) {
       const std::lock_guard lock(slot.mutex);
       if (!slot.value) slot.value = make();
@@ -34,17 +69,7 @@ class OnceMap {
     std::unique_ptr<Value> value;
   };
 
-  Slot& slot_of(const Key& key) {
-    {
-      const std::shared_lock lock(mutex_);
-      if (const auto found = slots_.find(key); found != slots_.end()) return found->second;
-    }
-    const std::lock_guard lock(mutex_);
-    return slots_[key];
-  }
-
-  std::shared_mutex mutex_;
-  std::unordered_map<Key, Slot, Hash> slots_;
+  GrowingMap<Key, Slot, 31> slots_;
 };
 
 }  // namespace rowjit

@@ -27,6 +27,11 @@ std::optional<T> parse_number(std::string_view text) {
 // ASCII letters, digits and underscores, not starting with a digit.
 bool is_identifier(std::string_view text);
 
+// Digits and the letters a to f.
+inline bool is_hex(std::string_view text) {
+  return text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
 // The contents of a text file without a byte order mark. `file` names it in the error for UTF-16.
 std::string as_utf8(std::string contents, std::string_view file);
 

@@ -13,7 +13,8 @@
 
 namespace rowjit {
 
-void bench(const std::vector<Call>& calls, const std::function<void(const BenchResult&)>& report) {
+void bench(const std::vector<Call>& calls, const EngineOptions& options,
+           const std::function<void(const BenchResult&)>& report) {
   for (const Call& call : calls) {
     if (check_shapes(call).has_nothing_to_write()) {
       fail_input("{} on the shape {} has nothing to compute, so it cannot be timed",
@@ -23,22 +24,25 @@ void bench(const std::vector<Call>& calls, const std::function<void(const BenchR
   const ContextScope context;
   Device device(context.device());
   Testbed testbed(device);
-  CubinStore cubins({});
-  Target plain_target = device.target();
-  const bool has_two_kinds = std::exchange(plain_target.dependent_launch, false);
-  const auto cubin_for = [&](const Problem& problem, const Target& target) {
-    return cubins.get(compile_request(generate(problem, target), target));
+  CubinStore cubins(options);
+  const Planning planning = cubins.settings().planning_for(device.target());
+  Planning plain = planning;
+  const bool has_two_kinds = std::exchange(plain.target.dependent_launch, false);
+  const auto cubin_for = [&](const Problem& problem, const Planning& how) {
+    const CompileRequest request = compile_request(generate(problem, how), how.target);
+    cubins.dump(request);
+    return cubins.get(request);
   };
   std::vector<std::array<std::string, 2>> images(calls.size());
   parallel_for(calls.size(), [&](std::size_t i) {
-    images[i][0] = cubin_for(check_shapes(calls[i]), device.target());
-    if (has_two_kinds) images[i][1] = cubin_for(check_shapes(calls[i]), plain_target);
+    images[i][0] = cubin_for(check_shapes(calls[i]), planning);
+    if (has_two_kinds) images[i][1] = cubin_for(check_shapes(calls[i]), plain);
   });
 
   for (std::size_t i = 0; i < calls.size(); ++i) {
     Problem problem = check_shapes(calls[i]);
     testbed.provide(problem);
-    const Kernel kernel = generate(problem, device.target());
+    const Kernel kernel = generate(problem, planning);
     BenchResult result;
     result.call = &calls[i];
     result.kernel = kernel.name;
@@ -52,9 +56,8 @@ void bench(const std::vector<Call>& calls, const std::function<void(const BenchR
       return testbed.seconds_per_call(problem, [&] { enqueue(problem); });
     };
     result.seconds = measure({kernel, images[i][0], device});
-    result.plain_seconds = has_two_kinds
-                               ? measure({generate(problem, plain_target), images[i][1], device})
-                               : result.seconds;
+    result.plain_seconds =
+        has_two_kinds ? measure({generate(problem, plain), images[i][1], device}) : result.seconds;
     report(result);
   }
 }

@@ -1,4 +1,4 @@
-// Times calls through the engine beside a copy kernel, and checks their results.
+// Times the kernels of calls beside a copy kernel, and checks their results.
 #pragma once
 
 #include <functional>
@@ -25,6 +25,7 @@ struct BenchResult {
 };
 
 // The calls' operands are bound, with no data. `report` gets each result as soon as it is measured.
-void bench(const std::vector<Call>& calls, const std::function<void(const BenchResult&)>& report);
+void bench(const std::vector<Call>& calls, const EngineOptions& options,
+           const std::function<void(const BenchResult&)>& report);
 
 }  // namespace rowjit

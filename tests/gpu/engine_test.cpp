@@ -1,124 +1,46 @@
+// What of the engine only a real GPU can show.
 #include <algorithm>
-#include <atomic>
 
-#include "common/test.hpp"
-#include "driver/context.hpp"
-#include "driver/stream.hpp"
 #include "ops/check.hpp"
-#include "support/files.hpp"
-#include "support/parallel.hpp"
+#include "ops/symbolic.hpp"
+#include "ops/table.hpp"
+#include "runtime/fixture.hpp"
 #include "support/shape.hpp"
-#include "tune/random_values.hpp"
 #include "tune/testbed.hpp"
 
 namespace rowjit::test {
-namespace {
 
-// A softmax with buffers of its own.
-class Softmax {
- public:
-  Softmax(DType dtype, const Dims& shape)
-      : x_(byte_count(dtype, shape)), y_(x_.size()), call_(Op::builtin("softmax")) {
-    copy_bytes(x_.data(), normal_values(dtype, element_count(shape), 1).data(), x_.size());
-    fill_bytes(y_.data(), 0xff, y_.size());
-    call_.bind("x", {x_.data(), dtype, shape}).bind("y", {y_.data(), dtype, shape});
+std::filesystem::path mock_driver_directory() { return {}; }
+
+TEST_CASE_METHOD(Gpu, "every op's first call can be captured, also on the general kernel") {
+  std::vector<CallPattern> patterns;
+  for (const Op& op : builtin_ops()) {
+    patterns.push_back({Call(op), DType::f32, parse_shape("1,1")});
+    for (const Setting& setting : op.definition().settings) {
+      if (!setting.default_value) patterns.back().call.set(setting.name, 1);
+    }
   }
-
-  [[nodiscard]] const Call& call() const { return call_; }
-
-  [[nodiscard]] std::string fault() const {
-    return verify_on_device(check(call_), call_.op().definition().accuracy, 1 << 22).first_failure;
-  }
-
- private:
-  DeviceBuffer x_;
-  DeviceBuffer y_;
-  Call call_;
-};
-
-struct Gpu {
-  bool is_present = (require_gpu(), true);
-  ContextScope context;
-  TemporaryDirectory directory;
-  EngineOptions options{.cache_dir = directory / "cache"};
-
-  static void check_run(Engine& engine, DType dtype, const Dims& shape) {
-    const Softmax softmax(dtype, shape);
-    engine.run(softmax.call());
-    CHECK(softmax.fault().empty());
-  }
-};
-
-}  // namespace
-
-TEST_CASE_METHOD(Gpu, "the engine compiles once for each dtype and bucket") {
-  Engine engine(options);
-  check_run(engine, DType::f32, {3, 1000});
-  check_run(engine, DType::f32, {5, 1024});
-  CHECK(engine.counters().compiles == 1);
-  check_run(engine, DType::f32, {3, 1001});
-  check_run(engine, DType::bf16, {3, 1000});
-  check_run(engine, DType::f32, {3, 1028});
-  CHECK(engine.counters().compiles == 4);
-  engine.run(planned("softmax", DType::f32, {0, 77}).bind("y", {nullptr, DType::f32, {0, 77}}));
-  CHECK(engine.counters().compiles == 4);
-}
-
-TEST_CASE_METHOD(Gpu, "a second engine finds the kernel on disk, and repairs a damaged entry") {
-  const auto compiles_of_new_engine = [&] {
+  patterns.push_back(
+      {Call(Op::parse("input x\noutput y = sum_rows(x)")), DType::f32, parse_shape("1,1")});
+  Testbed testbed{Device(first_device())};
+  for (const Jit jit : {Jit::on, Jit::off}) {
+    options.jit = jit;
     Engine engine(options);
-    check_run(engine, DType::f16, {7, 300});
-    CHECK(engine.counters().compiles + engine.counters().disk_hits == 1);
-    return engine.counters().compiles;
-  };
-  CHECK(compiles_of_new_engine() == 1);
-  CHECK(compiles_of_new_engine() == 0);
-  const std::filesystem::path entry = *options.cache_dir / entries_of(*options.cache_dir).at(0);
-  std::filesystem::resize_file(entry, std::filesystem::file_size(entry) / 2);
-  CHECK(compiles_of_new_engine() == 1);
-  CHECK(compiles_of_new_engine() == 0);
-}
-
-TEST_CASE_METHOD(Gpu, "the dumped source is the source that the engine gives") {
-  options.dump_dir = directory / "dump";
-  Engine engine(options);
-  const Softmax softmax(DType::bf16, {2, 50257});
-  engine.run(softmax.call());
-  CHECK(softmax.fault().empty());
-  const std::vector<std::string> files = entries_of(*options.dump_dir);
-  REQUIRE(files.size() == 1);
-  CHECK(read_file(*options.dump_dir / files[0]) == engine.source(softmax.call()));
-}
-
-TEST_CASE_METHOD(Gpu, "threads with no context of their own share one compile") {
-  Engine engine(options);
-  std::vector<Softmax> jobs;
-  std::vector<OwnedStream> streams;
-  for (int i = 0; i < 16; ++i) {
-    jobs.emplace_back(DType::f32, Dims{2, 2000000 + 4 * i});
-    streams.push_back(i % 2 == 0 ? make_stream() : nullptr);
-  }
-  std::atomic<int> contexts_left_current = 0;
-  parallel_for(jobs.size(), [&](std::size_t i) {
-    engine.run(jobs[i].call(), streams[i].get());
-    CUcontext current = nullptr;
-    check_cuda(driver().cuCtxGetCurrent(&current), "get the context");
-    if (current != nullptr) ++contexts_left_current;
-  });
-  CHECK(engine.counters().compiles == 1);
-  CHECK(contexts_left_current == 0);
-  for (const Softmax& job : jobs) CHECK(job.fault().empty());
-}
-
-TEST_CASE_METHOD(Gpu, "a first call can be captured in a graph, with a workspace too") {
-  const OwnedStream stream = make_stream();
-  for (const std::int64_t width : {100, 50257, 3000001}) {
-    Engine engine(options);
-    const Softmax softmax(DType::f32, {2, width});
-    const CapturedGraph graph(stream.get(), [&] { engine.run(softmax.call(), stream.get()); });
-    CHECK_FALSE(softmax.fault().empty());
-    graph.replay();
-    CHECK(softmax.fault().empty());
+    for (CallPattern pattern : patterns) {
+      const OpDefinition& op = pattern.call.op().definition();
+      const std::int64_t width = jit == Jit::on ? 3001 : 5001;
+      if (op.inputs.empty()) pattern.call.set("end", width);
+      Call call = pattern.at({20, width});
+      Problem problem = check_shapes(call);
+      testbed.provide(problem);
+      if (!op.inputs.empty()) call.bind("x", {problem.data[0], DType::f32, {20, width}});
+      call.bind("y",
+                {problem.data[op.inputs.empty() ? 0 : 1], DType::f32, call.outputs()[0].shape});
+      const CapturedGraph graph(testbed.stream(), [&] { engine.run(call, testbed.stream()); });
+      CHECK(testbed.verify(problem, op.accuracy, [&](const Problem&) { graph.replay(); }).passed());
+    }
+    CHECK(engine.counters().general_calls == (jit == Jit::on ? 0 : patterns.size()));
+    engine.prepare(patterns);
   }
 }
 
@@ -153,7 +75,7 @@ TEST_CASE_METHOD(Gpu, "tensors of more than 2^32 elements") {
     skip(error.what());
   }
   Engine engine(options);
-  Testbed testbed{Device(context.device())};
+  Testbed testbed{Device(first_device())};
   for (const std::int64_t width : {1000000, 100, 1025, 4096, 50257}) {
     check_run(engine, DType::f16, {2, width});
     const Dims shape{kElements / width, width};

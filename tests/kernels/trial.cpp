@@ -8,7 +8,7 @@
 #include "ir/print.hpp"
 #include "ops/check.hpp"
 #include "schedule/candidates.hpp"
-#include "schedule/heuristic.hpp"
+#include "schedule/planning.hpp"
 #include "support/arithmetic.hpp"
 #include "support/dtype.hpp"
 #include "tune/random_values.hpp"
@@ -86,7 +86,10 @@ Bucket bucket_of(const Trial& trial, const Target& target) {
     problem.data[i] =
         std::bit_cast<std::byte*>(trial.shifts[i] * size_of(problem.signature.dtypes[i]));
   }
-  Bucket bucket = classify(problem, target);
+  if (trial.is_general) return kGeneralBucket;
+  Planning planning(target);
+  planning.batch_invariant = trial.is_batch_invariant;
+  Bucket bucket = planning.bucket_of(problem);
   bucket.few_rows = bucket.few_rows && !trial.as_many_rows;
   return bucket;
 }
@@ -114,7 +117,7 @@ Kernel kernel_of(const Trial& trial, const Backend& backend) {
   const Signature signature = check_shapes(trial.call).signature;
   const Bucket bucket = bucket_of(trial, target);
   return emit(signature, bucket,
-              trial.schedule ? *trial.schedule : choose_schedule(signature, bucket, target));
+              trial.schedule ? *trial.schedule : Planning(target).schedule_of(signature, bucket));
 }
 
 std::vector<Schedule> schedules_of(const Trial& trial, const Backend& backend) {

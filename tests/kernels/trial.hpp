@@ -39,6 +39,8 @@ struct Trial {
   Call call;  // With its inputs bound, and no data.
   std::optional<Target> target = {};
   bool as_many_rows = false;  // Takes the kernel for many rows, however few there are.
+  bool is_general = false;
+  bool is_batch_invariant = false;
   std::optional<Schedule> schedule = {};
   Accuracy accuracy = {};        // In place of the op's own.
   Values values = {};            // Of the first input. By default all are random.

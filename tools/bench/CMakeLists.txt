@@ -1,4 +1,5 @@
-add_executable(rowjit_compile_costs compile_costs.cpp)
-target_link_libraries(rowjit_compile_costs PRIVATE rowjit rowjit_internal)
-set_target_properties(rowjit_compile_costs PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+foreach(name compile_costs serving)
+  add_executable(rowjit_${name} ${name}.cpp)
+  target_link_libraries(rowjit_${name} PRIVATE rowjit_core)
+  set_target_properties(rowjit_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+endforeach()

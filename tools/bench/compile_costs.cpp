@@ -22,14 +22,14 @@ void measure(const std::string& op, const std::string& dtype, const std::string&
   const Signature signature = check_shapes(pattern.at(smallest(pattern.shape))).signature;
   const Target target = target_named(arch);
   // NVRTC sets itself up on its first compile, which is no cost of any one kernel.
-  compile({.name = "empty", .source = "", .arch = target.arch, .extra_options = {"--no-cache"}});
+  compile({.name = "empty", .source = "", .arch = target.arch});
 
   std::vector<double> milliseconds;
   int spilling = 0;
   for (const Bucket& bucket : reachable_buckets(pattern, target)) {
     const Stopwatch stopwatch;
     CompileRequest request = compile_request(generate(signature, bucket, target), target);
-    request.extra_options = {"--no-cache", "--ptxas-options=-v"};
+    request.extra_options = {"--ptxas-options=-v"};
     spilling += spilled_bytes(compile(request).log) > 0 ? 1 : 0;
     milliseconds.push_back(stopwatch.seconds() * 1e3);
   }

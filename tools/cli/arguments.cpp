@@ -5,10 +5,12 @@
 #include <cstdio>
 #include <system_error>
 
+#include "config/target_json.hpp"
 #include "driver/context.hpp"
 #include "ops/definition.hpp"
 #include "ops/table.hpp"
 #include "runtime/device.hpp"
+#include "runtime/settings.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -82,9 +84,23 @@ CallPattern make_pattern(const CallOptions& options) {
   return pattern;
 }
 
-Target choose_target(const std::optional<std::string>& arch) {
-  if (arch) return target_named(*arch);
+Target choose_target(const TargetOptions& options) {
+  if (options.arch && options.file) fail_input("give --arch or --target, not both");
+  if (options.arch) return target_named(*options.arch);
+  if (options.file) return read_target(*options.file);
   return why_no_gpu() ? target_named("sm_90") : Device(first_device()).target();
+}
+
+// A command has nothing else to do while it waits for a compile.
+EngineOptions engine_options(const KernelOptions& options) {
+  EngineOptions engine{.batch_invariant = options.batch_invariant,
+                       .dependent_launch = !options.no_dependent_launch};
+  if (EngineSettings(EngineOptions{}).jit == Jit::background) engine.jit = Jit::on;
+  return engine;
+}
+
+Planning make_planning(const KernelOptions& kernels, const TargetOptions& target) {
+  return EngineSettings(engine_options(kernels)).planning_for(choose_target(target));
 }
 
 void print_result(std::string_view text) {

@@ -8,7 +8,8 @@
 
 #include "cli/commands.hpp"
 #include "ops/symbolic.hpp"
-#include "schedule/target.hpp"
+#include "rowjit/engine.hpp"
+#include "schedule/planning.hpp"
 
 namespace rowjit::cli {
 
@@ -26,8 +27,11 @@ Call make_call(const CallOptions& options);
 // The same with --shape, --dtype, --with and --layout.
 CallPattern make_pattern(const CallOptions& options);
 
-// --arch, else the GPU present, else sm_90.
-Target choose_target(const std::optional<std::string>& arch);
+// --arch or --target, else the GPU present, else sm_90.
+Target choose_target(const TargetOptions& options);
+
+EngineOptions engine_options(const KernelOptions& options);
+Planning make_planning(const KernelOptions& kernels, const TargetOptions& target);
 
 // Fails if the text does not reach stdout.
 void print_result(std::string_view text);

@@ -107,7 +107,7 @@ void bench_command(const BenchOptions& options) {
   const std::string gpu = device_facts(first_device()).name;
   log_line(fmt::format("timing {} calls on {}", calls.size(), gpu));
   std::vector<BenchResult> results;
-  bench(calls, [&](const BenchResult& result) {
+  bench(calls, engine_options(options.kernels), [&](const BenchResult& result) {
     if (!options.json) print_result((results.empty() ? table_heading() : "") + table_row(result));
     results.push_back(result);
   });

@@ -18,8 +18,21 @@ struct CallOptions {
   std::vector<std::string> operands;
 };
 
+// What decides the kernels, apart from the call and the GPU.
+struct KernelOptions {
+  bool batch_invariant = false;
+  bool no_dependent_launch = false;
+};
+
+// The GPU to plan for.
+struct TargetOptions {
+  std::optional<std::string> arch;
+  std::optional<std::string> file;
+};
+
 struct RunOptions {
   CallOptions call;
+  KernelOptions kernels;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::string device = "auto";
@@ -28,19 +41,35 @@ struct RunOptions {
 
 struct DumpOptions {
   CallOptions call;
-  std::optional<std::string> arch;
+  KernelOptions kernels;
+  TargetOptions target;
   std::string emit = "cuda";
   std::optional<std::string> output;
 };
 
 struct ExplainOptions {
   CallOptions call;
-  std::optional<std::string> arch;
+  KernelOptions kernels;
+  TargetOptions target;
   bool json = false;
 };
 
 struct BenchOptions {
   std::string workload;
+  KernelOptions kernels;
+  bool json = false;
+};
+
+struct PrecompileOptions {
+  std::string workload;
+  KernelOptions kernels;
+  std::vector<std::string> archs;
+  std::vector<std::string> target_files;
+  bool json = false;
+};
+
+struct CacheOptions {
+  std::string action;
   bool json = false;
 };
 
@@ -50,5 +79,8 @@ void explain_command(const ExplainOptions& options);
 void ops_command(bool json);
 void check_command(const std::vector<std::string>& files);
 void bench_command(const BenchOptions& options);
+void precompile_command(const PrecompileOptions& options);
+void cache_command(const CacheOptions& options);
+void target_command();
 
 }  // namespace rowjit::cli

@@ -31,17 +31,15 @@ struct Dump {
 
 std::vector<Dump> dumps_of(const std::string& form, const DumpOptions& options,
                            bool allows_several) {
-  if (form == "ir" && !options.call.shape) {
-    // A program does not depend on its shape.
-    const Op op = make_call(options.call).op();
-    if (options.call.operands.empty() && options.call.settings.empty() && !options.call.dtype)
-      return {{"program.rj", op.text()}};
-  }
+  const CallOptions& call = options.call;
+  // A program does not depend on its shape.
+  if (form == "ir" && !call.shape && call.operands.empty() && call.settings.empty() && !call.dtype)
+    return {{"program.rj", make_call(call).op().text()}};
   const CallPattern pattern = make_pattern(options.call);
   if (form == "ir")
     return {{"program.rj", print(check_shapes(pattern.at(smallest(pattern.shape))).program())}};
-  const Target target = choose_target(options.arch);
-  const std::vector<Kernel> kernels = generate_all(pattern, target);
+  const Planning planning = make_planning(options.kernels, options.target);
+  const std::vector<Kernel> kernels = generate_all(pattern, planning);
   if (kernels.empty()) fail_input("the outputs are empty, so there is no kernel");
   if (kernels.size() > 1 && !allows_several) {
     fail_input("the shape {} reaches {} kernels; give -o DIRECTORY/ for them",
@@ -50,7 +48,7 @@ std::vector<Dump> dumps_of(const std::string& form, const DumpOptions& options,
   std::vector<Dump> dumps(kernels.size());
   parallel_for(kernels.size(), [&](std::size_t i) {
     dumps[i] = {kernels[i].name + (form == "cuda" ? ".cu" : "." + form),
-                contents_of(form, kernels[i], target)};
+                contents_of(form, kernels[i], planning.target)};
   });
   return dumps;
 }

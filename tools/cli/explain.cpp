@@ -82,10 +82,10 @@ std::string as_text(const CallPattern& pattern, const Target& target,
 
 void explain_command(const ExplainOptions& options) {
   const CallPattern pattern = make_pattern(options.call);
-  const Target target = choose_target(options.arch);
-  const std::vector<Kernel> kernels = generate_all(pattern, target);
-  print_result(options.json ? as_json(pattern, target, kernels)
-                            : as_text(pattern, target, kernels));
+  const Planning planning = make_planning(options.kernels, options.target);
+  const std::vector<Kernel> kernels = generate_all(pattern, planning);
+  print_result(options.json ? as_json(pattern, planning.target, kernels)
+                            : as_text(pattern, planning.target, kernels));
 }
 
 }  // namespace rowjit::cli

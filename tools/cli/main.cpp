@@ -14,14 +14,17 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
 
+constexpr const char* kArchHelp = "Such as sm_80 (default: the GPU present, else sm_90)";
+constexpr const char* kTargetHelp = "A file from rowjit target, in place of --arch";
+
 void add_optional(CLI::App& command, const std::string& name, std::optional<std::string>& value,
                   const std::string& help) {
   command.add_option_function<std::string>(
       name, [&value](const std::string& text) { value = text; }, help);
 }
 
-void add_pairs(CLI::App& command, const std::string& name, std::vector<std::string>& values,
-               const std::string& form, const std::string& help) {
+void add_repeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                  const std::string& form, const std::string& help) {
   command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
 }
 
@@ -32,34 +35,44 @@ void add_call_options(CLI::App& command, CallOptions& call, const std::string& s
   add_optional(command, "--shape", call.shape, shape_help);
   add_optional(command, "--dtype", call.dtype, dtype_help);
   add_optional(command, "--axis", call.axis, "The axis to reduce along (default -1)");
-  add_pairs(command, "--set", call.settings, "NAME=VALUE", "A setting of the op");
+  add_repeated(command, "--set", call.settings, "NAME=VALUE", "A setting of the op");
 }
 
-void add_planning_options(CLI::App& command, CallOptions& call, std::optional<std::string>& arch) {
+void add_kernel_options(CLI::App& command, KernelOptions& kernels) {
+  command.add_flag("--batch-invariant", kernels.batch_invariant,
+                   "A row's bits depend only on its values and width");
+  command.add_flag("--no-dependent-launch", kernels.no_dependent_launch,
+                   "Kernels do not start before the previous one has ended");
+}
+
+void add_planning_options(CLI::App& command, CallOptions& call, TargetOptions& target) {
   add_call_options(command, call, "The inputs' shape: 4096,50257, B,V=1..65536 or scalar",
                    "f16, bf16, f32 (the default) or f64");
-  add_pairs(command, "--with", call.operands, "NAME[=DTYPE]",
-            "An optional input, or an output that is wanted");
+  add_repeated(command, "--with", call.operands, "NAME[=DTYPE]",
+               "An optional input, or an output that is wanted");
   add_optional(command, "--layout", call.layout,
                "dense (the default), aligned, contiguous or strided");
-  add_optional(command, "--arch", arch, "Such as sm_80 (default: the GPU present, else sm_90)");
+  add_optional(command, "--arch", target.arch, kArchHelp);
+  add_optional(command, "--target", target.file, kTargetHelp);
 }
 
 void add_run(CLI::App& app, RunOptions& options) {
   CLI::App& command = *app.add_subcommand("run", "Run an op on .npy files");
   add_call_options(command, options.call, "The inputs' shape; without --input they are random",
                    "Convert the inputs to this dtype as they are loaded");
-  add_pairs(command, "--input", options.inputs, "NAME=FILE", "An input");
-  add_pairs(command, "--output", options.outputs, "NAME=FILE", "Where to save an output");
+  add_repeated(command, "--input", options.inputs, "NAME=FILE", "An input");
+  add_repeated(command, "--output", options.outputs, "NAME=FILE", "Where to save an output");
   command.add_option("--device", options.device,
                      "auto, cuda, or cpu for the reference interpreter");
+  add_kernel_options(command, options.kernels);
   command.add_flag("--check", options.check, "Compare the results with the float64 reference");
   command.callback([&options] { run_command(options); });
 }
 
 void add_dump(CLI::App& app, DumpOptions& options) {
   CLI::App& command = *app.add_subcommand("dump", "Print the kernel for a shape");
-  add_planning_options(command, options.call, options.arch);
+  add_planning_options(command, options.call, options.target);
+  add_kernel_options(command, options.kernels);
   command.add_option("--emit", options.emit, "cuda (the default), ir, ptx or cubin");
   add_optional(command, "-o,--output", options.output, "A file or a directory, in place of stdout");
   command.callback([&options] { dump_command(options); });
@@ -67,7 +80,8 @@ void add_dump(CLI::App& app, DumpOptions& options) {
 
 void add_explain(CLI::App& app, ExplainOptions& options) {
   CLI::App& command = *app.add_subcommand("explain", "Show how a call is scheduled");
-  add_planning_options(command, options.call, options.arch);
+  add_planning_options(command, options.call, options.target);
+  add_kernel_options(command, options.kernels);
   command.add_flag("--json", options.json, "Print JSON");
   command.callback([&options] { explain_command(options); });
 }
@@ -76,8 +90,27 @@ void add_bench(CLI::App& app, BenchOptions& options) {
   CLI::App& command =
       *app.add_subcommand("bench", "Check and time a workload beside a copy kernel");
   command.add_option("workload", options.workload, "A JSON workload")->required();
+  add_kernel_options(command, options.kernels);
   command.add_flag("--json", options.json, "Print JSON");
   command.callback([&options] { bench_command(options); });
+}
+
+void add_precompile(CLI::App& app, PrecompileOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("precompile", "Compile every kernel that a workload can reach");
+  command.add_option("workload", options.workload, "A JSON workload")->required();
+  add_repeated(command, "--arch", options.archs, "ARCH", kArchHelp);
+  add_repeated(command, "--target", options.target_files, "FILE", kTargetHelp);
+  add_kernel_options(command, options.kernels);
+  command.add_flag("--json", options.json, "Print JSON");
+  command.callback([&options] { precompile_command(options); });
+}
+
+void add_cache(CLI::App& app, CacheOptions& options) {
+  CLI::App& command = *app.add_subcommand("cache", "Look after the disk cache");
+  command.add_option("action", options.action, "info, verify or clear")->required();
+  command.add_flag("--json", options.json, "Print JSON");
+  command.callback([&options] { cache_command(options); });
 }
 
 void add_ops(CLI::App& app, bool& json) {
@@ -105,12 +138,18 @@ int parse_and_run(int argc, char** argv) {
   DumpOptions dump;
   ExplainOptions explain;
   BenchOptions bench;
+  PrecompileOptions precompile;
+  CacheOptions cache;
   bool lists_json = false;
   std::vector<std::string> checked_files;
   add_run(app, run);
   add_dump(app, dump);
   add_explain(app, explain);
   add_bench(app, bench);
+  add_precompile(app, precompile);
+  app.add_subcommand("target", "Print this GPU's facts, for --target on another machine")
+      ->callback(target_command);
+  add_cache(app, cache);
   add_check(app, checked_files);
   add_ops(app, lists_json);
   try {

@@ -116,7 +116,7 @@ bool takes_gpu(const std::string& device) {
   return false;
 }
 
-void run_on_gpu(Call call, Arrays& inputs, Arrays& outputs) {
+void run_on_gpu(const KernelOptions& options, Call call, Arrays& inputs, Arrays& outputs) {
   const ContextScope context;
   log_line("running on the GPU, " + device_facts(context.device()).name);
   std::map<std::string, DeviceBuffer> buffers;
@@ -129,8 +129,10 @@ void run_on_gpu(Call call, Arrays& inputs, Arrays& outputs) {
   for (const auto& [name, array] : inputs) {
     copy_bytes(buffers[name].data(), array.bytes.data(), array.bytes.size());
   }
-  Engine engine;
+  Engine engine(engine_options(options));
   engine.run(call);
+  if (engine.counters().general_calls > 0)
+    log_line("the JIT is off and the cache lacks this bucket, so the general kernel ran");
   for (auto& [name, array] : outputs) {
     copy_bytes(array.bytes.data(), buffers[name].data(), array.bytes.size());
   }
@@ -185,7 +187,7 @@ void run_command(const RunOptions& options) {
 
   const bool on_gpu = takes_gpu(device);
   if (on_gpu) {
-    run_on_gpu(call, inputs, outputs);
+    run_on_gpu(options.kernels, call, inputs, outputs);
   } else {
     interpret(call);
   }

@@ -1,0 +1,71 @@
+#include "compile/nvrtc_file.hpp"
+
+#include <array>
+#include <vector>
+
+#include "support/environment.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/hash.hpp"
+#include "support/shared_library.hpp"
+#include "support/text.hpp"
+
+namespace rowjit {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array kLibraryNames{"libnvrtc.so.13", "libnvrtc.so.12"};
+
+// The start of a shared library has its layout and its build ID.
+constexpr std::size_t kTellingBytes = 16384;
+
+std::optional<NvrtcFile> identify(const fs::path& path) {
+  const std::optional<std::string> start = try_read_start(path, kTellingBytes);
+  if (!start) return std::nullopt;
+  std::error_code ignored;
+  const Digest digest = digest_of(fmt::format("{} {}", fs::file_size(path, ignored), *start));
+  return NvrtcFile{fs::absolute(path, ignored), to_hex(digest).substr(0, 16)};
+}
+
+std::optional<NvrtcFile> identify(const std::optional<SharedLibrary>& library) {
+  return library ? identify(fs::path(library->path())) : std::nullopt;
+}
+
+NvrtcFile find_nvrtc() {
+  const Environment environment = read_environment();
+  std::string reason;
+  if (!environment.nvrtc.empty()) {
+    if (auto file = identify(environment.nvrtc)) return *file;
+    if (auto file = identify(SharedLibrary::open(environment.nvrtc, reason))) return *file;
+    fail_environment("cannot load NVRTC from {} ({}); correct or unset ROWJIT_NVRTC",
+                     quote(environment.nvrtc.string()), reason);
+  }
+  for (const char* name : kLibraryNames) {
+    if (auto file = identify(SharedLibrary::find_loaded(name))) return *file;
+  }
+  std::vector<fs::path> directories = SharedLibrary::search_path();
+  if (!environment.cuda_home.empty()) directories.push_back(environment.cuda_home / "lib64");
+  directories.insert(directories.end(), {ROWJIT_NVRTC_DIRECTORY, "/usr/local/cuda/lib64"});
+  for (const fs::path& directory : directories) {
+    for (const char* name : kLibraryNames) {
+      if (auto file = identify(directory / name)) return *file;
+    }
+  }
+  for (const char* name : kLibraryNames) {
+    if (auto file = identify(SharedLibrary::open(name, reason))) return *file;
+  }
+  fail_environment(
+      "cannot find NVRTC (libnvrtc.so.13 or libnvrtc.so.12); install the CUDA toolkit or the "
+      "nvidia-cuda-nvrtc wheel, or set ROWJIT_NVRTC to the library's path. To serve from a "
+      "precompiled cache without it, set ROWJIT_JIT=0");
+}
+
+}  // namespace
+
+const NvrtcFile& nvrtc_file() {
+  static const NvrtcFile file = find_nvrtc();
+  return file;
+}
+
+}  // namespace rowjit

@@ -1,0 +1,197 @@
+#include "runtime/kernel_cache.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "schedule/grid.hpp"
+#include "support/error.hpp"
+#include "support/parallel.hpp"
+#include "support/text.hpp"
+
+namespace rowjit {
+namespace {
+
+// The server's own threads need the other cores.
+std::size_t background_threads() { return std::clamp<std::size_t>(usable_cores() / 4, 1, 4); }
+
+[[noreturn]] void fail_missing(const KernelSpec& spec, const Target& target,
+                               const EngineSettings& settings) {
+  std::vector<std::string> operands;
+  const Program& program = *spec.signature.program;
+  for (std::size_t i = 0; i < program.operand_count(); ++i) {
+    operands.push_back(
+        fmt::format("{}: {}", program.operand_name(i), name_of(spec.signature.dtypes[i])));
+  }
+  fail_environment(
+      "the JIT is off, and {} has no {}kernel of {} ({}) for {} on {}; add it with rowjit "
+      "precompile, under the same name and options",
+      settings.cache ? "the cache " + quote(settings.cache->directory().string())
+                     : "an engine with no cache",
+      settings.batch_invariant ? "batch-invariant " : "", quote(program.name), join(operands, ", "),
+      to_string(spec.bucket), target.arch_name());
+}
+
+}  // namespace
+
+std::size_t KernelCache::HashKey::operator()(const Key& key) const {
+  constexpr std::uint64_t kMixer = 0x9e3779b97f4a7c15;
+  const auto& words = key.words;
+  return (((words[0] + words[2]) * kMixer + words[4]) * kMixer + words[6]) * kMixer >> 52;
+}
+
+KernelCache::KernelCache(const EngineOptions& options)
+    : cubins_(options), background_(background_threads()) {}
+
+const LoadedKernel& KernelCache::kernel_for(const Problem& problem, const ContextScope& context,
+                                            CUstream stream) {
+  Gpu& own = gpu(context);
+  const KernelSpec spec{problem.signature, own.planning.bucket_of(problem)};
+  if (const LoadedKernel* kernel = slot_of(spec, own).ready.load(std::memory_order_acquire)) {
+    cubins_.journal().hit();
+    return *kernel;
+  }
+  return on_miss(spec, own, stream);
+}
+
+void KernelCache::prepare(const Problem& problem, const ContextScope& context, CUstream stream) {
+  if (settings().jit == Jit::background)
+    prepare(KernelSpec{problem.signature, kGeneralBucket}, context, stream);
+  prepare(KernelSpec{problem.signature, planning(context).bucket_of(problem)}, context, stream);
+}
+
+void KernelCache::prepare(const KernelSpec& spec, const ContextScope& context, CUstream stream) {
+  const LoadedKernel* kernel = wait_for(spec, gpu(context));
+  (kernel != nullptr ? *kernel : stand_in_for(spec, gpu(context))).warm_up(stream);
+}
+
+std::size_t KernelCache::workspace_bytes(const Problem& problem, const ContextScope& context) {
+  const Gpu& own = gpu(context);
+  const auto needed_by = [&](const Bucket& bucket) {
+    if (const LoadedKernel* kernel = slot_of({problem.signature, bucket}, own).ready)
+      return kernel->workspace_bytes(problem);
+    const Plan plan =
+        make_plan(problem.signature, own.planning.schedule_of(problem.signature, bucket));
+    return Grid(plan, problem, own.planning.target.most_resident_blocks(plan.schedule.threads()))
+        .workspace_bytes();
+  };
+  const Bucket bucket = own.planning.bucket_of(problem);
+  const bool may_run_general = settings().jit != Jit::on && !settings().batch_invariant &&
+                               slot_of({problem.signature, bucket}, own).ready == nullptr;
+  return std::max(needed_by(bucket), may_run_general ? needed_by(kGeneralBucket) : 0);
+}
+
+KernelCache::Gpu& KernelCache::gpu(const ContextScope& context) {
+  return gpus_.get(context.device(),
+                   [&] { return std::make_unique<Gpu>(context.device(), settings()); });
+}
+
+KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) {
+  const Digest& program = spec.signature.program->digest;
+  const auto dtypes = std::bit_cast<std::array<std::uint64_t, 2>>(spec.signature.dtypes);
+  const auto& [first, last, layout, few_rows, is_dense, ordered_as] = spec.bucket;
+  const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };
+  const std::uint64_t rest = word(gpu.device.handle()) << 32 |
+                             (ordered_as ? word(*ordered_as) + 1 : 0) << 16 | word(layout) << 8 |
+                             word(few_rows) << 1 | word(is_dense);
+  return slots_[{{program.low, program.high, dtypes[0], dtypes[1], word(first), word(last), rest}}];
+}
+
+const LoadedKernel& KernelCache::on_miss(const KernelSpec& spec, Gpu& gpu, CUstream stream) {
+  // A graph would keep the general kernel for good, so a capture waits for the better one.
+  const bool waits =
+      settings().jit == Jit::on || (settings().jit == Jit::background && is_capturing(stream));
+  if (const LoadedKernel* kernel = waits ? wait_for(spec, gpu) : take_if_compiled(spec, gpu))
+    return *kernel;
+  const LoadedKernel& general = stand_in_for(spec, gpu);
+  cubins_.journal().general_call();
+  return general;
+}
+
+const LoadedKernel& KernelCache::stand_in_for(const KernelSpec& spec, Gpu& gpu) {
+  const LoadedKernel* general =
+      settings().batch_invariant ? nullptr : wait_for({spec.signature, kGeneralBucket}, gpu);
+  if (general == nullptr) fail_missing(spec, gpu.planning.target, settings());
+  return *general;
+}
+
+// Null only where the JIT is off.
+const LoadedKernel* KernelCache::wait_for(const KernelSpec& spec, Gpu& gpu) {
+  Slot& slot = slot_of(spec, gpu);
+  if (const LoadedKernel* kernel = slot.ready) return kernel;
+  const std::lock_guard lock(slot.mutex);
+  if (slot.loaded) return slot.ready;
+  const CompileRequest request = request_for(slot, spec, gpu);
+  cubins_.dump(request);
+  if (settings().jit == Jit::off) {
+    load_from_disk(slot, request, gpu);
+  } else {
+    load(slot, slot.cubin.empty() ? cubins_.get(request) : slot.cubin, gpu);
+  }
+  return slot.ready;
+}
+
+// The disk is asked once. After that only the background, or prepare(), can fill the slot.
+const LoadedKernel* KernelCache::take_if_compiled(const KernelSpec& spec, Gpu& gpu) {
+  Slot& slot = slot_of(spec, gpu);
+  std::unique_lock lock(slot.mutex, std::try_to_lock);
+  // With the JIT off, no one holds the lock for long.
+  if (!lock && settings().jit == Jit::off) lock.lock();
+  if (!lock || slot.loaded) return slot.ready;
+  if (!slot.cubin.empty()) load(slot, slot.cubin, gpu);
+  if (slot.loaded || std::exchange(slot.has_asked_disk, true)) return slot.ready;
+  CompileRequest request = request_for(slot, spec, gpu);
+  cubins_.dump(request);
+  load_from_disk(slot, request, gpu);
+  if (slot.loaded) return slot.ready;
+  if (!settings().batch_invariant) cubins_.journal().missed(request.name);
+  if (settings().jit == Jit::background) compile_in_background(slot, std::move(request));
+  return nullptr;
+}
+
+CompileRequest KernelCache::request_for(Slot& slot, const KernelSpec& spec, const Gpu& gpu) {
+  if (!slot.kernel) slot.kernel = generate(spec.signature, spec.bucket, gpu.planning);
+  return compile_request(*slot.kernel, gpu.planning.target);
+}
+
+void KernelCache::load_from_disk(Slot& slot, const CompileRequest& request, Gpu& gpu) {
+  if (settings().jit != Jit::off) {
+    if (const std::optional<std::string> cubin = cubins_.find(request)) load(slot, *cubin, gpu);
+    return;
+  }
+  cubins_.find_any(request, [&](const std::string& cubin) {
+    try {
+      load(slot, cubin, gpu);
+    } catch (const Error& error) {
+      cubins_.journal().warn(has_warned_of_load_, fmt::format("a cached {} is of no use: {}",
+                                                              request.name, error.what()));
+    }
+    return slot.loaded != nullptr;
+  });
+}
+
+void KernelCache::load(Slot& slot, const std::string& cubin, Gpu& gpu) {
+  const RelaxedCaptureScope relaxed;
+  slot.loaded = std::make_unique<LoadedKernel>(slot.kernel.value(), cubin, gpu.device);
+  slot.kernel.reset();
+  slot.cubin = std::string();
+  slot.ready = slot.loaded.get();
+}
+
+// The job leaves the driver alone, as the caller's context may be gone by then. The next call
+// loads what it has made.
+void KernelCache::compile_in_background(Slot& slot, CompileRequest request) {
+  background_.add([this, &slot, request = std::move(request)] {
+    try {
+      if (slot.ready != nullptr) return;
+      std::string cubin = cubins_.get(request);
+      const std::lock_guard lock(slot.mutex);
+      if (!slot.loaded) slot.cubin = std::move(cubin);
+    } catch (const std::exception& error) {
+      cubins_.journal().warn(
+          has_warned_of_background_,
+          fmt::format("the general kernel goes on in place of {}: {}", request.name, error.what()));
+    }
+  });
+}
+
+}  // namespace rowjit

@@ -1,0 +1,93 @@
+// An engine's kernels in memory, and what happens when a call's own is not there.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "driver/context.hpp"
+#include "runtime/cubin_store.hpp"
+#include "runtime/loaded_kernel.hpp"
+#include "runtime/pipeline.hpp"
+#include "support/job_queue.hpp"
+#include "support/once_map.hpp"
+
+namespace rowjit {
+
+// Each function needs the context that it is given to be current.
+class KernelCache {
+ public:
+  explicit KernelCache(const EngineOptions& options);
+
+  const Planning& planning(const ContextScope& context) { return gpu(context).planning; }
+
+  // When the kernel is in memory, this takes no lock and allocates nothing.
+  const LoadedKernel& kernel_for(const Problem& problem, const ContextScope& context,
+                                 CUstream stream);
+
+  // Waits until the problem can run with no compile, and loads its kernel into the context.
+  void prepare(const Problem& problem, const ContextScope& context, CUstream stream);
+
+  // The same for one kernel. With the JIT off, it is an error only if nothing can stand in for it.
+  void prepare(const KernelSpec& spec, const ContextScope& context, CUstream stream);
+
+  // Enough for any kernel that may take the problem, now or later.
+  std::size_t workspace_bytes(const Problem& problem, const ContextScope& context);
+
+  [[nodiscard]] EngineCounters counters() const { return cubins_.counters(); }
+
+ private:
+  struct Gpu {
+    Gpu(CUdevice handle, const EngineSettings& settings)
+        : device(handle), planning(settings.planning_for(device.target())) {}
+
+    Device device;
+    Planning planning;
+  };
+
+  // The program, the dtypes, the bucket and the device, packed for a quick comparison.
+  struct Key {
+    std::array<std::uint64_t, 7> words;
+
+    bool operator==(const Key& other) const {
+      std::uint64_t difference = 0;
+      for (std::size_t i = 0; i < words.size(); ++i) difference |= words[i] ^ other.words[i];
+      return difference == 0;
+    }
+  };
+
+  struct HashKey {
+    std::size_t operator()(const Key& key) const;
+  };
+
+  struct Slot {
+    std::atomic<const LoadedKernel*> ready = nullptr;
+    std::mutex mutex;  // For the rest. It is held during a compile that a caller waits for.
+    std::unique_ptr<LoadedKernel> loaded;
+    std::optional<Kernel> kernel;  // Once it has been looked for, and until it is loaded.
+    bool has_asked_disk = false;
+    std::string cubin;  // From the background.
+  };
+
+  [[nodiscard]] const EngineSettings& settings() const { return cubins_.settings(); }
+  Gpu& gpu(const ContextScope& context);
+  Slot& slot_of(const KernelSpec& spec, const Gpu& gpu);
+  const LoadedKernel& on_miss(const KernelSpec& spec, Gpu& gpu, CUstream stream);
+  const LoadedKernel& stand_in_for(const KernelSpec& spec, Gpu& gpu);
+  const LoadedKernel* wait_for(const KernelSpec& spec, Gpu& gpu);
+  const LoadedKernel* take_if_compiled(const KernelSpec& spec, Gpu& gpu);
+  static CompileRequest request_for(Slot& slot, const KernelSpec& spec, const Gpu& gpu);
+  void load_from_disk(Slot& slot, const CompileRequest& request, Gpu& gpu);
+  static void load(Slot& slot, const std::string& cubin, Gpu& gpu);
+  void compile_in_background(Slot& slot, CompileRequest request);
+
+  CubinStore cubins_;
+  OnceMap<CUdevice, Gpu> gpus_;
+  GrowingMap<Key, Slot, 4096, HashKey> slots_;
+  std::atomic_flag has_warned_of_background_;
+  std::atomic_flag has_warned_of_load_;
+  JobQueue background_;  // Last, as its jobs use the members above.
+};
+
+}  // namespace rowjit

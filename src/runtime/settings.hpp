@@ -1,0 +1,34 @@
+// An engine's options, with what they leave open taken from the environment.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "compile/disk_cache.hpp"
+#include "rowjit/engine.hpp"
+#include "schedule/planning.hpp"
+
+namespace rowjit {
+
+struct EngineSettings {
+  explicit EngineSettings(const EngineOptions& options);
+
+  [[nodiscard]] Planning planning_for(Target target) const;
+
+  // For the commands that are about the cache.
+  [[nodiscard]] const DiskCache& required_cache() const;
+
+  std::optional<DiskCache> cache;
+  bool lacks_home = false;  // There is no cache only for that reason.
+  std::filesystem::path dump_dir;
+  Jit jit = Jit::on;
+  bool batch_invariant;
+  bool dependent_launch;
+  std::function<void(const LogEvent&)> log;
+};
+
+// `source` names where the text is from, for the error.
+Jit parse_jit(std::string_view source, std::string_view text);
+std::uint64_t parse_byte_count(std::string_view source, std::string_view text);
+
+}  // namespace rowjit

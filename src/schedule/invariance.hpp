@@ -1,0 +1,19 @@
+// Batch invariance. All calls of one width share out a row's columns as the kernel for many dense
+// rows of that width does, and so do the same arithmetic. They differ only in how elements move.
+#pragma once
+
+#include "schedule/bucket.hpp"
+#include "schedule/schedule.hpp"
+
+namespace rowjit {
+
+Bucket classify_invariant(const Signature& signature, CallForm form, const Target& target);
+
+// The bucket that sets the order for one with `ordered_as`.
+Bucket model_of(Bucket bucket);
+
+// The model's schedule, with an access that the bucket allows.
+Schedule follow_model(Schedule schedule, const Signature& signature, const Bucket& bucket,
+                      const Target& target);
+
+}  // namespace rowjit

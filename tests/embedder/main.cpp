@@ -1,0 +1,65 @@
+// A program that embeds rowjit, for the tests that need a process of its own.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "driver/context.hpp"
+#include "driver/memory.hpp"
+#include "runtime/precompile.hpp"
+#include "support/log.hpp"
+
+namespace rowjit {
+namespace {
+
+void run_softmax(Engine& engine, std::int64_t width) {
+  const ContextScope context;
+  const DeviceBuffer buffer(width * sizeof(float));
+  const Tensor tensor{buffer.data(), DType::f32, {width}};
+  engine.run(Call(Op::builtin("softmax")).bind("x", tensor).bind("y", tensor));
+  check_cuda(driver().cuStreamSynchronize(nullptr), "finish");
+}
+
+void precompile_softmax() {
+  CubinStore store({});
+  precompile({{Call(Op::builtin("softmax")), DType::f32, parse_shape("4")}},
+             {target_named("sm_90")}, store, {});
+}
+
+int run_after_fork() {
+  Engine engine;
+  precompile_softmax();
+  const pid_t child = fork();
+  int status = 0;
+  if (child != 0) waitpid(child, &status, 0);
+  run_softmax(engine, 100);
+  std::puts(child == 0 ? "child ran" : "parent ran");
+  return status == 0 ? 0 : 1;
+}
+
+// The engine is older than NVRTC's own static objects, and so is destroyed after them. The general
+// kernel comes from the disk, so that the compile that is under way is NVRTC's first.
+int exit_while_compiling(int milliseconds) {
+  static Engine engine({.jit = Jit::background});
+  if (fork() == 0) {
+    precompile_softmax();
+    _exit(0);
+  }
+  wait(nullptr);
+  for (const std::int64_t width : {100, 1000, 10000}) run_softmax(engine, width);
+  usleep(milliseconds * 1000);
+  std::puts("exiting");
+  return 0;
+}
+
+}  // namespace
+}  // namespace rowjit
+
+int main(int argc, char** argv) {
+  try {
+    return argc == 2 ? rowjit::run_after_fork() : rowjit::exit_while_compiling(std::stoi(argv[2]));
+  } catch (const std::exception& error) {
+    rowjit::log_line(error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,246 @@
+// A stand-in for libcuda.so.1, so that the engine's own logic runs on a machine with no GPU. It
+// keeps the driver's rules on contexts, captures and forks. A kernel computes nothing: its launch
+// only clears the first byte of the memory that its second argument points to.
+#include <cuda.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+struct CUctx_st {
+  CUdevice device = 0;
+};
+struct CUgraph_st {
+  std::vector<char*> outputs;
+};
+struct CUstream_st {
+  CUcontext context = nullptr;
+  CUgraph capture = nullptr;
+};
+
+namespace {
+
+std::atomic<pid_t> started_in = 0;
+std::atomic<int> captures = 0;
+std::array<CUctx_st, 2> primaries{{{0}, {1}}};
+thread_local std::array<CUcontext, 16> stack{};
+thread_local std::size_t depth = 0;
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+CUcontext current() { return stack[depth]; }
+bool is_own(CUstream stream) { return std::bit_cast<std::uintptr_t>(stream) > 2; }
+
+CUresult in_context() {
+  if (started_in != getpid()) return CUDA_ERROR_NOT_INITIALIZED;
+  return current() != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult outside_capture() {
+  const bool is_allowed = captures == 0 || capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED;
+  return is_allowed ? in_context() : CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+template <class T, class Value>
+CUresult give(T* place, Value value, CUresult result = CUDA_SUCCESS) {
+  if (result == CUDA_SUCCESS) *place = value;
+  return result;
+}
+
+// Libraries, kernels and pools need nothing but to be freed, which LeakSanitizer checks.
+template <class Handle>
+CUresult make_handle(Handle* handle, CUresult result) {
+  if (result == CUDA_SUCCESS) *handle = static_cast<Handle>(std::calloc(1, 1));
+  return result;
+}
+
+CUresult release(void* memory) {
+  std::free(memory);
+  return CUDA_SUCCESS;
+}
+
+CUresult allocate(CUdeviceptr* address, std::size_t bytes, CUresult result) {
+  if (result != CUDA_SUCCESS) return result;
+  return give(address,
+              std::bit_cast<CUdeviceptr>(std::aligned_alloc(256, (bytes + 255) / 256 * 256)));
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+CUresult cuInit(unsigned /*flags*/) {
+  pid_t none = 0;
+  started_in.compare_exchange_strong(none, getpid());
+  return started_in == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+CUresult cuGetErrorName(CUresult /*error*/, const char** /*name*/) {
+  return CUDA_ERROR_INVALID_VALUE;
+}
+CUresult cuGetErrorString(CUresult /*error*/, const char** /*text*/) {
+  return CUDA_ERROR_INVALID_VALUE;
+}
+CUresult cuDriverGetVersion(int* version) { return give(version, CUDA_VERSION); }
+
+// Device 0 is like an H100, and device 1 like an A100.
+CUresult cuDeviceGet(CUdevice* device, int ordinal) { return give(device, ordinal); }
+CUresult cuDeviceGetName(char* name, int length, CUdevice /*device*/) {
+  name[std::string_view("Mock GPU").copy(name, length - 1)] = '\0';
+  return CUDA_SUCCESS;
+}
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
+  if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, 9 - device);
+  if (which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+    return give(value, device == 0 ? 132 : 108);
+  if (which == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+    return give(value, (device == 0 ? 227 : 163) * 1024);
+  return give(value, 0);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return give(context, &primaries.at(device));
+}
+CUresult cuDevicePrimaryCtxGetState(CUdevice /*device*/, unsigned* /*flags*/, int* is_active) {
+  return give(is_active, 1);
+}
+CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, current()); }
+CUresult cuCtxPushCurrent(CUcontext context) { return give(&stack.at(++depth), context); }
+CUresult cuCtxPopCurrent(CUcontext* context) { return give(context, stack.at(depth--)); }
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return current() != nullptr ? give(device, current()->device) : CUDA_ERROR_INVALID_CONTEXT;
+}
+extern "C" CUresult cuCtxCreate_v2(CUcontext* context, unsigned /*flags*/, CUdevice device) {
+  return cuCtxPushCurrent(*context = new CUctx_st{device});
+}
+CUresult cuCtxDestroy(CUcontext context) {
+  delete context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+  return in_context() == CUDA_SUCCESS ? give(stream, new CUstream_st{current()}) : in_context();
+}
+CUresult cuStreamDestroy(CUstream stream) {
+  delete stream;
+  return CUDA_SUCCESS;
+}
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return give(context, stream->context);
+}
+CUresult cuStreamSynchronize(CUstream stream) {
+  return is_own(stream) ? CUDA_SUCCESS : in_context();
+}
+
+// Of an image it keeps the architecture, from the flags of its ELF header.
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* /*options*/,
+                           void** /*values*/, unsigned /*count*/, CUlibraryOption* /*more*/,
+                           void** /*more_values*/, unsigned /*more_count*/) {
+  const auto* bytes = static_cast<const char*>(image);
+  if (std::strncmp(bytes, "\177ELF", 4) != 0) return CUDA_ERROR_INVALID_IMAGE;
+  const CUresult result = make_handle(library, outside_capture());
+  const bool has_new_flags = bytes[8] >= 8;
+  if (result == CUDA_SUCCESS) *reinterpret_cast<char*>(*library) = bytes[has_new_flags ? 49 : 48];
+  return result;
+}
+CUresult cuLibraryUnload(CUlibrary library) { return release(library); }
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* /*name*/) {
+  return give(kernel, reinterpret_cast<CUkernel>(library));
+}
+CUresult cuKernelSetAttribute(CUfunction_attribute /*which*/, int /*value*/, CUkernel /*kernel*/,
+                              CUdevice /*device*/) {
+  return CUDA_SUCCESS;
+}
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+  return give(function, reinterpret_cast<CUfunction>(kernel), in_context());
+}
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction /*function*/,
+                                                     int threads, size_t /*shared_bytes*/) {
+  return give(blocks, 1024 / threads);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
+                          void** /*extra*/) {
+  CUstream stream = config->hStream;
+  if (current() == nullptr || (is_own(stream) && stream->context != current()))
+    return CUDA_ERROR_INVALID_CONTEXT;
+  if (*reinterpret_cast<char*>(function) != 90 - 10 * current()->device)
+    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  if (config->gridDimX == 0) return CUDA_ERROR_INVALID_VALUE;
+  char* output = *static_cast<char**>(arguments[1]);
+  if (!is_own(stream) || stream->capture == nullptr) return give(output, 0);
+  stream->capture->outputs.push_back(output);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  return allocate(address, bytes, outside_capture());
+}
+CUresult cuMemFree(CUdeviceptr address) { return release(std::bit_cast<void*>(address)); }
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream /*stream*/) {
+  std::memcpy(std::bit_cast<void*>(to), std::bit_cast<void*>(from), bytes);
+  return CUDA_SUCCESS;
+}
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream /*stream*/) {
+  std::memset(std::bit_cast<void*>(to), value, bytes);
+  return CUDA_SUCCESS;
+}
+CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* /*properties*/) {
+  return make_handle(pool, outside_capture());
+}
+CUresult cuMemPoolDestroy(CUmemoryPool pool) { return release(pool); }
+CUresult cuMemPoolSetAttribute(CUmemoryPool /*pool*/, CUmemPool_attribute /*which*/,
+                               void* /*value*/) {
+  return CUDA_SUCCESS;
+}
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPool /*pool*/,
+                                 CUstream /*stream*/) {
+  return allocate(address, bytes, outside_capture());
+}
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream /*stream*/) { return cuMemFree(address); }
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return CUDA_SUCCESS;
+}
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return give(status, is_own(stream) && stream->capture != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                                   : CU_STREAM_CAPTURE_STATUS_NONE);
+}
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  ++captures;
+  return give(&stream->capture, new CUgraph_st);
+}
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  --captures;
+  return give(graph, std::exchange(stream->capture, nullptr));
+}
+CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
+  return give(executable, reinterpret_cast<CUgraphExec>(new CUgraph_st(*graph)));
+}
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream /*stream*/) {
+  for (char* output : reinterpret_cast<CUgraph>(executable)->outputs) *output = 0;
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphDestroy(CUgraph graph) {
+  delete graph;
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return cuGraphDestroy(reinterpret_cast<CUgraph>(executable));
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  return make_handle(event, in_context());
+}
+CUresult cuEventDestroy(CUevent event) { return release(event); }
+CUresult cuEventRecord(CUevent /*event*/, CUstream /*stream*/) { return CUDA_ERROR_NOT_SUPPORTED; }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float* /*time*/, CUevent /*start*/, CUevent /*end*/) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}

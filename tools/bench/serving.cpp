@@ -1,0 +1,285 @@
+// What an engine costs a server on the host, for bf16 softmax of random shapes.
+//
+//   rowjit_serving warm|first|covered|background|general|soak
+//
+// All but `background` need the cache that `rowjit precompile configs/workloads/serving.json`
+// makes.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <future>
+#include <list>
+#include <map>
+#include <random>
+
+#include "codegen/arguments.hpp"
+#include "driver/stream.hpp"
+#include "ops/check.hpp"
+#include "runtime/kernel_cache.hpp"
+#include "support/error.hpp"
+#include "support/log.hpp"
+#include "support/shared_library.hpp"
+#include "support/stopwatch.hpp"
+#include "tune/random_values.hpp"
+#include "tune/testbed.hpp"
+
+namespace rowjit {
+namespace {
+
+constexpr std::int64_t kWidest = 262144;
+constexpr std::int64_t kMostElements = 1 << 23;
+
+// A stream with buffers, on which calls of random shapes are made.
+class Client {
+ public:
+  explicit Client(unsigned seed) : random_(seed) {
+    copy_bytes(x_.data(), normal_values(DType::bf16, kMostElements, seed).data(), x_.size());
+  }
+
+  [[nodiscard]] CUstream stream() const { return stream_.get(); }
+  void synchronize() const { check_cuda(driver().cuStreamSynchronize(stream()), "finish"); }
+
+  // Each size is as likely to be in one octave as in another. Half the widths are whole packs.
+  Dims random_shape(std::int64_t widest = kWidest, std::int64_t most_elements = kMostElements) {
+    std::int64_t width = up_to(widest);
+    if (width > 8 && random_() % 2 == 0) width -= width % 8;
+    return {up_to(most_elements / width), width};
+  }
+
+  const Call& call(const Dims& shape) {
+    return call_.bind("x", {x_.data(), DType::bf16, shape})
+        .bind("y", {y_.data(), DType::bf16, shape});
+  }
+
+  void run_checked(Engine& engine, const Dims& shape) {
+    fill_bytes(y_.data(), 0xff, shape[0] * shape[1] * 2, stream());
+    engine.run(call(shape), stream());
+    synchronize();
+    const Verdict verdict = verify_on_device(check(call_), call_.op().definition().accuracy, 4096);
+    if (!verdict.passed()) fail_internal("{}", verdict.first_failure);
+  }
+
+  double seconds_to_run(Engine& engine, const Dims& shape) {
+    const Stopwatch stopwatch;
+    engine.run(call(shape), stream());
+    return stopwatch.seconds();
+  }
+
+ private:
+  std::int64_t up_to(std::int64_t most) {
+    const double exponent = std::uniform_real_distribution<>(0, std::log(most + 1))(random_);
+    return std::clamp<std::int64_t>(static_cast<std::int64_t>(std::exp(exponent)), 1, most);
+  }
+
+  std::mt19937_64 random_;
+  OwnedStream stream_ = make_stream();
+  DeviceBuffer x_{kMostElements * 2};
+  DeviceBuffer y_{kMostElements * 2};
+  Call call_{Op::builtin("softmax")};
+};
+
+double quantile(std::vector<double> values, double share) {
+  std::ranges::sort(values);
+  return values.at(static_cast<std::size_t>(share * static_cast<double>(values.size() - 1)));
+}
+
+template <class Function>
+Function* driver_function(const char* name) {
+  Function* function = nullptr;
+  SharedLibrary::find_loaded("libcuda.so.1").value().resolve(function, name);
+  return function;
+}
+
+// A call's kernel with its arguments, ready for cuLaunchKernel.
+struct BareLaunch {
+  BareLaunch(const Call& call, const Device& device, CubinStore& cubins)
+      : problem(check(call)),
+        kernel(generate(problem, device.target())),
+        module(cubins.get(compile_request(kernel, device.target()))),
+        function(module.entry(kernel.name, {}, device.handle()).load()),
+        grid(kernel.plan, problem, 0),
+        arguments(problem, kernel.plan, grid, nullptr) {}
+
+  Problem problem;
+  Kernel kernel;
+  Module module;
+  CUfunction function;
+  Grid grid;
+  KernelArguments arguments;
+};
+
+// Batches are short and their kernels small, so that the host never waits for the GPU.
+void measure_warm() {
+  constexpr int kShapes = 50;
+  constexpr int kBatches = 1001;
+  Client client(0);
+  Engine engine;
+  CubinStore cubins({});
+  const Device device(first_device());
+  std::vector<Dims> shapes;
+  std::list<BareLaunch> launches;
+  while (shapes.size() < kShapes) {
+    shapes.push_back(client.random_shape(2048, 1 << 15));
+    client.run_checked(engine, shapes.back());
+    launches.emplace_back(client.call(shapes.back()), device, cubins);
+  }
+  const auto launch = driver_function<decltype(cuLaunchKernel)>("cuLaunchKernel");
+  const auto microseconds = [&](const auto& batch) {
+    client.synchronize();
+    const Stopwatch stopwatch;
+    batch();
+    return stopwatch.seconds() * 1e6 / kShapes;
+  };
+  std::vector<double> bare;
+  std::vector<double> ours;
+  for (int batch = 0; batch < kBatches; ++batch) {
+    bare.push_back(microseconds([&] {
+      for (BareLaunch& each : launches) {
+        const Plan& plan = each.kernel.plan;
+        check_cuda(
+            launch(each.function, each.grid.blocks(plan.steps[0]), 1, 1, plan.schedule.threads(), 1,
+                   1, plan.shared_bytes, client.stream(), each.arguments.pointers(), nullptr),
+            "launch");
+      }
+    }));
+    ours.push_back(microseconds([&] {
+      for (const Dims& shape : shapes) engine.run(client.call(shape), client.stream());
+    }));
+  }
+  client.synchronize();
+  fmt::print("warm call: {:.2f} us; cuLaunchKernel of the same kernels: {:.2f} us\n",
+             quantile(ours, 0.5), quantile(bare, 0.5));
+}
+
+void measure_first() {
+  Client client(0);
+  Engine engine;
+  std::vector<double> times;
+  for (int call = 0; call < 2000; ++call) {
+    const double seconds = client.seconds_to_run(engine, client.random_shape());
+    if (engine.counters().disk_hits > times.size()) times.push_back(seconds * 1e3);
+    client.synchronize();
+  }
+  if (engine.counters().compiles > 0) fail_input("the cache is not warm");
+  fmt::print(
+      "first calls of {} kernels: the first of all {:.2f} ms, median {:.2f} ms, worst {:.2f} ms\n",
+      times.size(), times[0], quantile(times, 0.5), quantile(times, 1));
+}
+
+void measure_covered() {
+  Client client(1);
+  Engine engine;
+  for (int call = 0; call < 10000; ++call)
+    engine.run(client.call(client.random_shape()), client.stream());
+  client.synchronize();
+  fmt::print("10000 random shapes: {} compiles, {} disk hits\n", engine.counters().compiles,
+             engine.counters().disk_hits);
+}
+
+// The cache must be cold.
+void measure_background() {
+  Client client(2);
+  Engine engine({.jit = Jit::background});
+  engine.prepare(client.call({1, 1}), client.stream());
+  std::vector<double> times;
+  for (int call = 0; call < 10000; ++call) {
+    times.push_back(client.seconds_to_run(engine, client.random_shape()) * 1e3);
+    client.synchronize();
+    if (call % 50 == 0) client.run_checked(engine, client.random_shape());
+    usleep(1000);  // So that compiles finish, and are loaded, during the run.
+  }
+  const EngineCounters counters = engine.counters();
+  fmt::print(
+      "10000 unseen shapes: median {:.3f} ms, 99.9% {:.2f} ms, worst {:.2f} ms; {} general calls, "
+      "{} compiles, {} disk hits\n",
+      quantile(times, 0.5), quantile(times, 0.999), quantile(times, 1), counters.general_calls,
+      counters.compiles, counters.disk_hits);
+}
+
+void measure_general() {
+  Device device(first_device());
+  Testbed testbed(device);
+  CubinStore cubins({});
+  for (const Dims& shape : {Dims{1, 128256}, Dims{128, 512}, Dims{65536, 8}, Dims{65536, 4096}}) {
+    const CallPattern pattern{Call(Op::builtin("softmax")), DType::bf16};
+    Problem problem = check_shapes(pattern.at(shape));
+    testbed.provide(problem);
+    const auto microseconds = [&](const Bucket& bucket) {
+      const Kernel kernel = generate(problem.signature, bucket, device.target());
+      const LoadedKernel loaded(kernel, cubins.get(compile_request(kernel, device.target())),
+                                device);
+      return 1e6 *
+             testbed.seconds_per_call(problem, [&] { loaded.launch(problem, testbed.stream()); });
+    };
+    fmt::print("{} x {}: {:.1f} us on the general kernel, {:.1f} us on its own\n", shape[0],
+               shape[1], microseconds(kGeneralBucket),
+               microseconds(classify(problem, device.target())));
+  }
+}
+
+void print_memory(int calls) {
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check_cuda(
+      driver_function<decltype(cuMemGetInfo)>(ROWJIT_SYMBOL_NAME(cuMemGetInfo))(&free, &total),
+      "read the GPU's memory");
+  fmt::print("after {:>7} calls: {} KiB resident on the host, {} KiB used on the GPU\n", calls,
+             pages * getpagesize() / 1024, (total - free) / 1024);
+}
+
+void measure_soak() {
+  constexpr int kThreads = 8;
+  constexpr int kCallsInRound = 25000;
+  Engine engine;
+  // The wider rows take a workspace.
+  engine.prepare({{Call(Op::builtin("softmax")), DType::bf16, parse_shape("B,N")}});
+  std::list<Client> clients;
+  for (int i = 0; i < kThreads; ++i) clients.emplace_back(i);
+  for (int round = 1; round <= 5; ++round) {
+    std::vector<std::future<void>> threads;
+    for (Client& client : clients) {
+      threads.push_back(std::async(std::launch::async, [&] {
+        const ContextScope context;
+        for (int call = 0; call < kCallsInRound; ++call) {
+          const Dims shape = client.random_shape(4 * kWidest);
+          if (call % 500 == 0) {
+            client.run_checked(engine, shape);
+          } else {
+            engine.run(client.call(shape), client.stream());
+          }
+        }
+        client.synchronize();
+      }));
+    }
+    for (std::future<void>& thread : threads) thread.get();
+    print_memory(round * kThreads * kCallsInRound);
+  }
+  fmt::print("one call in 500 was checked, and was right\n");
+}
+
+}  // namespace
+}  // namespace rowjit
+
+int main(int argc, char** argv) {
+  try {
+    const std::map<std::string, void (*)()> modes{
+        {"warm", rowjit::measure_warm},       {"first", rowjit::measure_first},
+        {"covered", rowjit::measure_covered}, {"background", rowjit::measure_background},
+        {"general", rowjit::measure_general}, {"soak", rowjit::measure_soak}};
+    if (argc != 2 || !modes.contains(argv[1])) {
+      rowjit::log_line("usage: rowjit_serving warm|first|covered|background|general|soak");
+      return 2;
+    }
+    const rowjit::ContextScope context;
+    modes.at(argv[1])();
+    return 0;
+  } catch (const std::exception& error) {
+    rowjit::log_line(error.what());
+    return 1;
+  }
+}
