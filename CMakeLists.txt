@@ -33,18 +33,23 @@ target_compile_options(rowjit_internal INTERFACE
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
   $<$<BOOL:${ROWJIT_WARNINGS_AS_ERRORS}>:-Werror>)
 
-file(GLOB templates CONFIGURE_DEPENDS templates/*.cuh)
-set(embedded_templates "${PROJECT_BINARY_DIR}/embedded_templates.cpp")
-add_custom_command(
-  OUTPUT "${embedded_templates}"
-  COMMAND "${CMAKE_COMMAND}" "-DTEMPLATES=${templates}" "-DOUTPUT=${embedded_templates}"
-          -P "${PROJECT_SOURCE_DIR}/cmake/embed_templates.cmake"
-  DEPENDS ${templates} cmake/embed_templates.cmake
-  COMMENT "Embedding templates"
-  VERBATIM)
+function(rowjit_embed target function pattern)
+  file(GLOB files CONFIGURE_DEPENDS "${pattern}")
+  set(output "${PROJECT_BINARY_DIR}/embedded_${function}.cpp")
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${CMAKE_COMMAND}" "-DFILES=${files}" "-DFUNCTION=${function}" "-DOUTPUT=${output}"
+            -P "${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake"
+    DEPENDS ${files} "${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake"
+    COMMENT "Embedding ${pattern}"
+    VERBATIM)
+  target_sources(${target} PRIVATE "${output}")
+endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(rowjit_objects OBJECT ${sources} "${embedded_templates}")
+add_library(rowjit_objects OBJECT ${sources})
+rowjit_embed(rowjit_objects template_files templates/*.cuh)
+rowjit_embed(rowjit_objects tuned_files configs/tuned/*.json)
 set_target_properties(rowjit_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(rowjit_objects PRIVATE -fno-semantic-interposition)

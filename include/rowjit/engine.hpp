@@ -64,6 +64,11 @@ struct EngineOptions {
   // Unset: ROWJIT_JIT, else on.
   std::optional<Jit> jit = {};
 
+  // Files of tuning records, of which a later one goes first. Unset: ROWJIT_TUNING, with colons
+  // between them. The records that are built in come after all of those, or not at all.
+  std::optional<std::vector<std::filesystem::path>> tuning = {};
+  bool builtin_tuning = true;
+
   // A row's bits then depend only on its values and its width, and not on the other rows, its
   // place among them, or the layout. The general kernel is then never used.
   bool batch_invariant = false;

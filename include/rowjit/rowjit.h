@@ -71,8 +71,8 @@ rowjit_status rowjit_call_output(const rowjit_call* call, const char* name, rowj
 /* Computes a call on host memory in float64. It is for checking, and is slow. */
 rowjit_status rowjit_interpret(const rowjit_call* call);
 
-/* The names are those of the members of rowjit::EngineOptions. A flag is "1" or "0", and "jit" may
- * also be "background". */
+/* The names are those of the members of rowjit::EngineOptions. A flag is "1" or "0", "jit" may
+ * also be "background", and "tuning" has colons between its files. */
 rowjit_status rowjit_options_create(rowjit_options** options);
 rowjit_status rowjit_options_set(rowjit_options* options, const char* name, const char* value);
 rowjit_status rowjit_options_set_log(rowjit_options* options, rowjit_log log, void* user);

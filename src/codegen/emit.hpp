@@ -16,6 +16,7 @@ struct Kernel {
   Plan plan;
   std::vector<std::string> entries;  // The __global__ function of each step of the plan.
   std::string generated;             // What depends on the program; it #includes the templates.
+  std::string record;  // The place of the tuning record that gave its schedule, if one did.
 
   // The source as it is compiled and dumped: one file that needs no header.
   [[nodiscard]] std::string source() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "support/embedded.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -22,8 +23,8 @@ std::string expand(std::string_view source, std::set<std::string_view>& included
       continue;
     }
     const std::string_view name = line.substr(kInclude.size(), line.rfind('"') - kInclude.size());
-    const std::span<const TemplateFile> files = template_files();
-    const auto file = std::ranges::find(files, name, &TemplateFile::name);
+    const std::span<const EmbeddedFile> files = template_files();
+    const auto file = std::ranges::find(files, name, &EmbeddedFile::name);
     if (file == files.end()) fail_internal("there is no template {}", name);
     if (!included.insert(name).second) continue;
     const std::string text = expand(file->text, included, templates);

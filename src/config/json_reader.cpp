@@ -17,22 +17,51 @@ using Json = nlohmann::json;
 constexpr std::size_t kLargestFile = std::size_t{64} << 20;
 constexpr int kDeepestNesting = 64;
 
+std::string member_path(const std::string& path, const std::string& key) {
+  return path + (path.empty() ? "" : ".") + (is_identifier(key) ? key : quote(key));
+}
+
+// An object or an array that the parser is within.
+struct OpenValue {
+  bool is_object = false;
+  std::set<std::string> keys = {};
+  std::string last_key = {};
+  std::size_t items = 0;  // That are complete.
+};
+
+std::string path_of(const std::vector<OpenValue>& open) {
+  std::string path;
+  for (const OpenValue& value : open) {
+    path = value.is_object ? member_path(path, value.last_key)
+                           : fmt::format("{}[{}]", path, value.items);
+  }
+  return path;
+}
+
 }  // namespace
 
 Json read_json(const std::filesystem::path& path) {
-  const std::string file = quote(path.string());
-  const std::string text = as_utf8(read_file(path, kLargestFile), file);
-  std::vector<std::set<std::string>> keys_of_open_objects;
-  const auto inspect = [&](int depth, Json::parse_event_t event, const Json& value) {
+  return parse_json(as_utf8(read_file(path, kLargestFile), quote(path.string())), path.string());
+}
+
+Json parse_json(std::string_view text, const std::string& file) {
+  using Event = Json::parse_event_t;
+  std::vector<OpenValue> open;
+  const auto inspect = [&](int depth, Event event, const Json& value) {
     if (depth > kDeepestNesting) {
-      fail_input("{}: values are nested more than {} deep", file, kDeepestNesting);
+      fail_input("{}: values are nested more than {} deep", quote(file), kDeepestNesting);
     }
-    if (event == Json::parse_event_t::object_start) keys_of_open_objects.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys_of_open_objects.pop_back();
-    if (event == Json::parse_event_t::key &&
-        !keys_of_open_objects.back().insert(value.get<std::string>()).second) {
-      fail_input("{}: the key {} appears twice in one object; remove one", file,
-                 quote(value.get<std::string>()));
+    if (event == Event::object_start || event == Event::array_start) {
+      open.push_back({event == Event::object_start});
+    } else if (event == Event::key) {
+      open.back().last_key = value.get<std::string>();
+      if (!open.back().keys.insert(open.back().last_key).second) {
+        fail_input("{}, at {}: the key {} appears twice in one object; remove one", quote(file),
+                   path_of(open), quote(open.back().last_key));
+      }
+    } else {
+      if (event != Event::value) open.pop_back();
+      if (!open.empty()) ++open.back().items;
     }
     return true;
   };
@@ -40,13 +69,13 @@ Json read_json(const std::filesystem::path& path) {
     return Json::parse(text, inspect, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
-    fail_input("{} is not valid JSON: {}", file, message.substr(message.find("] ") + 2));
+    fail_input("{} is not valid JSON: {}", quote(file), message.substr(message.find("] ") + 2));
   }
 }
 
 void JsonValue::allow_keys(const std::vector<std::string>& keys) const {
   for (const auto& [key, value] : members()) {
-    if (std::ranges::count(keys, key) == 0) {
+    if (std::ranges::count(keys, key) == 0 && !(path_.empty() && key == "$schema")) {
       fail(fmt::format("unknown key {}; {}", quote(key), suggest(key, keys)));
     }
   }
@@ -92,9 +121,30 @@ std::vector<JsonValue> JsonValue::items() const {
   return all;
 }
 
+std::vector<JsonValue> JsonValue::some_items() const {
+  std::vector<JsonValue> all = items();
+  if (all.empty()) fail("the list is empty");
+  return all;
+}
+
+int JsonValue::choice(std::span<const std::string_view> choices) const {
+  const std::string name = string();
+  const auto found = std::ranges::find(choices, lower_case(name));
+  if (found == choices.end()) {
+    fail(fmt::format("unknown value {}; {}", quote(name),
+                     suggest(name, {choices.begin(), choices.end()})));
+  }
+  return static_cast<int>(found - choices.begin());
+}
+
 std::string JsonValue::string() const {
   expect(value_->is_string(), "a string");
   return value_->get<std::string>();
+}
+
+double JsonValue::real() const {
+  expect(value_->is_number(), "a number");
+  return value_->get<double>();
 }
 
 bool JsonValue::boolean() const {
@@ -118,9 +168,11 @@ Scalar JsonValue::number() const {
   return value_->get<double>();
 }
 
-void JsonValue::fail(const std::string& message) const {
-  fail_input("{}{}: {}", quote(file_), path_.empty() ? "" : ", at " + path_, message);
+std::string JsonValue::place() const {
+  return quote(file_) + (path_.empty() ? "" : ", at " + path_);
 }
+
+void JsonValue::fail(const std::string& message) const { fail_input("{}: {}", place(), message); }
 
 void JsonValue::expect(bool holds, std::string_view wanted) const {
   if (holds) return;
@@ -130,8 +182,7 @@ void JsonValue::expect(bool holds, std::string_view wanted) const {
 }
 
 JsonValue JsonValue::member(const std::string& key, const Json& value) const {
-  return {value, file_,
-          path_ + (path_.empty() ? "" : ".") + (is_identifier(key) ? key : quote(key))};
+  return {value, file_, member_path(path_, key)};
 }
 
 }  // namespace rowjit

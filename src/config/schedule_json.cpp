@@ -1,24 +1,84 @@
 #include "config/schedule_json.hpp"
 
-namespace rowjit {
+#include "support/text.hpp"
 
-nlohmann::ordered_json to_json(const Schedule& schedule) {
-  return {{"strategy", name_of(schedule.strategy)},
-          {"access", name_of(schedule.access)},
-          {"threads_per_row", schedule.threads_per_row},
-          {"rows_per_block", schedule.rows_per_block},
-          {"row_turns", schedule.row_turns},
-          {"cluster_blocks", schedule.cluster_blocks},
-          {"pack", schedule.pack},
-          {"trips", schedule.trips},
-          {"keep", schedule.keep},
-          {"dependent_launch", schedule.dependent_launch}};
+namespace rowjit {
+namespace {
+
+constexpr std::array<std::string_view, 2> kRowsNames{"many", "few"};
+constexpr std::int64_t kWidestEdge = std::int64_t{1} << 56;
+
+int read_field(const ScheduleField& field, const JsonValue& value) {
+  if (field.is_flag) return value.boolean() ? 1 : 0;
+  if (!field.choices.empty()) return value.choice(field.choices);
+  return static_cast<int>(value.integer(1, 1 << 20));
 }
 
-nlohmann::ordered_json widths_json(const Bucket& bucket) {
+}  // namespace
+
+nlohmann::ordered_json to_json(const Schedule& schedule) {
+  nlohmann::ordered_json object;
+  for (const ScheduleField& field : schedule_fields()) {
+    const int value = field.get(schedule);
+    nlohmann::ordered_json& member = object[std::string(field.name)] = value;
+    if (field.is_flag) member = value != 0;
+    if (!field.choices.empty()) member = field.choices[value];
+  }
+  return object;
+}
+
+Schedule read_schedule(const JsonValue& value) {
+  value.allow_keys(names_of(schedule_fields()));
+  Schedule schedule;
+  for (const ScheduleField& field : schedule_fields())
+    field.set(schedule, read_field(field, value.at(std::string(field.name))));
+  return schedule;
+}
+
+ScheduleFilter read_filter(const JsonValue& value, bool takes_lists) {
+  value.allow_keys(names_of(schedule_fields()));
+  ScheduleFilter filter;
+  for (std::size_t i = 0; i < kScheduleFields; ++i) {
+    const ScheduleField& field = schedule_fields()[i];
+    const std::optional<JsonValue> given = value.find(std::string(field.name));
+    if (!given) continue;
+    for (const JsonValue& item :
+         takes_lists && given->is_array() ? given->some_items() : std::vector{*given})
+      filter.allowed[i].push_back(read_field(field, item));
+  }
+  return filter;
+}
+
+nlohmann::ordered_json to_json(const Bucket& bucket) {
   nlohmann::ordered_json last;
   if (bucket.has_end()) last = bucket.last_width;
-  return {bucket.first_width, last};
+  return {{"widths", {bucket.first_width, last}},
+          {"layout", name_of(bucket.layout)},
+          {"dense", bucket.is_dense},
+          {"rows", kRowsNames[bucket.few_rows ? 1 : 0]}};
+}
+
+Bucket read_bucket(const JsonValue& value) {
+  const std::vector<JsonValue> widths = value.at("widths").items();
+  if (widths.size() != 2) value.at("widths").fail("expected the first width and the last");
+  Bucket bucket;
+  bucket.first_width = widths[0].integer(0, kWidestEdge);
+  bucket.last_width =
+      widths[1].is_null()
+          ? Bucket::kNoEnd
+          : widths[1].integer(std::max<std::int64_t>(bucket.first_width, 1), kWidestEdge);
+  bucket.layout = static_cast<Layout>(value.at("layout").choice(kLayoutNames));
+  bucket.is_dense = value.at("dense").boolean();
+  if (bucket.is_dense && bucket.layout > Layout::contiguous)
+    value.at("dense").fail("only aligned and contiguous rows can be dense");
+  bucket.few_rows = value.at("rows").choice(kRowsNames) == 1;
+  return bucket;
+}
+
+std::string suggest_schedule(const ScheduleFilter& wanted, const std::vector<Schedule>& legal) {
+  const std::optional<Schedule> nearest = wanted.nearest(legal);
+  return nearest ? "the nearest that is legal is " + to_json(*nearest).dump()
+                 : "no schedule serves all these widths";
 }
 
 }  // namespace rowjit

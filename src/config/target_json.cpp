@@ -11,7 +11,8 @@ constexpr int kTargetVersion = 1;
 
 }  // namespace
 
-std::string target_text(const Target& target, const std::string& name) {
+std::string target_text(const NamedTarget& gpu) {
+  const auto& [target, name] = gpu;
   const nlohmann::ordered_json document{{"version", kTargetVersion},
                                         {"name", name},
                                         {"arch", target.arch_name()},
@@ -22,7 +23,7 @@ std::string target_text(const Target& target, const std::string& name) {
   return document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
-Target read_target(const std::filesystem::path& path) {
+NamedTarget read_target(const std::filesystem::path& path) {
   const nlohmann::json document = read_json(path);
   const JsonValue root(document, path.string());
   root.check_version("targets", kTargetVersion);
@@ -44,7 +45,7 @@ Target read_target(const std::filesystem::path& path) {
   target.dependent_launch = root.at("dependent_launch").boolean();
   if (target.dependent_launch && !is_recent)
     root.at("dependent_launch").fail(target.arch_name() + " has none");
-  return target;
+  return {target, root.find("name") ? root.at("name").string() : ""};
 }
 
 }  // namespace rowjit

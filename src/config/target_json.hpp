@@ -8,9 +8,7 @@
 
 namespace rowjit {
 
-// `name` is for people, and nothing is decided by it.
-std::string target_text(const Target& target, const std::string& name);
-
-Target read_target(const std::filesystem::path& path);
+std::string target_text(const NamedTarget& gpu);
+NamedTarget read_target(const std::filesystem::path& path);
 
 }  // namespace rowjit

@@ -1,8 +1,9 @@
-// Workload files: lists of ops, dtypes and shapes.
+#include "config/workload.hpp"
+
 #include <algorithm>
 #include <limits>
 
-#include "config/json_reader.hpp"
+#include "config/schedule_json.hpp"
 #include "ops/check.hpp"
 #include "ops/definition.hpp"
 #include "ops/symbolic.hpp"
@@ -14,12 +15,6 @@ namespace {
 
 constexpr int kWorkloadVersion = 1;
 constexpr std::int64_t kLargestInteger = std::numeric_limits<std::int64_t>::max();
-
-std::vector<JsonValue> some_items(const JsonValue& list) {
-  std::vector<JsonValue> items = list.items();
-  if (items.empty()) list.fail("the list is empty");
-  return items;
-}
 
 SymbolicShape read_shape(const JsonValue& value) {
   SymbolicShape shape;
@@ -43,7 +38,7 @@ std::vector<std::pair<JsonValue, SymbolicShape>> read_shapes(const JsonValue& en
   // An op with no input may take its shape from its settings.
   if (!sweep && !needs_shape && !entry.find("shapes")) return {{entry, {}}};
   if (!sweep || entry.find("shapes")) {
-    for (const JsonValue& item : some_items(entry.at("shapes"))) {
+    for (const JsonValue& item : entry.at("shapes").some_items()) {
       shapes.emplace_back(item, read_shape(item));
     }
   }
@@ -51,7 +46,7 @@ std::vector<std::pair<JsonValue, SymbolicShape>> read_shapes(const JsonValue& en
     sweep->allow_keys({"bytes", "widths"});
     const std::int64_t elements =
         sweep->at("bytes").integer(1, kLargestInteger) / static_cast<std::int64_t>(size_of(dtype));
-    for (const JsonValue& item : some_items(sweep->at("widths"))) {
+    for (const JsonValue& item : sweep->at("widths").some_items()) {
       const std::int64_t width = item.integer(1, kLargestInteger);
       shapes.emplace_back(item,
                           SymbolicShape{Dimension::of(std::max<std::int64_t>(elements / width, 1)),
@@ -75,10 +70,31 @@ void read_operands(const JsonValue& entry, CallPattern& pattern) {
   }
 }
 
+TuneRequest read_tune_request(const JsonValue& value) {
+  value.allow_keys({"search", "pin", "candidates", "edges"});
+  TuneRequest request;
+  request.is_pinned = value.find("pin").has_value();
+  if (request.is_pinned && value.find("search")) value.fail("give 'search' or 'pin', not both");
+  if (const std::optional<JsonValue> filter = value.find(request.is_pinned ? "pin" : "search")) {
+    request.filter = read_filter(*filter, !request.is_pinned);
+    request.filter_place = filter->place();
+  }
+  if (const std::optional<JsonValue> count = value.find("candidates"))
+    request.candidates = static_cast<int>(count->integer(1, 100000));
+  if (const std::optional<JsonValue> edges = value.find("edges")) {
+    for (const JsonValue& edge : edges->items())
+      request.edges.push_back(
+          edge.integer(request.edges.empty() ? 0 : request.edges.back() + 1, 1 << 30));
+    if (request.edges.size() < 2) edges->fail("it takes two edges to make a bucket");
+    request.edges_place = edges->place();
+  }
+  return request;
+}
+
 void read_entry(const JsonValue& entry, const std::filesystem::path& directory,
-                std::vector<CallPattern>& patterns) {
-  entry.allow_keys(
-      {"op", "dtypes", "shapes", "sweep", "axis", "set", "with", "operand_dtypes", "layout"});
+                std::vector<WorkloadItem>& items) {
+  entry.allow_keys({"op", "dtypes", "shapes", "sweep", "axis", "set", "with", "operand_dtypes",
+                    "layout", "tune"});
   const JsonValue op = entry.at("op");
   const std::string op_name = op.string();
   CallPattern pattern{Call(op.blame([&] { return op_named(op_name, directory); }))};
@@ -97,27 +113,40 @@ void read_entry(const JsonValue& entry, const std::filesystem::path& directory,
     const std::string name = layout->string();
     pattern.layout = layout->blame([&] { return parse_layout_class(name); });
   }
+  const TuneRequest tune = entry.find("tune") ? read_tune_request(entry.at("tune")) : TuneRequest{};
   const bool needs_shape = pattern.call.op().definition().shape_rule != ShapeRule::range;
-  for (const JsonValue& dtype : some_items(entry.at("dtypes"))) {
+  for (const JsonValue& dtype : entry.at("dtypes").some_items()) {
     pattern.dtype = read_dtype(dtype);
     for (const auto& [item, shape] : read_shapes(entry, pattern.dtype, needs_shape)) {
       pattern.shape = shape;
       item.blame([&] { check_shapes(pattern.at(smallest(pattern.shape))); });
-      patterns.push_back(pattern);
+      items.push_back({pattern, tune});
     }
   }
 }
 
 }  // namespace
 
-std::vector<CallPattern> read_workload(const std::filesystem::path& path) {
+Workload read_tunable_workload(const std::filesystem::path& path) {
   const nlohmann::json document = read_json(path);
   const JsonValue root(document, path.string());
   root.check_version("workloads", kWorkloadVersion);
-  root.allow_keys({"version", "workloads"});
+  root.allow_keys({"version", "workloads", "tune"});
+  Workload workload;
+  for (const JsonValue& entry : root.at("workloads").some_items())
+    read_entry(entry, path.parent_path(), workload.items);
+  if (const std::optional<JsonValue> tune = root.find("tune")) {
+    tune->allow_keys({"seconds"});
+    workload.seconds = tune->at("seconds").real();
+    if (*workload.seconds <= 0) tune->at("seconds").fail("expected a number above 0");
+  }
+  return workload;
+}
+
+std::vector<CallPattern> read_workload(const std::filesystem::path& path) {
   std::vector<CallPattern> patterns;
-  for (const JsonValue& entry : some_items(root.at("workloads")))
-    read_entry(entry, path.parent_path(), patterns);
+  for (WorkloadItem& item : read_tunable_workload(path).items)
+    patterns.push_back(std::move(item.pattern));
   return patterns;
 }
 

@@ -16,6 +16,10 @@ struct Signature {
   const Program* program = nullptr;
   std::array<DType, kMaxOperands> dtypes{};  // By operand.
   DType compute = DType::f32;
+
+  bool operator==(const Signature& other) const {
+    return program->digest == other.program->digest && dtypes == other.dtypes;
+  }
 };
 
 inline constexpr std::size_t kMaxRowAxes = kMaxRank - 1;

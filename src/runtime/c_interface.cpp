@@ -79,6 +79,11 @@ DType checked_dtype(rowjit_dtype dtype) {
 }
 
 void set_option(EngineOptions& options, std::string_view name, std::string_view value) {
+  const auto flag = [&] {
+    if (value != "0" && value != "1")
+      fail_input("{} is {}, but must be 1 or 0", name, quote(value));
+    return value == "1";
+  };
   if (name == "cache_dir") {
     options.cache_dir = value;
   } else if (name == "cache_max_bytes") {
@@ -87,14 +92,18 @@ void set_option(EngineOptions& options, std::string_view name, std::string_view 
     options.dump_dir = value;
   } else if (name == "jit") {
     options.jit = parse_jit(name, value);
-  } else if (name == "batch_invariant" || name == "dependent_launch") {
-    if (value != "0" && value != "1")
-      fail_input("{} is {}, but must be 1 or 0", name, quote(value));
-    (name == "batch_invariant" ? options.batch_invariant : options.dependent_launch) = value == "1";
+  } else if (name == "tuning") {
+    options.tuning = parse_path_list(value);
+  } else if (name == "builtin_tuning") {
+    options.builtin_tuning = flag();
+  } else if (name == "batch_invariant") {
+    options.batch_invariant = flag();
+  } else if (name == "dependent_launch") {
+    options.dependent_launch = flag();
   } else {
     fail_input("unknown option {}; {}", quote(name),
-               suggest(name, {"cache_dir", "cache_max_bytes", "dump_dir", "jit", "batch_invariant",
-                              "dependent_launch"}));
+               suggest(name, {"cache_dir", "cache_max_bytes", "dump_dir", "jit", "tuning",
+                              "builtin_tuning", "batch_invariant", "dependent_launch"}));
   }
 }
 

@@ -42,8 +42,7 @@ bool CubinStore::find_any(const CompileRequest& request,
 
 std::string CubinStore::get(const CompileRequest& request) {
   return get(request, [&](const Error& error) {
-    journal_.warn(has_warned_of_cache_,
-                  fmt::format("kernels are not being cached on disk: {}", error.what()));
+    journal_.warn("cache", fmt::format("kernels are not being cached on disk: {}", error.what()));
   });
 }
 
@@ -80,8 +79,7 @@ void CubinStore::dump(const CompileRequest& request) {
     make_directories(settings_.dump_dir);
     write_file(settings_.dump_dir / (request.name + ".cu"), request.source);
   } catch (const Error& error) {
-    journal_.warn(has_warned_of_dump_,
-                  fmt::format("kernels are not being dumped: {}", error.what()));
+    journal_.warn("dump", fmt::format("kernels are not being dumped: {}", error.what()));
   }
 }
 

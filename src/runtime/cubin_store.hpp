@@ -1,7 +1,6 @@
 // Gets a kernel's cubin: from the disk cache, or else from NVRTC.
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -21,6 +20,12 @@ class CubinStore {
   [[nodiscard]] const EngineSettings& settings() const { return settings_; }
   Journal& journal() { return journal_; }
   [[nodiscard]] EngineCounters counters() const { return journal_.counters(); }
+
+  // It warns through this store's journal.
+  Planning planning_for(const NamedTarget& gpu) {
+    return settings_.planning_for(gpu,
+                                  [this](const std::string& text) { journal_.warn(text, text); });
+  }
 
   // From the disk, and by this process's compiler.
   std::optional<std::string> find(const CompileRequest& request);
@@ -46,8 +51,6 @@ class CubinStore {
   Journal journal_;
   std::mutex mutex_;
   std::string last_compiler_;  // Of those that find_any() has taken; it saves listing the cache.
-  std::atomic_flag has_warned_of_cache_;
-  std::atomic_flag has_warned_of_dump_;
 };
 
 }  // namespace rowjit

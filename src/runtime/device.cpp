@@ -6,7 +6,7 @@ namespace rowjit {
 
 Device::Device(CUdevice handle) : handle_(handle) {
   const DeviceFacts facts = device_facts(handle);
-  target_ = target_of_device(facts.arch, facts.sm_count, facts.max_shared_bytes);
+  gpu_ = {target_of_device(facts.arch, facts.sm_count, facts.max_shared_bytes), facts.name};
 }
 
 const MemoryPool& Device::workspaces() {

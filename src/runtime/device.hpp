@@ -14,14 +14,15 @@ class Device {
   explicit Device(CUdevice handle);
 
   [[nodiscard]] CUdevice handle() const { return handle_; }
-  [[nodiscard]] const Target& target() const { return target_; }
+  [[nodiscard]] const NamedTarget& named_target() const { return gpu_; }
+  [[nodiscard]] const Target& target() const { return gpu_.target; }
 
   // Made when it is first needed: most processes never run a kernel with a workspace.
   const MemoryPool& workspaces();
 
  private:
   CUdevice handle_;
-  Target target_;
+  NamedTarget gpu_;
   std::mutex pool_mutex_;
   std::optional<MemoryPool> pool_;
 };

@@ -24,8 +24,11 @@ void Journal::missed(const std::string& kernel) {
         fmt::format("{} is not compiled, so the general kernel takes its calls", kernel), kernel});
 }
 
-void Journal::warn(std::atomic_flag& has_warned, const std::string& message) {
-  if (!has_warned.test_and_set()) tell({LogEvent::Kind::warning, message});
+void Journal::warn(const std::string& topic, const std::string& message) {
+  std::unique_lock lock(topics_mutex_);
+  if (!topics_.insert(topic).second) return;
+  lock.unlock();
+  tell({LogEvent::Kind::warning, message});
 }
 
 void Journal::tell(const LogEvent& event) {

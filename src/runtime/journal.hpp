@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "rowjit/engine.hpp"
@@ -19,8 +20,8 @@ class Journal {
   void compiled(const std::string& kernel, double seconds);
   void missed(const std::string& kernel);
 
-  // Only the first warning for each flag is told.
-  void warn(std::atomic_flag& has_warned, const std::string& message);
+  // Only the first warning on each topic is told.
+  void warn(const std::string& topic, const std::string& message);
 
   [[nodiscard]] EngineCounters counters() const {
     return {hits_, general_calls_, disk_hits_, compiles_, disk_seconds_, compile_seconds_};
@@ -31,6 +32,8 @@ class Journal {
 
   std::function<void(const LogEvent&)> log_;
   std::mutex log_mutex_;
+  std::mutex topics_mutex_;
+  std::set<std::string> topics_;
   std::atomic<std::uint64_t> general_calls_ = 0;
   std::atomic<std::uint64_t> disk_hits_ = 0;
   std::atomic<std::uint64_t> compiles_ = 0;

@@ -70,7 +70,7 @@ std::size_t KernelCache::workspace_bytes(const Problem& problem, const ContextSc
     if (const LoadedKernel* kernel = slot_of({problem.signature, bucket}, own).ready)
       return kernel->workspace_bytes(problem);
     const Plan plan =
-        make_plan(problem.signature, own.planning.schedule_of(problem.signature, bucket));
+        make_plan(problem.signature, own.planning.choose(problem.signature, bucket).schedule);
     return Grid(plan, problem, own.planning.target.most_resident_blocks(plan.schedule.threads()))
         .workspace_bytes();
   };
@@ -82,7 +82,7 @@ std::size_t KernelCache::workspace_bytes(const Problem& problem, const ContextSc
 
 KernelCache::Gpu& KernelCache::gpu(const ContextScope& context) {
   return gpus_.get(context.device(),
-                   [&] { return std::make_unique<Gpu>(context.device(), settings()); });
+                   [&] { return std::make_unique<Gpu>(context.device(), cubins_); });
 }
 
 KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) {
@@ -162,8 +162,8 @@ void KernelCache::load_from_disk(Slot& slot, const CompileRequest& request, Gpu&
     try {
       load(slot, cubin, gpu);
     } catch (const Error& error) {
-      cubins_.journal().warn(has_warned_of_load_, fmt::format("a cached {} is of no use: {}",
-                                                              request.name, error.what()));
+      cubins_.journal().warn(
+          "load", fmt::format("a cached {} is of no use: {}", request.name, error.what()));
     }
     return slot.loaded != nullptr;
   });
@@ -188,7 +188,7 @@ void KernelCache::compile_in_background(Slot& slot, CompileRequest request) {
       if (!slot.loaded) slot.cubin = std::move(cubin);
     } catch (const std::exception& error) {
       cubins_.journal().warn(
-          has_warned_of_background_,
+          "background",
           fmt::format("the general kernel goes on in place of {}: {}", request.name, error.what()));
     }
   });

@@ -39,8 +39,8 @@ class KernelCache {
 
  private:
   struct Gpu {
-    Gpu(CUdevice handle, const EngineSettings& settings)
-        : device(handle), planning(settings.planning_for(device.target())) {}
+    Gpu(CUdevice handle, CubinStore& cubins)
+        : device(handle), planning(cubins.planning_for(device.named_target())) {}
 
     Device device;
     Planning planning;
@@ -85,8 +85,6 @@ class KernelCache {
   CubinStore cubins_;
   OnceMap<CUdevice, Gpu> gpus_;
   GrowingMap<Key, Slot, 4096, HashKey> slots_;
-  std::atomic_flag has_warned_of_background_;
-  std::atomic_flag has_warned_of_load_;
   JobQueue background_;  // Last, as its jobs use the members above.
 };
 

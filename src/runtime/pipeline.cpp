@@ -18,7 +18,10 @@ Kernel generate(const Problem& problem, const Planning& planning) {
 }
 
 Kernel generate(const Signature& signature, const Bucket& bucket, const Planning& planning) {
-  return emit(signature, bucket, planning.schedule_of(signature, bucket));
+  const ScheduleChoice choice = planning.choose(signature, bucket);
+  Kernel kernel = emit(signature, bucket, choice.schedule);
+  kernel.record = choice.record;
+  return kernel;
 }
 
 std::vector<Kernel> generate_all(const CallPattern& pattern, const Planning& planning) {

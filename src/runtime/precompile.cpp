@@ -10,21 +10,29 @@
 
 namespace rowjit {
 
-void precompile(const std::vector<CallPattern>& patterns, const std::vector<Target>& targets,
+void precompile(const std::vector<CallPattern>& patterns, const std::vector<NamedTarget>& targets,
                 CubinStore& store, const Progress& progress) {
   const DiskCache& cache = store.settings().required_cache();
+  std::vector<Planning> plannings;
+  for (const NamedTarget& gpu : targets) {
+    plannings.push_back(store.planning_for(gpu));
+    if (!gpu.name.empty()) continue;
+    // An architecture also stands for those of its GPUs that no record is for.
+    Planning untuned(plannings.back().target);
+    untuned.batch_invariant = plannings.back().batch_invariant;
+    plannings.push_back(untuned);
+  }
   std::vector<CompileRequest> requests;
-  for (const Target& target : targets) {
-    const Planning planning = store.settings().planning_for(target);
+  for (const Planning& planning : plannings) {
     const std::vector<KernelSpec> specs = kernels_to_serve(patterns, planning);
     const std::size_t first = requests.size();
     requests.resize(first + specs.size());
     parallel_for(specs.size(), [&](std::size_t i) {
       requests[first + i] =
-          compile_request(generate(specs[i].signature, specs[i].bucket, planning), target);
+          compile_request(generate(specs[i].signature, specs[i].bucket, planning), planning.target);
     });
   }
-  // Two GPUs of one architecture share most kernels.
+  // Those of one architecture share most kernels.
   std::set<std::pair<int, std::string>> seen;
   std::erase_if(requests, [&](const CompileRequest& request) {
     return !seen.emplace(request.arch, request.name).second;

@@ -9,7 +9,7 @@ namespace rowjit {
 
 // It is an error unless the cache holds all the kernels at the end. The store's counters tell how
 // many were compiled.
-void precompile(const std::vector<CallPattern>& patterns, const std::vector<Target>& targets,
+void precompile(const std::vector<CallPattern>& patterns, const std::vector<NamedTarget>& targets,
                 CubinStore& store, const Progress& progress);
 
 }  // namespace rowjit

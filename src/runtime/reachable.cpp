@@ -80,7 +80,8 @@ class Search {
       // All layouts share their edges, except for where their last bucket starts.
       const Dims row = row_of_width(first);
       const std::int64_t last =
-          std::min(classify(check_shapes(pattern_.at(row)), planning_.target).last_width, widest);
+          std::min({classify(check_shapes(pattern_.at(row)), planning_.target).last_width,
+                    planning_.next_own_edge(first), widest});
       for (const std::int64_t width : telling_sizes(first, last))
         try_width(with(sizes, axis_, width));
       first = last + 1;

@@ -1,5 +1,8 @@
 #include "runtime/settings.hpp"
 
+#include <map>
+
+#include "config/tuning_json.hpp"
 #include "support/environment.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
@@ -21,6 +24,7 @@ std::uint64_t cache_limit(const EngineOptions& options, const Environment& envir
 EngineSettings::EngineSettings(const EngineOptions& options)
     : batch_invariant(options.batch_invariant),
       dependent_launch(options.dependent_launch),
+      uses_builtin_tuning(options.builtin_tuning),
       log(options.log) {
   const Environment environment = read_environment();
   const std::filesystem::path cache_dir = options.cache_dir.value_or(environment.cache_dir);
@@ -40,6 +44,9 @@ EngineSettings::EngineSettings(const EngineOptions& options)
         "batch invariance rules out compiling in the background, as the general kernel gives other "
         "bits; use prepare instead");
   }
+  if (uses_builtin_tuning) builtin_tuning();  // Reading them takes too long for a first call.
+  for (const auto& path : options.tuning.value_or(parse_path_list(environment.tuning)))
+    tuning.push_back(read_tuning(path));
   if (log) return;
   log = [logs_all = environment.log](const LogEvent& event) {
     if (event.kind == LogEvent::Kind::warning) return log_warning(event.message);
@@ -47,10 +54,32 @@ EngineSettings::EngineSettings(const EngineOptions& options)
   };
 }
 
-Planning EngineSettings::planning_for(Target target) const {
-  target.dependent_launch = target.dependent_launch && dependent_launch;
-  Planning planning(target);
+Planning EngineSettings::planning_for(const NamedTarget& gpu,
+                                      const std::function<void(const std::string&)>& warn) const {
+  Planning planning(gpu.target);
+  planning.target.dependent_launch = gpu.target.dependent_launch && dependent_launch;
   planning.batch_invariant = batch_invariant;
+  planning.warn = warn;
+  const GpuKind own = GpuKind::of(gpu);
+  const auto add = [&](const TuningRecords& records, bool warns) {
+    TuningRecords usable;
+    std::map<GpuKind, std::pair<std::string, int>> others;
+    for (const TuningRecord& record : records) {
+      if (record.gpu ==
+          GpuKind{own.name.empty() ? record.gpu.name : own.name, own.arch, own.sm_count}) {
+        usable.push_back(record);
+      } else if (warns) {
+        ++others.try_emplace(record.gpu, record.place, 0).first->second.second;
+      }
+    }
+    for (const auto& [kind, skipped] : others) {
+      warn(fmt::format("{}: skipped, with all {} records for {}, as this GPU is {}", skipped.first,
+                       skipped.second, to_string(kind), to_string(own)));
+    }
+    planning.add_records(usable);
+  };
+  if (uses_builtin_tuning) add(builtin_tuning(), false);
+  for (const TuningRecords& records : tuning) add(records, true);
   return planning;
 }
 
@@ -65,6 +94,14 @@ Jit parse_jit(std::string_view source, std::string_view text) {
   if (word == "0" || word == "off" || word == "false") return Jit::off;
   if (word == "background") return Jit::background;
   fail_input("{} is {}, but must be 1, 0 or background", source, quote(text));
+}
+
+std::vector<std::filesystem::path> parse_path_list(std::string_view text) {
+  std::vector<std::filesystem::path> paths;
+  for (const std::string_view path : split(text, ':')) {
+    if (!path.empty()) paths.emplace_back(path);
+  }
+  return paths;
 }
 
 std::uint64_t parse_byte_count(std::string_view source, std::string_view text) {

@@ -13,7 +13,8 @@ namespace rowjit {
 struct EngineSettings {
   explicit EngineSettings(const EngineOptions& options);
 
-  [[nodiscard]] Planning planning_for(Target target) const;
+  [[nodiscard]] Planning planning_for(const NamedTarget& gpu,
+                                      const std::function<void(const std::string&)>& warn) const;
 
   // For the commands that are about the cache.
   [[nodiscard]] const DiskCache& required_cache() const;
@@ -24,11 +25,14 @@ struct EngineSettings {
   Jit jit = Jit::on;
   bool batch_invariant;
   bool dependent_launch;
+  bool uses_builtin_tuning;
+  std::vector<TuningRecords> tuning;  // By file.
   std::function<void(const LogEvent&)> log;
 };
 
 // `source` names where the text is from, for the error.
 Jit parse_jit(std::string_view source, std::string_view text);
 std::uint64_t parse_byte_count(std::string_view source, std::string_view text);
+std::vector<std::filesystem::path> parse_path_list(std::string_view text);
 
 }  // namespace rowjit

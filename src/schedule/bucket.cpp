@@ -95,12 +95,6 @@ bool is_dense(const Problem& problem, Layout layout) {
 
 }  // namespace
 
-std::string_view name_of(Layout layout) {
-  constexpr std::array<std::string_view, 5> kNames{"aligned", "contiguous", "strided",
-                                                   "aligned_columns", "columns"};
-  return kNames.at(static_cast<std::size_t>(layout));
-}
-
 std::string to_string(const Bucket& bucket) {
   std::string text = bucket.has_end()
                          ? fmt::format("widths {} to {}", bucket.first_width, bucket.last_width)
@@ -114,6 +108,12 @@ std::string to_string(const Bucket& bucket) {
 CallForm form_of(const Problem& problem) {
   const Layout layout = layout_of(problem);
   return {layout, is_dense(problem, layout), problem.width, problem.rows, problem.axes.sizes[0]};
+}
+
+std::int64_t most_few_rows(const Signature& signature, std::int64_t width, const Target& target) {
+  const Bucket bucket = classify(signature, {.width = width}, target);
+  if (!bucket.has_end()) return 0;
+  return target.sm_count * kFewBytesPerSm / (bucket.last_width * column_bytes(signature));
 }
 
 Bucket classify(const Signature& signature, const CallForm& form, const Target& target) {

@@ -20,7 +20,12 @@ enum class Layout : std::uint8_t {
   columns,          // They do in the first operand, at least.
 };
 
-std::string_view name_of(Layout layout);
+inline constexpr std::array<std::string_view, 5> kLayoutNames{"aligned", "contiguous", "strided",
+                                                              "aligned_columns", "columns"};
+
+inline std::string_view name_of(Layout layout) {
+  return kLayoutNames.at(static_cast<std::size_t>(layout));
+}
 
 inline bool is_columns(Layout layout) { return layout >= Layout::aligned_columns; }
 
@@ -64,6 +69,9 @@ struct CallForm {
 CallForm form_of(const Problem& problem);
 
 Bucket classify(const Signature& signature, const CallForm& form, const Target& target);
+
+// The most contiguous rows of this width that count as few.
+std::int64_t most_few_rows(const Signature& signature, std::int64_t width, const Target& target);
 
 inline Bucket classify(const Problem& problem, const Target& target) {
   return classify(problem.signature, form_of(problem), target);

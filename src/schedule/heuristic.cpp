@@ -155,15 +155,26 @@ double cost_of(const Work& work, const Bucket& bucket, const Schedule& schedule)
 
 }  // namespace
 
+std::vector<Schedule> ranked_schedules(const Signature& signature, const Bucket& bucket,
+                                       const Target& target) {
+  const Work work = work_of(signature);
+  std::vector<std::pair<double, Schedule>> costed;
+  for (const Schedule& schedule : candidates(signature, bucket, target))
+    costed.emplace_back(cost_of(work, bucket, schedule), schedule);
+  std::ranges::stable_sort(costed, {}, &std::pair<double, Schedule>::first);
+  std::vector<Schedule> ranked;
+  ranked.reserve(costed.size());
+  for (const auto& [cost, schedule] : costed) ranked.push_back(schedule);
+  return ranked;
+}
+
 Schedule choose_schedule(const Signature& signature, const Bucket& bucket, const Target& target) {
-  const std::vector<Schedule> legal = candidates(signature, bucket, target);
-  if (legal.empty()) {
+  const std::vector<Schedule> ranked = ranked_schedules(signature, bucket, target);
+  if (ranked.empty()) {
     fail_input("{} has too many reductions for the shared memory of {}", signature.program->name,
                target.arch_name());
   }
-  const Work work = work_of(signature);
-  return *std::ranges::min_element(
-      legal, {}, [&](const Schedule& schedule) { return cost_of(work, bucket, schedule); });
+  return ranked.front();
 }
 
 }  // namespace rowjit

@@ -8,6 +8,10 @@
 
 namespace rowjit {
 
+// All the legal ones, the most promising first.
+std::vector<Schedule> ranked_schedules(const Signature& signature, const Bucket& bucket,
+                                       const Target& target);
+
 Schedule choose_schedule(const Signature& signature, const Bucket& bucket, const Target& target);
 
 }  // namespace rowjit

@@ -2,19 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 namespace rowjit {
-
-std::string_view name_of(Strategy strategy) {
-  constexpr std::array<std::string_view, 5> kNames{"warp", "block", "cluster", "split", "columns"};
-  return kNames.at(static_cast<std::size_t>(strategy));
-}
-
-std::string_view name_of(Access access) {
-  constexpr std::array<std::string_view, 3> kNames{"direct", "staged", "scalar"};
-  return kNames.at(static_cast<std::size_t>(access));
-}
 
 std::string to_string(const Schedule& schedule) {
   std::string text = fmt::format("{}, {}, ", name_of(schedule.strategy), name_of(schedule.access));

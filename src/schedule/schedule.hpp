@@ -1,6 +1,7 @@
 // How a bucket's kernel spreads its rows over the GPU: plain, comparable data.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -25,8 +26,16 @@ enum class Access : std::uint8_t {
   scalar,  // One element at a time, at any stride.
 };
 
-std::string_view name_of(Strategy strategy);
-std::string_view name_of(Access access);
+inline constexpr std::array<std::string_view, 5> kStrategyNames{"warp", "block", "cluster", "split",
+                                                                "columns"};
+inline constexpr std::array<std::string_view, 3> kAccessNames{"direct", "staged", "scalar"};
+
+inline std::string_view name_of(Strategy strategy) {
+  return kStrategyNames.at(static_cast<std::size_t>(strategy));
+}
+inline std::string_view name_of(Access access) {
+  return kAccessNames.at(static_cast<std::size_t>(access));
+}
 
 struct Schedule {
   Strategy strategy = Strategy::warp;

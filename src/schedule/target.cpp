@@ -49,7 +49,7 @@ Target target_named(std::string_view name) {
   fail_input("unknown architecture {}; the choices are {}", quote(name), join(names, ", "));
 }
 
-Target target_of_device(int arch, int sm_count, int max_shared_bytes) {
+Target typical_target(int arch, int sm_count) {
   const auto nearest = std::find_if(kTargets.rbegin(), kTargets.rend(),
                                     [&](const Target& known) { return known.arch <= arch; });
   if (nearest == kTargets.rend()) {
@@ -63,6 +63,11 @@ Target target_of_device(int arch, int sm_count, int max_shared_bytes) {
   }
   target.arch = arch;
   target.sm_count = sm_count;
+  return target;
+}
+
+Target target_of_device(int arch, int sm_count, int max_shared_bytes) {
+  Target target = typical_target(arch, sm_count);
   target.max_shared_bytes = max_shared_bytes;
   return target;
 }

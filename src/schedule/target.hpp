@@ -25,6 +25,12 @@ struct Target {
   bool operator==(const Target&) const = default;
 };
 
+// A GPU that is present or saved has a name. The typical one of an architecture has none.
+struct NamedTarget {
+  Target target;
+  std::string name = {};
+};
+
 // A typical GPU of each architecture that can be named.
 std::span<const Target> known_targets();
 
@@ -35,5 +41,8 @@ Target target_named(std::string_view name);
 // The target for a GPU that is present. What the driver does not report comes from the nearest
 // known architecture.
 Target target_of_device(int arch, int sm_count, int max_shared_bytes);
+
+// The same where the shared memory is not known either.
+Target typical_target(int arch, int sm_count);
 
 }  // namespace rowjit

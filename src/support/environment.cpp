@@ -34,6 +34,7 @@ Environment read_environment() {
           .cuda_home = cuda_home.empty() ? variable("CUDA_PATH") : cuda_home,
           .cache_max_bytes = variable("ROWJIT_CACHE_MAX_BYTES"),
           .jit = variable("ROWJIT_JIT"),
+          .tuning = variable("ROWJIT_TUNING"),
           .log = !log.empty() && log != "0"};
 }
 

@@ -14,6 +14,7 @@ struct Environment {
   std::filesystem::path cuda_home;  // CUDA_HOME, else CUDA_PATH
   std::string cache_max_bytes;      // ROWJIT_CACHE_MAX_BYTES
   std::string jit;                  // ROWJIT_JIT
+  std::string tuning;               // ROWJIT_TUNING
   bool log = false;                 // ROWJIT_LOG
 };
 

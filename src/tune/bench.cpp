@@ -25,7 +25,7 @@ void bench(const std::vector<Call>& calls, const EngineOptions& options,
   Device device(context.device());
   Testbed testbed(device);
   CubinStore cubins(options);
-  const Planning planning = cubins.settings().planning_for(device.target());
+  const Planning planning = cubins.planning_for(device.named_target());
   Planning plain = planning;
   const bool has_two_kinds = std::exchange(plain.target.dependent_launch, false);
   const auto cubin_for = [&](const Problem& problem, const Planning& how) {

@@ -13,15 +13,10 @@ namespace rowjit {
 namespace {
 
 constexpr int kCopyThreads = 256;
-constexpr std::int64_t kVerifiedValues = 1 << 17;
-
-// The interpreter would take minutes over all the rows of a large sum across rows.
-constexpr std::int64_t kSummedValues = 1 << 20;
 
 // A prime, so that when the values repeat, no two rows come out the same.
 constexpr std::size_t kDistinctValues = 1048573;
 
-// Enough calls in a graph that the cost of launching the graph itself is lost among them.
 constexpr std::size_t kLargeBytes = std::size_t{128} << 20;
 constexpr int kSmallCalls = 100;
 constexpr int kLargeCalls = 4;
@@ -55,10 +50,15 @@ std::size_t bytes_moved(const Problem& problem) {
   return bytes;
 }
 
+int calls_in_graph(const Problem& problem) {
+  return bytes_moved(problem) > kLargeBytes ? kLargeCalls : kSmallCalls;
+}
+
 std::byte* Testbed::Buffer::room_for(std::size_t bytes) {
   if (bytes > memory.size()) {
     memory = {};
-    memory = DeviceBuffer(bytes);
+    // With room to spare, as sizes that creep up would have it filled again and again.
+    memory = DeviceBuffer(round_up(bytes, std::size_t{32} << 20));
   }
   random_as.reset();
   return memory.data();
@@ -93,7 +93,8 @@ void Testbed::provide(Problem& problem) {
 }
 
 Verdict Testbed::verify(const Problem& problem, const Accuracy& accuracy,
-                        const std::function<void(const Problem&)>& enqueue) const {
+                        const std::function<void(const Problem&)>& enqueue,
+                        std::int64_t values) const {
   const Program& program = problem.program();
   const auto run_and_compare = [&](const Problem& part, std::int64_t max_values) {
     for (std::size_t i = program.inputs.size(); i < program.operand_count(); ++i) {
@@ -104,26 +105,27 @@ Verdict Testbed::verify(const Problem& problem, const Accuracy& accuracy,
     check_cuda(driver().cuStreamSynchronize(stream()), "finish the work on the GPU");
     return verify_on_device(part, accuracy, max_values);
   };
-  Verdict verdict = run_and_compare(problem, kVerifiedValues);
+  Verdict verdict = run_and_compare(problem, values);
   if (program.row_sums.empty() || !verdict.passed()) return verdict;
-  const Problem head = first_rows(problem, kSummedValues / (problem.width + 1) + 1);
+  // The interpreter would take minutes over all the rows of a large sum across rows.
+  const Problem head = first_rows(problem, 8 * values / (problem.width + 1) + 1);
   return run_and_compare(head, head.rows * (head.width + 1));
 }
 
-double Testbed::seconds_per_call(const Problem& problem,
-                                 const std::function<void()>& enqueue) const {
-  const bool is_large = bytes_moved(problem) > kLargeBytes;
-  const int calls = is_large ? kLargeCalls : kSmallCalls;
+double Testbed::seconds_per_call(const Problem& problem, const std::function<void()>& enqueue,
+                                 int replays) const {
+  const int calls = calls_in_graph(problem);
+  if (replays == 0) replays = calls == kLargeCalls ? kLargeReplays : kSmallReplays;
   const CapturedGraph graph(stream(), [&] {
     for (int call = 0; call < calls; ++call) enqueue();
   });
-  std::vector<double> times(is_large ? kLargeReplays : kSmallReplays);
+  std::vector<double> times(replays);
   for (double& time : times) time = graph.replay_seconds();
   std::ranges::sort(times);
   return times[times.size() / 2] / calls;
 }
 
-double Testbed::copy_seconds(const Problem& problem) {
+double Testbed::copy_seconds(const Problem& problem, int replays) {
   auto packs =
       static_cast<std::int64_t>(ceil_div(bytes_moved(problem) / 2, std::size_t{kPackBytes}));
   const auto bytes = static_cast<std::size_t>(packs) * kPackBytes;
@@ -131,7 +133,8 @@ double Testbed::copy_seconds(const Problem& problem) {
   std::byte* to = copy_target_.room_for(bytes);
   std::array<void*, 3> arguments{&from, &to, &packs};
   const auto blocks = static_cast<unsigned>(ceil_div<std::int64_t>(packs, kCopyThreads));
-  return seconds_per_call(problem, [&] { copy_.launch(blocks, arguments.data(), stream()); });
+  return seconds_per_call(
+      problem, [&] { copy_.launch(blocks, arguments.data(), stream()); }, replays);
 }
 
 }  // namespace rowjit

@@ -23,7 +23,7 @@ void run_softmax(Engine& engine, std::int64_t width) {
 void precompile_softmax() {
   CubinStore store({});
   precompile({{Call(Op::builtin("softmax")), DType::f32, parse_shape("4")}},
-             {target_named("sm_90")}, store, {});
+             {{target_named("sm_90")}}, store, {});
 }
 
 int run_after_fork() {

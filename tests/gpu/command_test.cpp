@@ -27,6 +27,27 @@ TEST_CASE("without NVRTC a run fails, and does not fall back to the CPU") {
   CHECK(entries_of(directory.path()).empty());
 }
 
+TEST_CASE("tune writes records that an engine runs, and leaves the cache alone") {
+  require_gpu();
+  const TemporaryDirectory directory;
+  directory.write("p.rj", "input x\noutput y = x - mean(x)\noutput s = sum_rows(x)");
+  directory.write("w.json", R"({"version": 1, "workloads": [
+      {"op": "softmax", "dtypes": ["f16"], "shapes": [[3, 1005]],
+       "tune": {"pin": {"threads_per_row": 512}, "edges": [1000, 1010]}},
+      {"op": "p.rj", "dtypes": ["f32"], "shapes": [[4, 100, 64]], "axis": 1, "tune": {"candidates": 4}}]})");
+  const Outcome tuned = rowjit_command(directory, "tune w.json -o t.json");
+  INFO(tuned.err);
+  CHECK((tuned.status == 0 && tuned.err.find("warning") == std::string::npos));
+  check_contains(tuned.out, {"widths 1001 to 1010", "pinned", "aligned_columns"});
+  CHECK_FALSE(std::filesystem::exists(directory / "cache"));
+  CHECK(rowjit_command(directory, "check t.json").status == 0);
+  check_contains(rowjit_command(directory, "tune w.json -o t.json").out, {"earlier"});
+  check_contains(rowjit_command(directory, "run softmax --shape 3,1009 --dtype f16 --check",
+                                "ROWJIT_TUNING=t.json ROWJIT_LOG=1")
+                     .err,
+                 {"compiled rowjit_softmax_f16_block_1010", "check passed"});
+}
+
 TEST_CASE("bench checks and times each call, or says that memory ran out") {
   require_gpu();
   const TemporaryDirectory directory;

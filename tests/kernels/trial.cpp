@@ -116,8 +116,9 @@ Kernel kernel_of(const Trial& trial, const Backend& backend) {
   const Target target = trial.target.value_or(backend.target());
   const Signature signature = check_shapes(trial.call).signature;
   const Bucket bucket = bucket_of(trial, target);
-  return emit(signature, bucket,
-              trial.schedule ? *trial.schedule : Planning(target).schedule_of(signature, bucket));
+  return emit(
+      signature, bucket,
+      trial.schedule ? *trial.schedule : Planning(target).choose(signature, bucket).schedule);
 }
 
 std::vector<Schedule> schedules_of(const Trial& trial, const Backend& backend) {

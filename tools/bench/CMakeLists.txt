@@ -1,5 +1,6 @@
-foreach(name compile_costs serving)
+foreach(name ablation compile_costs serving)
   add_executable(rowjit_${name} ${name}.cpp)
   target_link_libraries(rowjit_${name} PRIVATE rowjit_core)
   set_target_properties(rowjit_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 endforeach()
+rowjit_embed(rowjit_ablation baseline_files baselines.cuh)

@@ -117,6 +117,7 @@ void measure_warm() {
   constexpr int kBatches = 1001;
   Client client(0);
   Engine engine;
+  Engine plain_engine({.dependent_launch = false});
   CubinStore cubins({});
   const Device device(first_device());
   std::vector<Dims> shapes;
@@ -124,6 +125,7 @@ void measure_warm() {
   while (shapes.size() < kShapes) {
     shapes.push_back(client.random_shape(2048, 1 << 15));
     client.run_checked(engine, shapes.back());
+    client.run_checked(plain_engine, shapes.back());
     launches.emplace_back(client.call(shapes.back()), device, cubins);
   }
   const auto launch = driver_function<decltype(cuLaunchKernel)>("cuLaunchKernel");
@@ -135,6 +137,7 @@ void measure_warm() {
   };
   std::vector<double> bare;
   std::vector<double> ours;
+  std::vector<double> plain;
   for (int batch = 0; batch < kBatches; ++batch) {
     bare.push_back(microseconds([&] {
       for (BareLaunch& each : launches) {
@@ -145,13 +148,17 @@ void measure_warm() {
             "launch");
       }
     }));
-    ours.push_back(microseconds([&] {
-      for (const Dims& shape : shapes) engine.run(client.call(shape), client.stream());
-    }));
+    for (Engine* each : {&engine, &plain_engine}) {
+      (each == &engine ? ours : plain).push_back(microseconds([&] {
+        for (const Dims& shape : shapes) each->run(client.call(shape), client.stream());
+      }));
+    }
   }
   client.synchronize();
-  fmt::print("warm call: {:.2f} us; cuLaunchKernel of the same kernels: {:.2f} us\n",
-             quantile(ours, 0.5), quantile(bare, 0.5));
+  fmt::print(
+      "warm call: {:.2f} us, {:.2f} us without dependent launch; cuLaunchKernel of the same "
+      "kernels: {:.2f} us\n",
+      quantile(ours, 0.5), quantile(plain, 0.5), quantile(bare, 0.5));
 }
 
 void measure_first() {

@@ -11,7 +11,9 @@
 #include "ops/table.hpp"
 #include "runtime/device.hpp"
 #include "runtime/settings.hpp"
+#include "support/environment.hpp"
 #include "support/error.hpp"
+#include "support/log.hpp"
 #include "support/text.hpp"
 
 namespace rowjit::cli {
@@ -84,23 +86,26 @@ CallPattern make_pattern(const CallOptions& options) {
   return pattern;
 }
 
-Target choose_target(const TargetOptions& options) {
+NamedTarget choose_target(const TargetOptions& options) {
   if (options.arch && options.file) fail_input("give --arch or --target, not both");
-  if (options.arch) return target_named(*options.arch);
+  if (options.arch) return {target_named(*options.arch)};
   if (options.file) return read_target(*options.file);
-  return why_no_gpu() ? target_named("sm_90") : Device(first_device()).target();
+  return why_no_gpu() ? NamedTarget{target_named("sm_90")} : Device(first_device()).named_target();
 }
 
 // A command has nothing else to do while it waits for a compile.
 EngineOptions engine_options(const KernelOptions& options) {
-  EngineOptions engine{.batch_invariant = options.batch_invariant,
+  EngineOptions engine{.builtin_tuning = !options.no_builtin_tuning,
+                       .batch_invariant = options.batch_invariant,
                        .dependent_launch = !options.no_dependent_launch};
-  if (EngineSettings(EngineOptions{}).jit == Jit::background) engine.jit = Jit::on;
+  if (!options.tuning.empty()) engine.tuning.emplace(options.tuning.begin(), options.tuning.end());
+  const std::string jit = read_environment().jit;
+  if (!jit.empty() && parse_jit("ROWJIT_JIT", jit) == Jit::background) engine.jit = Jit::on;
   return engine;
 }
 
 Planning make_planning(const KernelOptions& kernels, const TargetOptions& target) {
-  return EngineSettings(engine_options(kernels)).planning_for(choose_target(target));
+  return EngineSettings(engine_options(kernels)).planning_for(choose_target(target), log_warning);
 }
 
 void print_result(std::string_view text) {

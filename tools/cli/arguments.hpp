@@ -28,7 +28,7 @@ Call make_call(const CallOptions& options);
 CallPattern make_pattern(const CallOptions& options);
 
 // --arch or --target, else the GPU present, else sm_90.
-Target choose_target(const TargetOptions& options);
+NamedTarget choose_target(const TargetOptions& options);
 
 EngineOptions engine_options(const KernelOptions& options);
 Planning make_planning(const KernelOptions& kernels, const TargetOptions& target);

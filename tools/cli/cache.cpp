@@ -30,7 +30,8 @@ std::vector<std::string> damaged_files(const DiskCache& cache,
 
 void cache_command(const CacheOptions& options) {
   const std::string action = parse_choice("action", options.action, {"info", "verify", "clear"});
-  const EngineSettings settings(engine_options({}));
+  const EngineSettings settings(
+      EngineOptions{.jit = Jit::on, .tuning = std::vector<std::filesystem::path>{}});
   const DiskCache& cache = settings.required_cache();
   const std::vector<CacheEntry> entries = action == "clear" ? cache.clear() : cache.entries();
   Json document{{"directory", cache.directory().string()},

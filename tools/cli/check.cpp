@@ -1,19 +1,38 @@
 // rowjit check: validates files without running them.
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
-#include "rowjit/pattern.hpp"
+#include "config/json_reader.hpp"
+#include "config/target_json.hpp"
+#include "config/tuning_json.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
+#include "tune/jobs.hpp"
 
 namespace rowjit::cli {
+namespace {
 
-void check_command(const std::vector<std::string>& files) {
+// Its keys tell what kind of file it is.
+void check_json(const std::string& file, const TargetOptions& target) {
+  const nlohmann::json document = read_json(file);
+  if (document.contains("tuned")) return check_tuning(file);
+  if (document.contains("sm_count")) return static_cast<void>(read_target(file));
+  Workload workload = read_tunable_workload(file);
+  std::erase_if(workload.items, [](const WorkloadItem& item) {
+    return item.tune.filter_place.empty() && item.tune.edges.empty();
+  });
+  if (!workload.items.empty()) tuning_jobs(workload, choose_target(target).target);
+}
+
+}  // namespace
+
+void check_command(const CheckOptions& options) {
+  const std::vector<std::string>& files = options.files;
   std::size_t invalid = 0;
   for (const std::string& file : files) {
     try {
       if (lower_case(file).ends_with(".json")) {
-        read_workload(file);
+        check_json(file, options.target);
       } else {
         Op::load(file);
       }

@@ -20,6 +20,8 @@ struct CallOptions {
 
 // What decides the kernels, apart from the call and the GPU.
 struct KernelOptions {
+  std::vector<std::string> tuning;
+  bool no_builtin_tuning = false;
   bool batch_invariant = false;
   bool no_dependent_launch = false;
 };
@@ -60,6 +62,20 @@ struct BenchOptions {
   bool json = false;
 };
 
+struct TuneOptions {
+  std::string workload;
+  std::string output;
+  bool only_wins = false;
+  bool json = false;
+  std::vector<std::string> fatal_kernels;
+  std::vector<std::string> command_line;
+};
+
+struct CheckOptions {
+  std::vector<std::string> files;
+  TargetOptions target;
+};
+
 struct PrecompileOptions {
   std::string workload;
   KernelOptions kernels;
@@ -77,7 +93,8 @@ void run_command(const RunOptions& options);
 void dump_command(const DumpOptions& options);
 void explain_command(const ExplainOptions& options);
 void ops_command(bool json);
-void check_command(const std::vector<std::string>& files);
+void check_command(const CheckOptions& options);
+void tune_command(const TuneOptions& options);
 void bench_command(const BenchOptions& options);
 void precompile_command(const PrecompileOptions& options);
 void cache_command(const CacheOptions& options);

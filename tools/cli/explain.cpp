@@ -41,16 +41,14 @@ std::string as_json(const CallPattern& pattern, const Target& target,
                                         {"dtype", name_of(output.dtype)}};
   }
   for (const Kernel& kernel : kernels) {
-    document["kernels"].push_back({{"name", kernel.name},
-                                   {"strategy", name_of(kernel.plan.schedule.strategy)},
-                                   {"widths", widths_json(kernel.bucket)},
-                                   {"layout", name_of(kernel.bucket.layout)},
-                                   {"dense", kernel.bucket.is_dense},
-                                   {"rows", kernel.bucket.few_rows ? "few" : "many"},
-                                   {"schedule", to_json(kernel.plan.schedule)},
-                                   {"origin", "heuristic"},
-                                   {"launches", kernel.plan.steps.size()},
-                                   {"shared_bytes", kernel.plan.shared_bytes}});
+    Json& entry = document["kernels"].emplace_back(
+        Json{{"name", kernel.name}, {"strategy", name_of(kernel.plan.schedule.strategy)}});
+    entry.update(to_json(kernel.bucket));
+    entry.update(Json{{"schedule", to_json(kernel.plan.schedule)},
+                      {"origin", kernel.record.empty() ? "heuristic" : "tuned"},
+                      {"record", kernel.record.empty() ? Json() : Json(kernel.record)},
+                      {"launches", kernel.plan.steps.size()},
+                      {"shared_bytes", kernel.plan.shared_bytes}});
   }
   return json_text(document);
 }
@@ -70,9 +68,10 @@ std::string as_text(const CallPattern& pattern, const Target& target,
   if (kernels.empty()) text += "\nThe outputs are empty, so no kernel runs.\n";
   for (const Kernel& kernel : kernels) {
     text += fmt::format(
-        "\nkernel {}\n  bucket:    {}\n  schedule:  {}\n  origin:    heuristic\n"
+        "\nkernel {}\n  bucket:    {}\n  schedule:  {}\n  origin:    {}\n"
         "  launches:  {}, with {} threads and {} bytes of shared memory a block\n",
         kernel.name, to_string(kernel.bucket), to_string(kernel.plan.schedule),
+        kernel.record.empty() ? "heuristic" : "tuned, from " + kernel.record,
         kernel.plan.steps.size(), kernel.plan.schedule.threads(), kernel.plan.shared_bytes);
   }
   return text;

@@ -39,6 +39,10 @@ void add_call_options(CLI::App& command, CallOptions& call, const std::string& s
 }
 
 void add_kernel_options(CLI::App& command, KernelOptions& kernels) {
+  add_repeated(command, "--tuning", kernels.tuning, "FILE",
+               "Tuning records, in place of ROWJIT_TUNING");
+  command.add_flag("--no-builtin-tuning", kernels.no_builtin_tuning,
+                   "Leave out the records that are built in");
   command.add_flag("--batch-invariant", kernels.batch_invariant,
                    "A row's bits depend only on its values and width");
   command.add_flag("--no-dependent-launch", kernels.no_dependent_launch,
@@ -119,10 +123,26 @@ void add_ops(CLI::App& app, bool& json) {
   command.callback([&json] { ops_command(json); });
 }
 
-void add_check(CLI::App& app, std::vector<std::string>& files) {
-  CLI::App& command = *app.add_subcommand("check", "Validate programs and workloads");
-  command.add_option("files", files, "Workloads end in .json")->required();
-  command.callback([&files] { check_command(files); });
+void add_check(CLI::App& app, CheckOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("check", "Validate programs, workloads and tuning records");
+  command.add_option("files", options.files, "All but programs end in .json")->required();
+  add_optional(command, "--arch", options.target.arch, kArchHelp);
+  add_optional(command, "--target", options.target.file, kTargetHelp);
+  command.callback([&options] { check_command(options); });
+}
+
+void add_tune(CLI::App& app, TuneOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("tune", "Find the fastest schedules for a workload on this GPU");
+  command.add_option("workload", options.workload, "A JSON workload")->required();
+  command.add_option("-o,--output", options.output, "The file of records to make, or to add to")
+      ->required();
+  command.add_flag("--only-wins", options.only_wins, "Record no bucket that the heuristic keeps");
+  add_repeated(command, "--skip-kernel", options.fatal_kernels, "NAME",
+               "A candidate not to launch");
+  command.add_flag("--json", options.json, "Print JSON");
+  command.callback([&options] { tune_command(options); });
 }
 
 int report(const std::string& message, int status) {
@@ -141,16 +161,19 @@ int parse_and_run(int argc, char** argv) {
   PrecompileOptions precompile;
   CacheOptions cache;
   bool lists_json = false;
-  std::vector<std::string> checked_files;
+  CheckOptions check;
+  TuneOptions tune;
+  tune.command_line.assign(argv, argv + argc);
   add_run(app, run);
   add_dump(app, dump);
   add_explain(app, explain);
   add_bench(app, bench);
+  add_tune(app, tune);
   add_precompile(app, precompile);
   app.add_subcommand("target", "Print this GPU's facts, for --target on another machine")
       ->callback(target_command);
   add_cache(app, cache);
-  add_check(app, checked_files);
+  add_check(app, check);
   add_ops(app, lists_json);
   try {
     app.parse(argc, argv);

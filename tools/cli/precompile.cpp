@@ -16,15 +16,15 @@ namespace rowjit::cli {
 
 void precompile_command(const PrecompileOptions& options) {
   const std::vector<CallPattern> patterns = read_workload(options.workload);
-  std::vector<Target> targets;
+  std::vector<NamedTarget> targets;
   for (const std::string& list : options.archs) {
-    for (const std::string_view arch : split(list, ',')) targets.push_back(target_named(arch));
+    for (const std::string_view arch : split(list, ',')) targets.push_back({target_named(arch)});
   }
   for (const std::string& file : options.target_files) targets.push_back(read_target(file));
   if (targets.empty()) targets.push_back(choose_target({}));
   std::vector<std::string> archs;
   archs.reserve(targets.size());
-  for (const Target& target : targets) archs.push_back(target.arch_name());
+  for (const NamedTarget& gpu : targets) archs.push_back(gpu.target.arch_name());
 
   CubinStore store(engine_options(options.kernels));
   ProgressLine line("kernels for " + join(archs, ", "));
@@ -43,8 +43,6 @@ void precompile_command(const PrecompileOptions& options) {
                                           printable(directory), stopwatch.seconds()));
 }
 
-void target_command() {
-  print_result(target_text(Device(first_device()).target(), device_facts(first_device()).name));
-}
+void target_command() { print_result(target_text(Device(first_device()).named_target())); }
 
 }  // namespace rowjit::cli

@@ -1,0 +1,50 @@
+// Schedules that were chosen by timing them.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "schedule/bucket.hpp"
+#include "schedule/schedule.hpp"
+
+namespace rowjit {
+
+struct GpuKind {
+  std::string name;
+  int arch = 0;
+  int sm_count = 0;
+
+  static GpuKind of(const NamedTarget& gpu) {
+    return {gpu.name, gpu.target.arch, gpu.target.sm_count};
+  }
+
+  auto operator<=>(const GpuKind&) const = default;
+};
+
+// "NVIDIA H100 80GB HBM3 (sm_90, 132 SMs)"
+std::string to_string(const GpuKind& gpu);
+
+struct TuningRecord {
+  GpuKind gpu;
+  std::shared_ptr<const Program> program;
+  Signature signature;  // It points to that program.
+  Bucket bucket;
+  Schedule schedule;
+
+  // What the tuner saw: the shapes that were named, as rows and width, and the share of copy speed
+  // of the heuristic's schedule and of this one. They decide no kernel.
+  std::vector<std::pair<std::int64_t, std::int64_t>> shapes = {};
+  double before = 0;
+  double after = 0;
+
+  std::string place = {};  // Its file, and where in it.
+
+  [[nodiscard]] bool has_key_of(const TuningRecord& other) const {
+    return gpu == other.gpu && bucket == other.bucket && signature == other.signature;
+  }
+};
+
+using TuningRecords = std::vector<TuningRecord>;
+
+}  // namespace rowjit

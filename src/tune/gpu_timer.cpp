@@ -1,0 +1,105 @@
+#include "tune/gpu_timer.hpp"
+
+#include <algorithm>
+
+#include "runtime/pipeline.hpp"
+#include "support/error.hpp"
+#include "support/parallel.hpp"
+
+namespace rowjit {
+namespace {
+
+constexpr std::int64_t kValuesToCheck = 1 << 13;
+
+}  // namespace
+
+// One core is left to the thread that times.
+GpuTimer::GpuTimer(Device& device, std::set<std::string> fatal)
+    : device_(device),
+      fatal_(std::move(fatal)),
+      testbed_(device),
+      compiles_(std::max<std::size_t>(usable_cores() - 1, 1)) {}
+
+void GpuTimer::expect(const TuningJob& job) {
+  std::vector<Schedule> schedules = job.candidates;
+  std::erase(schedules, job.baseline);
+  schedules.insert(schedules.begin(), job.baseline);
+  std::vector<Candidate>& batch = expected_.emplace_back();
+  for (const Schedule& schedule : schedules) {
+    Kernel kernel = emit(job.signature, job.bucket, schedule);
+    const auto task = std::make_shared<std::packaged_task<std::string()>>(
+        [request = compile_request(kernel, device_.target())] { return compile(request).cubin; });
+    batch.push_back({std::move(kernel), task->get_future().share()});
+    compiles_.add([task] { (*task)(); });
+  }
+}
+
+void GpuTimer::open(const TuningJob& job) {
+  job_ = &job;
+  candidates_ = std::move(expected_.front());
+  expected_.pop_front();
+}
+
+std::string GpuTimer::fault(const Schedule& schedule, std::size_t probe) {
+  Candidate& own = candidate(schedule);
+  if (fatal_.contains(own.kernel.name)) return "it crashed on the GPU";
+  const Problem problem = provided(probe);
+  try {
+    if (!own.loaded)
+      own.loaded = std::make_unique<LoadedKernel>(own.kernel, own.cubin.get(), device_);
+    const auto enqueue = [&](const Problem& part) { own.loaded->launch(part, testbed_.stream()); };
+    return testbed_.verify(problem, job_->op->accuracy, enqueue, kValuesToCheck).first_failure;
+  } catch (const Error& error) {
+    check_gpu_survives(own, error.what());
+    return error.what();
+  }
+}
+
+std::vector<std::vector<double>> GpuTimer::seconds(const std::vector<Schedule>& schedules,
+                                                   std::size_t probe, int samples) {
+  const Problem problem = provided(probe);
+  const int calls = calls_in_graph(problem);
+  std::list<CapturedGraph> graphs;
+  std::vector<std::vector<double>> times(schedules.size());
+  for (int sample = 0; sample < samples; ++sample) {
+    for (std::size_t i = 0; i < schedules.size(); ++i) {
+      const Candidate& own = candidate(schedules[i]);
+      try {
+        if (sample == 0) {
+          graphs.emplace_back(testbed_.stream(), [&] {
+            for (int call = 0; call < calls; ++call) own.loaded->launch(problem, testbed_.stream());
+          });
+        }
+        times[i].push_back(
+            std::next(graphs.begin(), static_cast<std::ptrdiff_t>(i))->replay_seconds() / calls);
+      } catch (const Error& error) {
+        check_gpu_survives(own, error.what());
+        throw;
+      }
+    }
+  }
+  return times;
+}
+
+double GpuTimer::copy_seconds(std::size_t probe) {
+  return testbed_.copy_seconds(job_->probes[probe], 3);
+}
+
+GpuTimer::Candidate& GpuTimer::candidate(const Schedule& schedule) {
+  return *std::ranges::find_if(
+      candidates_, [&](const Candidate& each) { return each.kernel.plan.schedule == schedule; });
+}
+
+Problem GpuTimer::provided(std::size_t probe) {
+  Problem problem = job_->probes[probe];
+  testbed_.provide(problem);
+  return problem;
+}
+
+// After a fault within a kernel, every call of the driver fails.
+void GpuTimer::check_gpu_survives(const Candidate& suspect, const std::string& message) const {
+  if (driver().cuStreamSynchronize(testbed_.stream()) != CUDA_SUCCESS)
+    throw GpuLost(suspect.kernel.name, message);
+}
+
+}  // namespace rowjit

@@ -1,0 +1,17 @@
+// The problems on which a bucket's schedules are timed.
+#pragma once
+
+#include <vector>
+
+#include "schedule/bucket.hpp"
+
+namespace rowjit {
+
+// The problem's program, dtypes and params, on about so many rows in the bucket's layout.
+Problem probe_of(Problem problem, const Bucket& bucket, std::int64_t rows, std::int64_t width);
+
+// Both ends of the bucket's widths, with the fewest rows of its class and with the most, or else
+// with enough to be far larger than the L2 cache. The last are the widest.
+std::vector<Problem> edge_probes(const Problem& model, const Bucket& bucket, const Target& target);
+
+}  // namespace rowjit

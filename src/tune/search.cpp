@@ -1,0 +1,178 @@
+#include "tune/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+// There are three rounds. All candidates meet on a probe or two, and the clear losers drop out. The
+// rest meet on every probe. The best of those meets the baseline again, on fresh timings, since the
+// best of many is also the luckiest.
+
+namespace rowjit {
+namespace {
+
+constexpr int kHeatSamples = 2;
+constexpr int kFinalSamples = 5;
+constexpr std::size_t kFinalists = 8;
+
+// Shares of the baseline's time.
+constexpr double kClearLoss = 0.03;
+constexpr double kLeastWin = 0.005;
+constexpr double kMostLoss = 0.015;  // On any one probe.
+
+constexpr double kWinsOverNoise = 3;
+
+using Probes = std::vector<std::size_t>;
+
+// Logarithms of seconds, by probe, so that their mean is a geometric one.
+struct Timing {
+  Schedule schedule;
+  std::vector<double> medians = {};
+  double noise = 0;  // The mean deviation of a sample from its median.
+
+  [[nodiscard]] double mean(std::size_t count) const {
+    return std::reduce(medians.begin(), medians.begin() + static_cast<std::ptrdiff_t>(count)) /
+           static_cast<double>(count);
+  }
+};
+
+Probes first_probes(std::size_t count) {
+  Probes probes(count);
+  std::iota(probes.begin(), probes.end(), 0);
+  return probes;
+}
+
+class BucketSearch {
+ public:
+  BucketSearch(const TuningJob& job, Timer& timer, const std::function<bool()>& is_stopped)
+      : job_(job),
+        timer_(timer),
+        is_stopped_(is_stopped),
+        all_(first_probes(job.probes.size())),
+        judged_(job.named > 0 ? job.named : all_.size()) {}
+
+  std::optional<SearchResult> run() {
+    const bool has_baseline = is_right(job_.baseline, all_);
+    std::vector<Schedule> field = finalists(has_baseline);
+    if (is_stopped_()) return std::nullopt;
+    if (has_baseline) field.insert(field.begin(), job_.baseline);
+    if (field.empty()) return result_;
+
+    std::vector<Timing> timings = time(field, all_, kFinalSamples);
+    Timing reference = timings.front();
+    const bool must_replace =
+        !has_baseline || (job_.is_pinned && job_.candidates.front() != job_.baseline);
+    if (has_baseline) timings.erase(timings.begin());
+    std::ranges::stable_sort(timings, {},
+                             [&](const Timing& timing) { return timing.mean(judged_); });
+    for (const Timing& timing : timings) {
+      if (is_stopped_()) return std::nullopt;
+      if (!must_replace && !wins(timing, reference)) continue;
+      if (!is_right(timing.schedule, all_)) continue;
+      if (must_replace) return finish(has_baseline ? &reference : nullptr, timing);
+      const std::vector<Timing> again = time({job_.baseline, timing.schedule}, all_, kFinalSamples);
+      if (wins(again[1], again[0])) return finish(again.data(), again[1]);
+    }
+    return must_replace ? result_ : finish(&reference, reference);
+  }
+
+ private:
+  // A named shape or two, or else the first edge with the fewest rows and the last with the most.
+  [[nodiscard]] Probes heat_probes() const {
+    return judged_ == 1 ? Probes{0} : Probes{0, judged_ - 1};
+  }
+
+  std::vector<Schedule> finalists(bool has_baseline) {
+    std::vector<Schedule> right;
+    if (has_baseline) right.push_back(job_.baseline);
+    const Probes probes = heat_probes();
+    for (const Schedule& schedule : job_.candidates) {
+      if (is_stopped_()) return {};
+      if (schedule != job_.baseline && is_right(schedule, probes)) right.push_back(schedule);
+    }
+    if (right.empty()) return {};
+    std::vector<Timing> heat = time(right, probes, kHeatSamples);
+    const auto score = [&](const Timing& timing) { return timing.mean(probes.size()); };
+    if (has_baseline) {
+      const Timing baseline = heat.front();
+      heat.erase(heat.begin());
+      std::erase_if(heat, [&](const Timing& timing) {
+        return !job_.is_pinned && worst_loss(timing, baseline) > kClearLoss;
+      });
+    }
+    std::ranges::stable_sort(heat, {}, score);
+    std::vector<Schedule> best;
+    for (std::size_t i = 0; i < std::min(heat.size(), kFinalists); ++i)
+      best.push_back(heat[i].schedule);
+    return best;
+  }
+
+  bool is_right(const Schedule& schedule, const Probes& probes) {
+    return std::ranges::all_of(probes, [&](std::size_t probe) {
+      const std::string fault = timer_.fault(schedule, probe);
+      if (!fault.empty()) result_.faults.push_back(to_string(schedule) + ": " + fault);
+      return fault.empty();
+    });
+  }
+
+  std::vector<Timing> time(const std::vector<Schedule>& schedules, const Probes& probes,
+                           int samples) {
+    std::vector<Timing> timings;
+    timings.reserve(schedules.size());
+    for (const Schedule& schedule : schedules) timings.push_back({schedule});
+    for (const std::size_t probe : probes) {
+      std::vector<std::vector<double>> seconds = timer_.seconds(schedules, probe, samples);
+      for (std::size_t i = 0; i < schedules.size(); ++i) {
+        std::ranges::sort(seconds[i]);
+        const double median = std::log(seconds[i][(samples - 1) / 2]);
+        timings[i].medians.push_back(median);
+        for (const double sample : seconds[i]) {
+          timings[i].noise +=
+              std::abs(std::log(sample) - median) / static_cast<double>(samples * probes.size());
+        }
+      }
+    }
+    return timings;
+  }
+
+  static double worst_loss(const Timing& timing, const Timing& baseline) {
+    double worst = 0;
+    for (std::size_t i = 0; i < timing.medians.size(); ++i)
+      worst = std::max(worst, timing.medians[i] - baseline.medians[i]);
+    return worst;
+  }
+
+  [[nodiscard]] bool wins(const Timing& timing, const Timing& baseline) const {
+    const double margin =
+        std::max(kLeastWin, kWinsOverNoise * std::max(timing.noise, baseline.noise));
+    return baseline.mean(judged_) - timing.mean(judged_) > margin &&
+           worst_loss(timing, baseline) <= kMostLoss;
+  }
+
+  SearchResult finish(const Timing* before, const Timing& after) {
+    result_.schedule = after.schedule;
+    if (before != nullptr) result_.before_seconds = std::exp(before->mean(judged_));
+    result_.after_seconds = std::exp(after.mean(judged_));
+    Timing copy{};
+    for (std::size_t i = 0; i < judged_; ++i)
+      copy.medians.push_back(std::log(timer_.copy_seconds(i)));
+    result_.copy_seconds = std::exp(copy.mean(judged_));
+    return result_;
+  }
+
+  const TuningJob& job_;
+  Timer& timer_;
+  const std::function<bool()>& is_stopped_;
+  Probes all_;
+  std::size_t judged_;  // The first so many probes decide the win. The others can only forbid it.
+  SearchResult result_;
+};
+
+}  // namespace
+
+std::optional<SearchResult> search_bucket(const TuningJob& job, Timer& timer,
+                                          const std::function<bool()>& is_stopped) {
+  return BucketSearch(job, timer, is_stopped).run();
+}
+
+}  // namespace rowjit

@@ -1,0 +1,30 @@
+// Finds the best schedule of one bucket.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/timer.hpp"
+
+namespace rowjit {
+
+struct SearchResult {
+  // None if neither the heuristic's schedule nor any other is right, or if the pinned one is not.
+  std::optional<Schedule> schedule;
+
+  // Geometric means over the named shapes, or else over all probes. The heuristic's is 0 if it
+  // failed.
+  double before_seconds = 0;
+  double after_seconds = 0;
+  double copy_seconds = 0;
+
+  std::vector<std::string> faults;  // Of the candidates that failed.
+};
+
+// The timer must have the job open. It gives nothing if `is_stopped` says so before it is done.
+std::optional<SearchResult> search_bucket(const TuningJob& job, Timer& timer,
+                                          const std::function<bool()>& is_stopped);
+
+}  // namespace rowjit

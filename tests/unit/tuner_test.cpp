@@ -1,0 +1,231 @@
+// The tuner on an injected timer, whose times are a function of the schedule and the shape.
+#include "tune/tuner.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <future>
+#include <map>
+#include <random>
+#include <set>
+
+#include "common/test.hpp"
+#include "config/tuning_json.hpp"
+#include "support/files.hpp"
+
+namespace rowjit::test {
+namespace {
+
+using Status = BucketOutcome::Status;
+
+struct FakeTimer : Timer {
+  // The heuristic's schedule has rank 0.
+  std::function<double(std::size_t rank, const Problem&)> time = [](auto, auto&) { return 1.0; };
+  std::function<bool(std::size_t rank, const Problem&)> is_wrong = [](auto, auto&) {
+    return false;
+  };
+  double noise = 0;
+
+  std::deque<const TuningJob*> expected;
+  const TuningJob* job = nullptr;
+  int opened = 0;
+  std::map<std::size_t, int> samples_by_rank;
+  std::mt19937 random{1};
+
+  [[nodiscard]] std::size_t rank_of(const Schedule& schedule) const {
+    if (schedule == job->baseline) return 0;
+    const bool lists_baseline = std::ranges::count(job->candidates, job->baseline) > 0;
+    return std::ranges::find(job->candidates, schedule) - job->candidates.begin() +
+           (lists_baseline ? 0 : 1);
+  }
+
+  void expect(const TuningJob& next) override { expected.push_back(&next); }
+  void open(const TuningJob& next) override {
+    if (expected.at(0) != &next) throw std::logic_error("the job was not expected");
+    expected.pop_front();
+    job = &next;
+    ++opened;
+  }
+  std::string fault(const Schedule& schedule, std::size_t probe) override {
+    return is_wrong(rank_of(schedule), job->probes[probe]) ? "wrong" : "";
+  }
+  std::vector<std::vector<double>> seconds(const std::vector<Schedule>& schedules,
+                                           std::size_t probe, int samples) override {
+    std::vector<std::vector<double>> all(schedules.size(), std::vector<double>(samples));
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      samples_by_rank[rank_of(schedules[i])] += samples;
+      for (double& sample : all[i]) {
+        sample = time(rank_of(schedules[i]), job->probes[probe]) *
+                 (1 + std::uniform_real_distribution<>(-noise, noise)(random));
+      }
+    }
+    return all;
+  }
+  double copy_seconds(std::size_t /*probe*/) override { return 0.5; }
+};
+
+struct Tuning {
+  TemporaryDirectory directory;
+  FakeTimer timer;
+  TunerOptions options{.output = directory / "tuned.json",
+                       .gpu = {target_named("sm_90"), "Some GPU"}};
+
+  [[nodiscard]] Workload workload(const std::string& shapes, const std::string& request = "{}",
+                                  const std::string& more = "") const {
+    return read_tunable_workload(directory.write(
+        "w.json", R"({"version": 1, )" + more +
+                      R"("workloads": [{"op": "softmax", "dtypes": ["f32"], "shapes": [)" + shapes +
+                      "], \"tune\": " + request + "}]}"));
+  }
+
+  std::vector<BucketOutcome> run(const std::string& shapes, const std::string& request = "{}",
+                                 const std::string& more = "") {
+    timer.expected.clear();
+    return tune(last = workload(shapes, request, more), timer, options);
+  }
+
+  // The rank of the schedule that one shape's bucket gets in a new file.
+  std::size_t winner() {
+    std::filesystem::remove(options.output);
+    const BucketOutcome outcome = run("[5000, 4000]").at(0);
+    const std::vector<TuningJob> jobs = tuning_jobs(last, options.gpu.target);
+    timer.job = jobs.data();
+    return timer.rank_of(outcome.record.schedule);
+  }
+
+  Workload last;
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Tuning, "the fastest schedule wins, and clear losers are dropped early") {
+  timer.time = [](std::size_t rank, auto&) {
+    return rank == 7 ? 0.8 : (rank == 2 ? 0.9 : 1 + 0.1 * double(rank));
+  };
+  CHECK(winner() == 7);
+  CHECK(timer.samples_by_rank[5] * 10 < timer.samples_by_rank[7]);
+  const TuningRecord record = read_tuning(options.output).at(0);
+  CHECK((record.before == 0.5 && record.after == 0.625 && record.shapes.size() == 1));
+  CHECK(to_string(record.bucket) == "widths 3585 to 4096, dense, aligned, many rows");
+}
+
+TEST_CASE_METHOD(Tuning, "the heuristic stays unless a win is beyond the noise") {
+  timer.time = [](std::size_t rank, auto&) { return rank == 3 ? 0.998 : 1; };
+  CHECK(winner() == 0);
+  timer.time = [](std::size_t rank, auto&) { return rank == 3 ? 0.98 : 1; };
+  CHECK(winner() == 3);
+  timer.noise = 0.1;
+  for (int attempt = 0; attempt < 10; ++attempt) CHECK(winner() == 0);
+}
+
+TEST_CASE_METHOD(Tuning, "a schedule that loses or is wrong anywhere in its bucket does not win") {
+  for (const std::int64_t edge : {3588, 4096}) {
+    timer.time = [=](std::size_t rank, const Problem& probe) {
+      if (rank == 1) return probe.width == edge && probe.rows < 1000 ? 1.03 : 0.5;
+      return rank == 0 ? 1 : 0.6 + 0.01 * double(rank);
+    };
+    timer.is_wrong = [=](std::size_t rank, const Problem& probe) {
+      return rank == 2 || (rank == 3 && probe.width == edge);
+    };
+    CHECK(winner() == 4);
+  }
+  timer.is_wrong = [](std::size_t rank, auto&) { return rank != 9; };
+  CHECK(winner() == 9);
+  timer.is_wrong = [](auto, const Problem& probe) { return probe.width < 100; };
+  const auto outcomes = run("[9, 64], [9, 128]");
+  CHECK((outcomes.at(0).status == Status::failed && outcomes.at(1).status == Status::improved));
+}
+
+TEST_CASE_METHOD(Tuning,
+                 "an interrupted run keeps what is finished, and the next times only the rest") {
+  const std::string shapes = "[9, 64], [9, 128], [9, 256], [9, 512]";
+  options.is_interrupted = [&] { return timer.opened == 3; };
+  CHECK(run(shapes).at(2).status == Status::left);
+  CHECK(read_tuning(options.output).size() == 2);
+  options.is_interrupted = [] { return false; };
+  const auto outcomes = run(shapes);
+  CHECK((timer.opened == 5 && outcomes[1].status == Status::earlier &&
+         outcomes[2].status == Status::kept));
+
+  const std::string before = read_file(options.output);
+  run(shapes);
+  CHECK((timer.opened == 5 && read_file(options.output) == before));
+  run("[10, 512], [9, 64]");
+  CHECK((timer.opened == 6 && read_tuning(options.output).back().shapes.size() == 2));
+  CHECK(run("[9, 1024]", "{}", R"("tune": {"seconds": 1e-9}, )").at(0).status == Status::left);
+  options.keeps_only_wins = true;
+  CHECK((run("[9, 1024]").at(0).status == Status::kept && read_tuning(options.output).size() == 4));
+}
+
+TEST_CASE_METHOD(Tuning,
+                 "merges at the same time lose no record, and a broken file is left as it is") {
+  const TuningRecord model = run("[9, 64]").at(0).record;
+  std::vector<std::future<void>> writers(8);
+  for (std::size_t i = 0; i < writers.size(); ++i) {
+    writers[i] = std::async(std::launch::async, [&, i] {
+      TuningRecord record = model;
+      for (record.gpu.name = "GPU \"" + std::to_string(i); record.gpu.sm_count < 137;
+           ++record.gpu.sm_count)
+        merge_tuning(options.output, {record});
+    });
+  }
+  for (auto& writer : writers) writer.get();
+  CHECK(read_tuning(options.output).size() == 41);
+
+  directory.write("tuned.json", R"({"version": 2, "tuned": []})");
+  check_bad_input([&] { run("[9, 64]"); }, {"tuned.json", "up to version 1"});
+  CHECK(read_file(options.output) == R"({"version": 2, "tuned": []})");
+  options.output = directory / "w.json";
+  check_bad_input([&] { run("[9, 64]"); }, {"this is a workload"});
+}
+
+TEST_CASE_METHOD(Tuning, "a workload narrows the search, pins a schedule, or sets its own edges") {
+  timer.time = [](std::size_t rank, auto&) { return 1 - 0.02 * double(rank); };
+  const Schedule found =
+      run("[5000, 4096]",
+          R"({"search": {"access": "staged", "threads_per_row": [64, 512]}, "candidates": 3})")
+          .at(0)
+          .record.schedule;
+  CHECK((found.access == Access::staged &&
+         (found.threads_per_row == 64 || found.threads_per_row == 512)));
+  CHECK(timer.samples_by_rank.size() == 4);
+
+  timer.time = [](std::size_t rank, auto&) { return 1 + double(rank); };
+  const BucketOutcome pinned = run("[5000, 4096]", R"({"pin": {"threads_per_row": 1024}})").at(0);
+  CHECK((pinned.status == Status::pinned &&
+         read_tuning(options.output).at(0).schedule.threads_per_row == 1024));
+
+  std::set<std::pair<std::int64_t, std::int64_t>> ranges;
+  for (const auto& outcome : run(R"([9, "N=990..1290"])", R"({"edges": [1000, 1010, 1200]})"))
+    ranges.emplace(outcome.record.bucket.first_width, outcome.record.bucket.last_width);
+  CHECK(ranges ==
+        decltype(ranges){{897, 1024}, {1001, 1010}, {1011, 1200}, {1025, 1280}, {1281, 1536}});
+
+  check_bad_input(
+      [&] { run("[9, 4096]", R"({"pin": {"strategy": "block", "threads_per_row": 100}})"); },
+      {"w.json', at workloads[0].tune.pin", "nearest", "\"threads_per_row\":128"});
+  check_bad_input([&] { run("[9, 4096]", R"({"search": {"strategy": "columns"}})"); },
+                  {"tune.search"});
+  check_bad_input([&] { run("[9, 8]", R"({"search": {"strategy": ["blok"]}})"); },
+                  {"search.strategy[0]", "'block'"});
+  check_bad_input([&] { run("[9, 8]", R"({"edges": [0, 9000000]})"); },
+                  {"tune.edges", "no one schedule"});
+  check_bad_input([&] { run("[9, 8]", R"({"edges": [8, 8]})"); }, {"tune.edges[1]", "from 9"});
+}
+
+TEST_CASE("every probe of a bucket is a call that falls into it") {
+  const Target target = target_named("sm_90");
+  const CallPattern pattern{Call(Op::builtin("logsumexp")), DType::f16, parse_shape("B,N"),
+                            LayoutClass::strided};
+  const Workload workload{{{pattern, {.candidates = 1}}}, {}};
+  int strays = 0;
+  for (const TuningJob& job : tuning_jobs(workload, target)) {
+    for (const Problem& probe : job.probes) {
+      // A single row or column has no stride to speak of.
+      const Bucket own = classify(probe, target);
+      if (probe.rows > 1 && probe.width > 1 && own != job.bucket) ++strays;
+    }
+  }
+  CHECK(strays == 0);
+}
+
+}  // namespace rowjit::test
