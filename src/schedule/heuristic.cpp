@@ -63,6 +63,8 @@ double shared_warp_cost(const Work& work, const Bucket& bucket, const Schedule& 
   const double elements = schedule.elements_per_thread();
   // Each row costs its shuffles, however few elements a lane has of it.
   double cost = lanes > 1 && work.is_busy() ? halvings_below(elements, 40) : 0;
+  // A longer row is done sooner by two warps, which counts where the rows fit the L2 cache.
+  if (lanes >= kWarpLanes / 2 && !work.is_busy()) cost += 2 * doublings_above(elements, 48);
   if (schedule.access == Access::direct) {
     // With so few lanes a trip takes only a part of each sector of memory that it touches.
     if (lanes < 4 && schedule.trips > 1) cost += 6;
@@ -101,7 +103,8 @@ double throughput_cost(const Work& work, const Bucket& bucket, const Schedule& s
   if (schedule.strategy == Strategy::cluster) {
     // The GPU starts blocks of clusters more slowly than others, and each warp merges the results
     // of all the warps.
-    cost += 0.55 + 4 * halvings_below(block_bytes, 16 * kKiB);
+    cost +=
+        0.55 + 4 * halvings_below(block_bytes, (work.widens && !work.is_busy() ? 12 : 16) * kKiB);
     cost += 0.3 * doublings_above(schedule.threads() * schedule.cluster_blocks, 2048);
     // Its blocks also wait for each other, so it takes more rows in flight to cover the wait, and
     // registers hold fewer than shared memory does. With 16-bit elements they hold too few.
@@ -116,8 +119,10 @@ double throughput_cost(const Work& work, const Bucket& bucket, const Schedule& s
 double latency_cost(const Work& work, const Schedule& schedule) {
   const double elements = schedule.elements_per_thread();
   const double ideal_threads = schedule.strategy == Strategy::warp ? 128 : 256;
-  double cost = 0.1 * doublings_above(elements, 1) + 0.6 * doublings_above(elements, 8);
+  double cost = 0.1 * doublings_above(elements, 1) + 0.3 * doublings_above(elements, 8);
+  cost += 0.3 * doublings_above(elements, work.widens ? 16 : 8);
   cost += 0.4 * doublings_above(schedule.threads(), ideal_threads);
+  cost += 0.4 * doublings_above(schedule.threads(), 512);
   cost += 0.2 * halvings_below(schedule.threads(), 128);
   cost += 0.05 * halvings_below(elements, work.pack_length);
   if (!schedule.keep) cost += 0.1;
@@ -126,6 +131,9 @@ double latency_cost(const Work& work, const Schedule& schedule) {
   if (schedule.strategy != Strategy::warp) cost += 0.6;
   if (schedule.strategy == Strategy::cluster) {
     cost += 0.8 + 0.5 * doublings_above(schedule.threads() * schedule.cluster_blocks, 2048);
+    // A large cluster is slow to place, and is not worth that for so little work a thread.
+    cost +=
+        doublings_above(schedule.cluster_blocks, 4) * (0.05 + 0.7 * halvings_below(elements, 16));
   }
   return cost;
 }
