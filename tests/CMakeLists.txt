@@ -45,6 +45,7 @@ foreach(suite unit golden compile cli host mock gpu)
     PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS ${suite})
 endforeach()
 target_link_libraries(host_tests PRIVATE kernel_tests)
+target_include_directories(host_tests PRIVATE ../templates)
 target_link_libraries(gpu_tests PRIVATE kernel_tests runtime_tests)
 # Once it is loaded, it is what the name libcuda.so.1 finds.
 target_link_libraries(mock_tests PRIVATE runtime_tests -Wl,--no-as-needed mock_driver)
@@ -54,6 +55,9 @@ target_compile_definitions(mock_tests PRIVATE
 set_source_files_properties(host/twin.cpp PROPERTIES COMPILE_OPTIONS "-O2;-U_FORTIFY_SOURCE")
 set_target_properties(host_tests PROPERTIES ENABLE_EXPORTS ON)
 set_source_files_properties(host/templates_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-unknown-pragmas)
+
+add_test(NAME "python: all" COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/python/run" $<TARGET_FILE:rowjit_cli>)
+set_tests_properties("python: all" PROPERTIES SKIP_RETURN_CODE 77 LABELS python)
 
 if(ROWJIT_INSTALL)
   foreach(kind installed subdirectory)

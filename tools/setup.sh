@@ -5,6 +5,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 wheels=$root/.deps/wheels
+python_packages=$root/.deps/python
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -62,9 +63,23 @@ find_cuda() {
   return 1
 }
 
-fetch_cuda_wheels() {
+need_pip() {
   python3 -m pip --version >/dev/null 2>&1 || missing_packages+=(python3-pip ca-certificates)
   install_missing_packages
+}
+
+fetch_python_packages() {
+  local wanted=$root/tools/requirements.txt
+  cmp -s "$wanted" "$python_packages/requirements.txt" && return
+  need_pip
+  say "fetching the Python packages of tools/requirements.txt"
+  rm -rf "$python_packages"
+  python3 -m pip install --quiet --no-compile --retries 1 --root-user-action=ignore \
+    --target "$python_packages" -r "$wanted" >&2 && cp "$wanted" "$python_packages"
+}
+
+fetch_cuda_wheels() {
+  need_pip
   say "no CUDA toolkit: fetching NVRTC and the CUDA headers from NVIDIA's wheels"
   python3 -m pip install --quiet --no-deps --upgrade --root-user-action=ignore --target "$wheels" \
     'nvidia-cuda-nvrtc==13.0.*' 'nvidia-cuda-runtime==13.0.*' >&2 ||

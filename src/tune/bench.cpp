@@ -48,12 +48,12 @@ void bench(const std::vector<Call>& calls, const EngineOptions& options,
     result.kernel = kernel.name;
     result.schedule = kernel.plan.schedule;
     result.bytes = bytes_moved(problem);
-    result.copy_seconds = testbed.copy_seconds(problem);
+    result.copy_seconds = testbed.copy_seconds(problem, usual_sampling(problem));
     const auto measure = [&](const LoadedKernel& loaded) {
       const auto enqueue = [&](const Problem& part) { loaded.launch(part, testbed.stream()); };
       if (result.verdict.passed())
         result.verdict = testbed.verify(problem, calls[i].op().definition().accuracy, enqueue);
-      return testbed.seconds_per_call(problem, [&] { enqueue(problem); });
+      return testbed.seconds_per_call(usual_sampling(problem), [&] { enqueue(problem); });
     };
     result.seconds = measure({kernel, images[i][0], device});
     result.plain_seconds =

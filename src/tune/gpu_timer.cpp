@@ -11,6 +11,13 @@ namespace {
 
 constexpr std::int64_t kValuesToCheck = 1 << 13;
 
+// A graph of about half a millisecond.
+Sampling quick_sampling(const Problem& problem) {
+  return {static_cast<int>(
+              std::clamp<std::size_t>((std::size_t{1} << 30) / bytes_moved(problem), 4, 100)),
+          3};
+}
+
 }  // namespace
 
 // One core is left to the thread that times.
@@ -40,7 +47,7 @@ void GpuTimer::open(const TuningJob& job) {
   expected_.pop_front();
 }
 
-std::string GpuTimer::fault(const Schedule& schedule, std::size_t probe) {
+std::string GpuTimer::fault(const Schedule& schedule, const Problem& probe) {
   Candidate& own = candidate(schedule);
   if (fatal_.contains(own.kernel.name)) return "it crashed on the GPU";
   const Problem problem = provided(probe);
@@ -56,9 +63,9 @@ std::string GpuTimer::fault(const Schedule& schedule, std::size_t probe) {
 }
 
 std::vector<std::vector<double>> GpuTimer::seconds(const std::vector<Schedule>& schedules,
-                                                   std::size_t probe, int samples) {
+                                                   const Problem& probe, int samples) {
   const Problem problem = provided(probe);
-  const int calls = calls_in_graph(problem);
+  const int calls = quick_sampling(problem).calls;
   std::list<CapturedGraph> graphs;
   std::vector<std::vector<double>> times(schedules.size());
   for (int sample = 0; sample < samples; ++sample) {
@@ -81,8 +88,8 @@ std::vector<std::vector<double>> GpuTimer::seconds(const std::vector<Schedule>& 
   return times;
 }
 
-double GpuTimer::copy_seconds(std::size_t probe) {
-  return testbed_.copy_seconds(job_->probes[probe], 3);
+double GpuTimer::copy_seconds(const Problem& probe) {
+  return testbed_.copy_seconds(probe, quick_sampling(probe));
 }
 
 GpuTimer::Candidate& GpuTimer::candidate(const Schedule& schedule) {
@@ -90,8 +97,8 @@ GpuTimer::Candidate& GpuTimer::candidate(const Schedule& schedule) {
       candidates_, [&](const Candidate& each) { return each.kernel.plan.schedule == schedule; });
 }
 
-Problem GpuTimer::provided(std::size_t probe) {
-  Problem problem = job_->probes[probe];
+Problem GpuTimer::provided(const Problem& probe) {
+  Problem problem = probe;
   testbed_.provide(problem);
   return problem;
 }

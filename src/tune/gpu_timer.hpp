@@ -21,10 +21,10 @@ class GpuTimer : public Timer {
 
   void expect(const TuningJob& job) override;
   void open(const TuningJob& job) override;
-  std::string fault(const Schedule& schedule, std::size_t probe) override;
+  std::string fault(const Schedule& schedule, const Problem& probe) override;
   std::vector<std::vector<double>> seconds(const std::vector<Schedule>& schedules,
-                                           std::size_t probe, int samples) override;
-  double copy_seconds(std::size_t probe) override;
+                                           const Problem& probe, int samples) override;
+  double copy_seconds(const Problem& probe) override;
 
  private:
   struct Candidate {
@@ -34,7 +34,7 @@ class GpuTimer : public Timer {
   };
 
   Candidate& candidate(const Schedule& schedule);
-  Problem provided(std::size_t probe);
+  Problem provided(const Problem& probe);
   void check_gpu_survives(const Candidate& suspect, const std::string& message) const;
 
   Device& device_;

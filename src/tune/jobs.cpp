@@ -108,6 +108,7 @@ class JobList {
       job->bucket = bucket;
       job->op = &item.pattern.call.op().definition();
       job->probes = edge_probes(model, bucket, target_);
+      job->ladder = row_ladder(model, bucket, target_);
     } else if (item.tune.filter_place.empty() && !item.tune.candidates) {
       return *job;
     }

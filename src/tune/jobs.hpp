@@ -17,6 +17,7 @@ struct TuningJob {
   // With no data. The shapes that the workload names come first.
   std::vector<Problem> probes;
   std::size_t named = 0;
+  std::vector<Problem> ladder;  // More, on which a winner must not lose.
 
   Schedule baseline;                 // The heuristic's choice.
   std::vector<Schedule> candidates;  // The most promising first.

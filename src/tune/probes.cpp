@@ -10,6 +10,9 @@ namespace {
 constexpr std::int64_t kLargeInput = std::int64_t{256} << 20;
 constexpr std::int64_t kMiddleInput = std::int64_t{32} << 20;
 
+// Each rung of a ladder has one row in so many fewer than the one above.
+constexpr std::int64_t kRowsForStep = 12;
+
 // The first width from `from` on, going by `step`, that rows of the bucket's layout can have. Dense
 // rows of whole packs would be aligned.
 std::int64_t fitting_width(const Signature& signature, const Bucket& bucket, std::int64_t from,
@@ -20,6 +23,12 @@ std::int64_t fitting_width(const Signature& signature, const Bucket& bucket, std
     if (fills_packs(signature, width) == (bucket.layout == Layout::aligned)) return width;
   }
   return from;
+}
+
+std::array<std::int64_t, 2> edge_widths(const Signature& signature, const Bucket& bucket) {
+  const std::int64_t first = std::max<std::int64_t>(bucket.first_width, 1);
+  return {fitting_width(signature, bucket, first, 1),
+          fitting_width(signature, bucket, bucket.has_end() ? bucket.last_width : 4 * first, -1)};
 }
 
 }  // namespace
@@ -55,10 +64,7 @@ Problem probe_of(Problem problem, const Bucket& bucket, std::int64_t rows, std::
 
 std::vector<Problem> edge_probes(const Problem& model, const Bucket& bucket, const Target& target) {
   const Signature& signature = model.signature;
-  const std::int64_t first = std::max<std::int64_t>(bucket.first_width, 1);
-  const std::int64_t narrowest = fitting_width(signature, bucket, first, 1);
-  const std::int64_t widest =
-      fitting_width(signature, bucket, bucket.has_end() ? bucket.last_width : 4 * first, -1);
+  const auto [narrowest, widest] = edge_widths(signature, bucket);
   std::vector<Problem> probes;
   for (const std::int64_t width : {narrowest, widest}) {
     const std::int64_t row_bytes = width * column_bytes(signature);
@@ -75,6 +81,22 @@ std::vector<Problem> edge_probes(const Problem& model, const Bucket& bucket, con
     }
   }
   return probes;
+}
+
+std::vector<Problem> row_ladder(const Problem& model, const Bucket& bucket, const Target& target) {
+  const std::array widths = edge_widths(model.signature, bucket);
+  const std::int64_t few = most_few_rows(model.signature, widths[1], target);
+  const bool has_few = bucket.few_rows && !is_columns(bucket.layout);
+  const std::int64_t most =
+      has_few ? few : kLargeInput / 2 / (widths[1] * column_bytes(model.signature));
+  std::vector<Problem> ladder;
+  for (std::int64_t rows = most; rows > (has_few ? 0 : few);) {
+    const Problem probe = probe_of(model, bucket, rows, widths[ladder.size() % 2]);
+    if (ladder.empty() || probe.rows != ladder.back().rows) ladder.push_back(probe);
+    // Far below the top, all blocks fit the first wave.
+    rows -= std::max<std::int64_t>(rows / (64 * rows > most ? kRowsForStep : 2), 1);
+  }
+  return ladder;
 }
 
 }  // namespace rowjit

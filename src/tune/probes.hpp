@@ -14,4 +14,8 @@ Problem probe_of(Problem problem, const Bucket& bucket, std::int64_t rows, std::
 // with enough to be far larger than the L2 cache. The last are the widest.
 std::vector<Problem> edge_probes(const Problem& model, const Bucket& bucket, const Target& target);
 
+// Numbers of rows between those, close together and at either edge in turn. A schedule's time jumps
+// wherever its blocks need one more wave, and that is at other numbers for each schedule.
+std::vector<Problem> row_ladder(const Problem& model, const Bucket& bucket, const Target& target);
+
 }  // namespace rowjit

@@ -5,8 +5,8 @@
 #include <numeric>
 
 // There are three rounds. All candidates meet on a probe or two, and the clear losers drop out. The
-// rest meet on every probe. The best of those meets the baseline again, on fresh timings, since the
-// best of many is also the luckiest.
+// rest meet on every probe. The best of those meets the baseline on the ladder, and then again on
+// fresh timings, since the best of many is also the luckiest.
 
 namespace rowjit {
 namespace {
@@ -22,7 +22,7 @@ constexpr double kMostLoss = 0.015;  // On any one probe.
 
 constexpr double kWinsOverNoise = 3;
 
-using Probes = std::vector<std::size_t>;
+using Probes = std::vector<Problem>;
 
 // Logarithms of seconds, by probe, so that their mean is a geometric one.
 struct Timing {
@@ -36,19 +36,14 @@ struct Timing {
   }
 };
 
-Probes first_probes(std::size_t count) {
-  Probes probes(count);
-  std::iota(probes.begin(), probes.end(), 0);
-  return probes;
-}
-
 class BucketSearch {
  public:
   BucketSearch(const TuningJob& job, Timer& timer, const std::function<bool()>& is_stopped)
       : job_(job),
         timer_(timer),
         is_stopped_(is_stopped),
-        all_(first_probes(job.probes.size())),
+        all_(job.probes),
+        ladder_(job.ladder),
         judged_(job.named > 0 ? job.named : all_.size()) {}
 
   std::optional<SearchResult> run() {
@@ -68,6 +63,7 @@ class BucketSearch {
     for (const Timing& timing : timings) {
       if (is_stopped_()) return std::nullopt;
       if (!must_replace && !wins(timing, reference)) continue;
+      if (!must_replace && loses_on_ladder(timing.schedule)) continue;
       if (!is_right(timing.schedule, all_)) continue;
       if (must_replace) return finish(has_baseline ? &reference : nullptr, timing);
       const std::vector<Timing> again = time({job_.baseline, timing.schedule}, all_, kFinalSamples);
@@ -79,7 +75,7 @@ class BucketSearch {
  private:
   // A named shape or two, or else the first edge with the fewest rows and the last with the most.
   [[nodiscard]] Probes heat_probes() const {
-    return judged_ == 1 ? Probes{0} : Probes{0, judged_ - 1};
+    return judged_ == 1 ? Probes{all_[0]} : Probes{all_[0], all_[judged_ - 1]};
   }
 
   std::vector<Schedule> finalists(bool has_baseline) {
@@ -107,8 +103,22 @@ class BucketSearch {
     return best;
   }
 
+  // One sample a rung is enough to pass. A loss must show again in more.
+  bool loses_on_ladder(const Schedule& schedule) {
+    const auto loses = [&](const Problem& probe, int samples) {
+      const std::vector<Timing> both = time({job_.baseline, schedule}, {probe}, samples);
+      return worst_loss(both[1], both[0]) > kMostLoss;
+    };
+    const auto rung = std::ranges::find_if(ladder_, [&](const Problem& probe) {
+      return loses(probe, 1) && loses(probe, kFinalSamples);
+    });
+    if (rung == ladder_.end()) return false;
+    std::rotate(ladder_.begin(), rung, rung + 1);  // The next one is likely to lose there too.
+    return true;
+  }
+
   bool is_right(const Schedule& schedule, const Probes& probes) {
-    return std::ranges::all_of(probes, [&](std::size_t probe) {
+    return std::ranges::all_of(probes, [&](const Problem& probe) {
       const std::string fault = timer_.fault(schedule, probe);
       if (!fault.empty()) result_.faults.push_back(to_string(schedule) + ": " + fault);
       return fault.empty();
@@ -120,7 +130,7 @@ class BucketSearch {
     std::vector<Timing> timings;
     timings.reserve(schedules.size());
     for (const Schedule& schedule : schedules) timings.push_back({schedule});
-    for (const std::size_t probe : probes) {
+    for (const Problem& probe : probes) {
       std::vector<std::vector<double>> seconds = timer_.seconds(schedules, probe, samples);
       for (std::size_t i = 0; i < schedules.size(); ++i) {
         std::ranges::sort(seconds[i]);
@@ -155,7 +165,7 @@ class BucketSearch {
     result_.after_seconds = std::exp(after.mean(judged_));
     Timing copy{};
     for (std::size_t i = 0; i < judged_; ++i)
-      copy.medians.push_back(std::log(timer_.copy_seconds(i)));
+      copy.medians.push_back(std::log(timer_.copy_seconds(all_[i])));
     result_.copy_seconds = std::exp(copy.mean(judged_));
     return result_;
   }
@@ -163,7 +173,8 @@ class BucketSearch {
   const TuningJob& job_;
   Timer& timer_;
   const std::function<bool()>& is_stopped_;
-  Probes all_;
+  const Probes& all_;
+  Probes ladder_;
   std::size_t judged_;  // The first so many probes decide the win. The others can only forbid it.
   SearchResult result_;
 };

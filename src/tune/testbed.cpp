@@ -18,10 +18,6 @@ constexpr int kCopyThreads = 256;
 constexpr std::size_t kDistinctValues = 1048573;
 
 constexpr std::size_t kLargeBytes = std::size_t{128} << 20;
-constexpr int kSmallCalls = 100;
-constexpr int kLargeCalls = 4;
-constexpr int kSmallReplays = 21;
-constexpr int kLargeReplays = 7;
 
 std::string copy_cubin(const Target& target) {
   return compile({.name = "rowjit_copy",
@@ -50,8 +46,8 @@ std::size_t bytes_moved(const Problem& problem) {
   return bytes;
 }
 
-int calls_in_graph(const Problem& problem) {
-  return bytes_moved(problem) > kLargeBytes ? kLargeCalls : kSmallCalls;
+Sampling usual_sampling(const Problem& problem) {
+  return bytes_moved(problem) > kLargeBytes ? Sampling{4, 7} : Sampling{100, 21};
 }
 
 std::byte* Testbed::Buffer::room_for(std::size_t bytes) {
@@ -112,20 +108,19 @@ Verdict Testbed::verify(const Problem& problem, const Accuracy& accuracy,
   return run_and_compare(head, head.rows * (head.width + 1));
 }
 
-double Testbed::seconds_per_call(const Problem& problem, const std::function<void()>& enqueue,
-                                 int replays) const {
-  const int calls = calls_in_graph(problem);
-  if (replays == 0) replays = calls == kLargeCalls ? kLargeReplays : kSmallReplays;
+double Testbed::seconds_per_call(const Sampling& sampling,
+                                 const std::function<void()>& enqueue) const {
+  const int calls = sampling.calls;
   const CapturedGraph graph(stream(), [&] {
     for (int call = 0; call < calls; ++call) enqueue();
   });
-  std::vector<double> times(replays);
+  std::vector<double> times(sampling.replays);
   for (double& time : times) time = graph.replay_seconds();
   std::ranges::sort(times);
   return times[times.size() / 2] / calls;
 }
 
-double Testbed::copy_seconds(const Problem& problem, int replays) {
+double Testbed::copy_seconds(const Problem& problem, const Sampling& sampling) {
   auto packs =
       static_cast<std::int64_t>(ceil_div(bytes_moved(problem) / 2, std::size_t{kPackBytes}));
   const auto bytes = static_cast<std::size_t>(packs) * kPackBytes;
@@ -133,8 +128,7 @@ double Testbed::copy_seconds(const Problem& problem, int replays) {
   std::byte* to = copy_target_.room_for(bytes);
   std::array<void*, 3> arguments{&from, &to, &packs};
   const auto blocks = static_cast<unsigned>(ceil_div<std::int64_t>(packs, kCopyThreads));
-  return seconds_per_call(
-      problem, [&] { copy_.launch(blocks, arguments.data(), stream()); }, replays);
+  return seconds_per_call(sampling, [&] { copy_.launch(blocks, arguments.data(), stream()); });
 }
 
 }  // namespace rowjit

@@ -29,14 +29,14 @@ class Timer {
 
   // Why the schedule cannot be compiled or launched, or is wrong on the probe; empty if it is
   // right.
-  virtual std::string fault(const Schedule& schedule, std::size_t probe) = 0;
+  virtual std::string fault(const Schedule& schedule, const Problem& probe) = 0;
 
   // By schedule, `samples` times of one call. The schedules take turns, so that drift hits all
   // alike.
   virtual std::vector<std::vector<double>> seconds(const std::vector<Schedule>& schedules,
-                                                   std::size_t probe, int samples) = 0;
+                                                   const Problem& probe, int samples) = 0;
 
-  virtual double copy_seconds(std::size_t probe) = 0;
+  virtual double copy_seconds(const Problem& probe) = 0;
 };
 
 }  // namespace rowjit

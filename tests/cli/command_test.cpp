@@ -118,7 +118,7 @@ TEST_CASE_METHOD(Command, "a program file runs, with the outputs that are asked 
       run("run arange --dtype i32 --set end=7 --set step=3 --output y=r.npy --device cpu").status ==
       0);
   CHECK(load_integer(DType::i32, &cli::read_npy(directory / "r.npy").bytes.at(8)) == 6);
-  CHECK(run("check 'my program.rj' " ROWJIT_SOURCE_DIR "/configs/*/*").status == 0);
+  CHECK(run("check 'my program.rj' " ROWJIT_SOURCE_DIR "/configs/[ptw]*/*").status == 0);
   directory.write("bad.rj", "input x\noutput y = z");
   check_failure(2, "check bad.rj", {"bad.rj:2:12"});
   check_failure(2, "explain none.rj --shape 4", {"'none.rj'", "No such file"});

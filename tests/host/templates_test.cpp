@@ -2,15 +2,16 @@
 #include "common/test.hpp"
 #include "host/twin_intrinsics.hpp"
 // The twin must come first.
-#include "../../templates/cluster.cuh"
-#include "../../templates/columns.cuh"
-#include "../../templates/copy.cuh"
-#include "../../templates/direct.cuh"
-#include "../../templates/row_sums.cuh"
-#include "../../templates/scalar.cuh"
-#include "../../templates/split.cuh"
-#include "../../templates/staged.cuh"
-#include "../../templates/strides.cuh"
+#include "bench/baselines.cuh"
+#include "cluster.cuh"
+#include "columns.cuh"
+#include "copy.cuh"
+#include "direct.cuh"
+#include "row_sums.cuh"
+#include "scalar.cuh"
+#include "split.cuh"
+#include "staged.cuh"
+#include "strides.cuh"
 
 namespace rowjit::device {
 

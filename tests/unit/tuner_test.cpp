@@ -45,22 +45,22 @@ struct FakeTimer : Timer {
     job = &next;
     ++opened;
   }
-  std::string fault(const Schedule& schedule, std::size_t probe) override {
-    return is_wrong(rank_of(schedule), job->probes[probe]) ? "wrong" : "";
+  std::string fault(const Schedule& schedule, const Problem& probe) override {
+    return is_wrong(rank_of(schedule), probe) ? "wrong" : "";
   }
   std::vector<std::vector<double>> seconds(const std::vector<Schedule>& schedules,
-                                           std::size_t probe, int samples) override {
+                                           const Problem& probe, int samples) override {
     std::vector<std::vector<double>> all(schedules.size(), std::vector<double>(samples));
     for (std::size_t i = 0; i < all.size(); ++i) {
       samples_by_rank[rank_of(schedules[i])] += samples;
       for (double& sample : all[i]) {
-        sample = time(rank_of(schedules[i]), job->probes[probe]) *
+        sample = time(rank_of(schedules[i]), probe) *
                  (1 + std::uniform_real_distribution<>(-noise, noise)(random));
       }
     }
     return all;
   }
-  double copy_seconds(std::size_t /*probe*/) override { return 0.5; }
+  double copy_seconds(const Problem& /*probe*/) override { return 0.5; }
 };
 
 struct Tuning {
@@ -128,6 +128,11 @@ TEST_CASE_METHOD(Tuning, "a schedule that loses or is wrong anywhere in its buck
     };
     CHECK(winner() == 4);
   }
+  timer.time = [](std::size_t rank, const Problem& probe) {
+    if (rank == 1) return probe.rows > 400 && probe.rows < 440 ? 1.2 : 0.5;
+    return rank == 0 ? 1 : 0.6 + 0.01 * double(rank);
+  };
+  CHECK(winner() == 4);
   timer.is_wrong = [](std::size_t rank, auto&) { return rank != 9; };
   CHECK(winner() == 9);
   timer.is_wrong = [](auto, const Problem& probe) { return probe.width < 100; };
@@ -219,7 +224,9 @@ TEST_CASE("every probe of a bucket is a call that falls into it") {
   const Workload workload{{{pattern, {.candidates = 1}}}, {}};
   int strays = 0;
   for (const TuningJob& job : tuning_jobs(workload, target)) {
-    for (const Problem& probe : job.probes) {
+    std::vector<Problem> all = job.probes;
+    all.insert(all.end(), job.ladder.begin(), job.ladder.end());
+    for (const Problem& probe : all) {
       // A single row or column has no stride to speak of.
       const Bucket own = classify(probe, target);
       if (probe.rows > 1 && probe.width > 1 && own != job.bucket) ++strays;

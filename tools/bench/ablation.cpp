@@ -92,7 +92,7 @@ class Ablation {
     Json points = Json::array();
     for (Problem& problem : problems) {
       testbed_.provide(problem);
-      const double copy = testbed_.copy_seconds(problem);
+      const double copy = testbed_.copy_seconds(problem, usual_sampling(problem));
       points.push_back(
           {{"width", problem.width},
            {"one_kernel", copy / seconds(problem, baselines, {})},
@@ -121,8 +121,8 @@ class Ablation {
     const Verdict verdict =
         testbed_.verify(problem, softmax_.definition().accuracy, enqueue, 1 << 14);
     if (!verdict.passed()) fail_internal("at width {}: {}", problem.width, verdict.first_failure);
-    return testbed_.seconds_per_call(
-        problem, [&] { enqueue(problem); }, replays);
+    return testbed_.seconds_per_call({usual_sampling(problem).calls, replays},
+                                     [&] { enqueue(problem); });
   }
 
   double seconds(const Problem& problem, const Module& module, const Baseline& baseline) {

@@ -218,8 +218,8 @@ void measure_general() {
       const Kernel kernel = generate(problem.signature, bucket, device.target());
       const LoadedKernel loaded(kernel, cubins.get(compile_request(kernel, device.target())),
                                 device);
-      return 1e6 *
-             testbed.seconds_per_call(problem, [&] { loaded.launch(problem, testbed.stream()); });
+      return 1e6 * testbed.seconds_per_call(usual_sampling(problem),
+                                            [&] { loaded.launch(problem, testbed.stream()); });
     };
     fmt::print("{} x {}: {:.1f} us on the general kernel, {:.1f} us on its own\n", shape[0],
                shape[1], microseconds(kGeneralBucket),
