@@ -74,7 +74,7 @@ fetch_python_packages() {
   need_pip
   say "fetching the Python packages of tools/requirements.txt"
   rm -rf "$python_packages"
-  python3 -m pip install --quiet --no-compile --retries 1 --root-user-action=ignore \
+  python3 -m pip install --quiet --no-compile --no-warn-conflicts --retries 1 --root-user-action=ignore \
     --target "$python_packages" -r "$wanted" >&2 && cp "$wanted" "$python_packages"
 }
 

@@ -84,6 +84,15 @@ fs::path DiskCache::path_of(const CacheKey& key) const {
   return directory_ / fmt::format("{}-{}{}", key.request, key.compiler, kSuffix);
 }
 
+std::optional<std::string> DiskCache::why_unreadable() const {
+  std::error_code error;
+  for (const std::string& name : file_names(directory_, error)) {
+    if (key_of_file(name) && ::access((directory_ / name).c_str(), R_OK) != 0 && errno == EACCES)
+      error = std::make_error_code(std::errc::permission_denied);
+  }
+  return error ? std::optional(error.message()) : std::nullopt;
+}
+
 std::optional<std::string> DiskCache::read(const CacheKey& key) const {
   const std::optional<std::string> entry = try_read_start(path_of(key), kLargestEntry);
   const std::size_t header_end = entry ? entry->find('\n') : std::string::npos;

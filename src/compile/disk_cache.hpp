@@ -38,6 +38,9 @@ class DiskCache {
   [[nodiscard]] std::uint64_t max_bytes() const { return max_bytes_; }
   [[nodiscard]] std::filesystem::path path_of(const CacheKey& key) const;
 
+  // Nothing if this process may read the directory and all its entries.
+  [[nodiscard]] std::optional<std::string> why_unreadable() const;
+
   // Only find() counts as a use.
   [[nodiscard]] std::optional<std::string> read(const CacheKey& key) const;
   [[nodiscard]] std::optional<std::string> find(const CacheKey& key) const;

@@ -81,13 +81,17 @@ void JsonValue::allow_keys(const std::vector<std::string>& keys) const {
   }
 }
 
-void JsonValue::check_version(std::string_view what, int newest) const {
+void JsonValue::check_document(std::string_view what, int newest,
+                               const std::vector<std::string>& keys) const {
+  if (!find("version"))
+    allow_keys(keys);  // It may be misspelt. A newer version may have other keys.
   const JsonValue version = at("version");
   const std::int64_t number = version.integer(1, std::numeric_limits<std::int64_t>::max());
   if (number > newest) {
     version.fail(fmt::format("this rowjit reads {} up to version {}, not {}; upgrade it", what,
                              newest, number));
   }
+  allow_keys(keys);
 }
 
 std::optional<JsonValue> JsonValue::find(const std::string& key) const {

@@ -28,8 +28,9 @@ class JsonValue {
   // The value must be an object with no keys but these. A document may also name its "$schema".
   void allow_keys(const std::vector<std::string>& keys) const;
 
-  // Of a document. `what` is the plural of its kind.
-  void check_version(std::string_view what, int newest) const;
+  // Checks its version and its keys. `what` is the plural of its kind.
+  void check_document(std::string_view what, int newest,
+                      const std::vector<std::string>& keys) const;
 
   [[nodiscard]] std::optional<JsonValue> find(const std::string& key) const;
   [[nodiscard]] JsonValue at(const std::string& key) const;

@@ -26,9 +26,9 @@ std::string target_text(const NamedTarget& gpu) {
 NamedTarget read_target(const std::filesystem::path& path) {
   const nlohmann::json document = read_json(path);
   const JsonValue root(document, path.string());
-  root.check_version("targets", kTargetVersion);
-  root.allow_keys({"version", "name", "arch", "sm_count", "max_shared_bytes", "max_cluster_blocks",
-                   "dependent_launch"});
+  root.check_document("targets", kTargetVersion,
+                      {"version", "name", "arch", "sm_count", "max_shared_bytes",
+                       "max_cluster_blocks", "dependent_launch"});
   const auto number = [&](const std::string& key, int lowest, int highest) {
     return static_cast<int>(root.at(key).integer(lowest, highest));
   };

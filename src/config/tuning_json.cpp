@@ -52,7 +52,8 @@ TuningRecord read_key(const JsonValue& group) {
 }
 
 TuningRecord read_record(TuningRecord record, const JsonValue& value) {
-  value.allow_keys({"widths", "layout", "dense", "rows", "schedule", "shapes", "before", "after"});
+  value.allow_keys(
+      {"widths", "layout", "dense", "rows", "schedule", "shapes", "before", "after", "request"});
   record.bucket = read_bucket(value);
   record.schedule = read_schedule(value.at("schedule"));
   record.place = value.place();
@@ -66,14 +67,14 @@ TuningRecord read_record(TuningRecord record, const JsonValue& value) {
   }
   if (const auto before = value.find("before")) record.before = before->real();
   if (const auto after = value.find("after")) record.after = after->real();
+  if (const auto request = value.find("request")) record.request = request->string();
   return record;
 }
 
 TuningRecords records_of(const nlohmann::json& document, const std::string& file) {
   const JsonValue root(document, file);
-  root.check_version("tuning records", kTuningVersion);
   if (root.find("workloads")) root.fail("this is a workload, and not a file of tuning records");
-  root.allow_keys({"version", "tuned"});
+  root.check_document("tuning records", kTuningVersion, {"version", "tuned"});
   TuningRecords records;
   std::map<std::string, std::string> places;
   for (const JsonValue& group : root.at("tuned").items()) {
@@ -120,14 +121,14 @@ std::string record_text(const TuningRecord& record) {
   std::string bucket = inline_text(to_json(record.bucket));
   bucket.pop_back();
   const auto share = [](double value) { return std::round(value * 1e3) / 1e3; };
-  const std::string timings = inline_text({{"shapes", record.shapes},
-                                           {"before", share(record.before)},
-                                           {"after", share(record.after)}});
+  nlohmann::ordered_json timings{
+      {"shapes", record.shapes}, {"before", share(record.before)}, {"after", share(record.after)}};
+  if (!record.request.empty()) timings["request"] = record.request;
   return fmt::format("        {},\n         \"schedule\": {},\n         {}", bucket,
-                     inline_text(to_json(record.schedule)), timings.substr(1));
+                     inline_text(to_json(record.schedule)), inline_text(timings).substr(1));
 }
 
-std::string tuning_text(TuningRecords records) {
+std::string tuning_text(TuningRecords records, const std::string& schema) {
   std::ranges::stable_sort(records, {}, [](const TuningRecord& record) {
     const Bucket& bucket = record.bucket;
     return std::tuple(bucket.first_width, bucket.last_width, bucket.layout, !bucket.is_dense,
@@ -142,7 +143,8 @@ std::string tuning_text(TuningRecords records) {
     groups.push_back(fmt::format("    {{\n{}      \"records\": [\n{}\n      ]\n    }}", key,
                                  join(texts, ",\n")));
   }
-  return fmt::format("{{\n  \"version\": {},\n  \"tuned\": [\n{}\n  ]\n}}\n", kTuningVersion,
+  return fmt::format("{{\n{}  \"version\": {},\n  \"tuned\": [\n{}\n  ]\n}}\n",
+                     schema.empty() ? "" : "  \"$schema\": " + schema + ",\n", kTuningVersion,
                      join(groups, ",\n"));
 }
 
@@ -176,7 +178,8 @@ void check_tuning(const std::filesystem::path& path) {
   }
 }
 
-TuningRecords merge_tuning(const std::filesystem::path& path, const TuningRecords& records) {
+TuningRecords merge_tuning(const std::filesystem::path& path, const TuningRecords& records,
+                           const TuningRecords& removed) {
   std::error_code ignored;
   const std::filesystem::path file =
       std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored);
@@ -186,14 +189,21 @@ TuningRecords merge_tuning(const std::filesystem::path& path, const TuningRecord
     fail_input("{} is not a file that records can be merged into", quote(path.string()));
   const bool is_new =
       !std::filesystem::exists(path, ignored) || std::filesystem::is_empty(path, ignored);
-  TuningRecords all = is_new ? TuningRecords{} : read_tuning(path);
+  const nlohmann::json document = is_new ? nlohmann::json() : read_json(path);
+  TuningRecords all = is_new ? TuningRecords{} : records_of(document, path.string());
+  for (const TuningRecord& record : removed) {
+    std::erase_if(all, [&](const TuningRecord& old) {
+      return old.has_key_of(record) && old.schedule == record.schedule;
+    });
+  }
   for (const TuningRecord& record : records) {
     std::erase_if(all, [&](const TuningRecord& old) { return old.has_key_of(record); });
     all.push_back(record);
   }
   // With nothing to add, the file stays as it is, and this only tries whether it could be written.
-  PendingFile merged(path, {tuning_text(all)});
-  if (is_new || !records.empty()) merged.commit();
+  PendingFile merged(
+      path, {tuning_text(all, document.contains("$schema") ? document["$schema"].dump() : "")});
+  if (is_new || !records.empty() || !removed.empty()) merged.commit();
   return all;
 }
 

@@ -9,6 +9,7 @@
 #include "ops/symbolic.hpp"
 #include "ops/table.hpp"
 #include "support/error.hpp"
+#include "support/text.hpp"
 
 namespace rowjit {
 namespace {
@@ -127,11 +128,24 @@ void read_entry(const JsonValue& entry, const std::filesystem::path& directory,
 
 }  // namespace
 
+std::string to_string(const TuneRequest& request) {
+  if (request.filter_place.empty()) return "";
+  std::string text = request.is_pinned ? "pin" : "search";
+  for (std::size_t i = 0; i < kScheduleFields; ++i) {
+    const ScheduleField& field = schedule_fields()[i];
+    std::vector<std::string> values;
+    for (const int value : request.filter.allowed[i])
+      values.push_back(field.choices.empty() ? std::to_string(value)
+                                             : std::string(field.choices[value]));
+    if (!values.empty()) text += fmt::format(" {}={}", field.name, join(values, ","));
+  }
+  return text;
+}
+
 Workload read_tunable_workload(const std::filesystem::path& path) {
   const nlohmann::json document = read_json(path);
   const JsonValue root(document, path.string());
-  root.check_version("workloads", kWorkloadVersion);
-  root.allow_keys({"version", "workloads", "tune"});
+  root.check_document("workloads", kWorkloadVersion, {"version", "workloads", "tune"});
   Workload workload;
   for (const JsonValue& entry : root.at("workloads").some_items())
     read_entry(entry, path.parent_path(), workload.items);

@@ -21,6 +21,9 @@ struct TuneRequest {
   std::string edges_place = {};
 };
 
+// Its pin or search, as in "pin trips=2"; empty with neither.
+std::string to_string(const TuneRequest& request);
+
 struct WorkloadItem {
   CallPattern pattern;
   TuneRequest tune;

@@ -47,6 +47,7 @@ Program canonical(Program program) {
     if (program[id].is_row_sum()) program.row_sums.push_back(id);
   }
   program.digest = digest_of(print(program));
+  program.named_digest = digest_of(to_hex(program.digest) + program.name);
   return program;
 }
 

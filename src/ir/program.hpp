@@ -51,7 +51,8 @@ struct Program {
   std::size_t leader = 0;  // The first operand with a value for each element. Its layout leads.
   bool uses_row_index = false;  // Whether `row` or `height` appears in it.
   std::vector<NodeId> row_sums;
-  Digest digest;  // Of the printed form, so equal programs share their kernels.
+  Digest digest;        // Of the printed form, so equal programs share their tuning records.
+  Digest named_digest;  // With the name, which is part of a kernel's source.
 
   const Node& operator[](NodeId id) const { return nodes[static_cast<std::size_t>(id)]; }
   [[nodiscard]] NodeId size() const { return static_cast<NodeId>(nodes.size()); }

@@ -10,11 +10,13 @@ Device::Device(CUdevice handle) : handle_(handle) {
 }
 
 const MemoryPool& Device::workspaces() {
+  if (has_pool_) return *pool_;
   const std::lock_guard lock(pool_mutex_);
   if (!pool_) {
     const RelaxedCaptureScope relaxed;
     pool_.emplace(handle_);
   }
+  has_pool_ = true;
   return *pool_;
 }
 

@@ -1,6 +1,7 @@
 // One GPU, as the engine sees it.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -24,6 +25,7 @@ class Device {
   CUdevice handle_;
   NamedTarget gpu_;
   std::mutex pool_mutex_;
+  std::atomic<bool> has_pool_ = false;
   std::optional<MemoryPool> pool_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "schedule/grid.hpp"
 #include "support/error.hpp"
+#include "support/exit_gate.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
 
@@ -14,6 +15,16 @@ namespace {
 // The server's own threads need the other cores.
 std::size_t background_threads() { return std::clamp<std::size_t>(usable_cores() / 4, 1, 4); }
 
+// NVRTC adds exit handlers until it has compiled one real kernel, and the gate must come after
+// them.
+void start_compiler() {
+  const CallPattern pattern{Call(Op::parse("input x\noutput y = sum(exp(x - max(x)))")),
+                            DType::bf16, parse_shape("1,4097")};
+  const Target target = target_named("sm_80");
+  compile(compile_request(generate_all(pattern, target).front(), target));
+  renew_exit_gate();
+}
+
 [[noreturn]] void fail_missing(const KernelSpec& spec, const Target& target,
                                const EngineSettings& settings) {
   std::vector<std::string> operands;
@@ -21,6 +32,10 @@ std::size_t background_threads() { return std::clamp<std::size_t>(usable_cores()
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
     operands.push_back(
         fmt::format("{}: {}", program.operand_name(i), name_of(spec.signature.dtypes[i])));
+  }
+  if (const auto obstacle = settings.cache ? settings.cache->why_unreadable() : std::nullopt) {
+    fail_environment("the JIT is off, and {} needs the cache {}, which cannot be read: {}",
+                     quote(program.name), quote(settings.cache->directory().string()), *obstacle);
   }
   fail_environment(
       "the JIT is off, and {} has no {}kernel of {} ({}) for {} on {}; add it with rowjit "
@@ -40,7 +55,9 @@ std::size_t KernelCache::HashKey::operator()(const Key& key) const {
 }
 
 KernelCache::KernelCache(const EngineOptions& options)
-    : cubins_(options), background_(background_threads()) {}
+    : cubins_(options), background_(background_threads()) {
+  if (settings().jit == Jit::background) start_compiler();
+}
 
 const LoadedKernel& KernelCache::kernel_for(const Problem& problem, const ContextScope& context,
                                             CUstream stream) {
@@ -61,7 +78,17 @@ void KernelCache::prepare(const Problem& problem, const ContextScope& context, C
 
 void KernelCache::prepare(const KernelSpec& spec, const ContextScope& context, CUstream stream) {
   const LoadedKernel* kernel = wait_for(spec, gpu(context));
-  (kernel != nullptr ? *kernel : stand_in_for(spec, gpu(context))).warm_up(stream);
+  if (kernel == nullptr) {
+    kernel = &stand_in_for(spec, gpu(context));
+    const std::string& name = spec.signature.program->name;
+    cubins_.journal().warn(
+        "missing " + name,
+        fmt::format(
+            "the JIT is off, and the cache lacks kernels of {}, such as that for {}; the general "
+            "kernel will take their calls",
+            quote(name), to_string(spec.bucket)));
+  }
+  kernel->warm_up(stream);
 }
 
 std::size_t KernelCache::workspace_bytes(const Problem& problem, const ContextScope& context) {
@@ -86,7 +113,7 @@ KernelCache::Gpu& KernelCache::gpu(const ContextScope& context) {
 }
 
 KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) {
-  const Digest& program = spec.signature.program->digest;
+  const Digest& program = spec.signature.program->named_digest;
   const auto dtypes = std::bit_cast<std::array<std::uint64_t, 2>>(spec.signature.dtypes);
   const auto& [first, last, layout, few_rows, is_dense, ordered_as] = spec.bucket;
   const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };

@@ -37,8 +37,7 @@ std::vector<KernelSpec> kernels_to_serve(const std::vector<CallPattern>& pattern
   std::vector<KernelSpec> specs;
   std::set<std::string> seen;
   const auto add = [&](const Signature& signature, const Bucket& bucket) {
-    std::string key =
-        signature.program->name + to_hex(signature.program->digest) + to_string(bucket);
+    std::string key = to_hex(signature.program->named_digest) + to_string(bucket);
     for (const DType dtype : signature.dtypes) key += name_of(dtype);
     if (seen.insert(key).second) specs.push_back({signature, bucket});
   };

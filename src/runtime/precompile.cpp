@@ -17,7 +17,11 @@ void precompile(const std::vector<CallPattern>& patterns, const std::vector<Name
   for (const NamedTarget& gpu : targets) {
     plannings.push_back(store.planning_for(gpu));
     if (!gpu.name.empty()) continue;
-    // An architecture also stands for those of its GPUs that no record is for.
+    // An architecture stands for each of its GPUs that has records, and for those that have none.
+    const std::set<std::string> names = store.settings().tuned_gpu_names(gpu.target);
+    if (names.empty()) continue;
+    for (const std::string& name : names.size() > 1 ? names : std::set<std::string>{})
+      plannings.push_back(store.settings().planning_for({gpu.target, name}, [](const auto&) {}));
     Planning untuned(plannings.back().target);
     untuned.batch_invariant = plannings.back().batch_invariant;
     plannings.push_back(untuned);

@@ -83,6 +83,18 @@ Planning EngineSettings::planning_for(const NamedTarget& gpu,
   return planning;
 }
 
+std::set<std::string> EngineSettings::tuned_gpu_names(const Target& target) const {
+  std::set<std::string> names;
+  const auto add = [&](const TuningRecords& records) {
+    for (const TuningRecord& record : records) {
+      if (record.gpu == GpuKind::of({target, record.gpu.name})) names.insert(record.gpu.name);
+    }
+  };
+  if (uses_builtin_tuning) add(builtin_tuning());
+  for (const TuningRecords& records : tuning) add(records);
+  return names;
+}
+
 const DiskCache& EngineSettings::required_cache() const {
   if (!cache) fail_environment("there is no cache, as HOME is not set; set ROWJIT_CACHE_DIR");
   return *cache;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "compile/disk_cache.hpp"
@@ -15,6 +16,9 @@ struct EngineSettings {
 
   [[nodiscard]] Planning planning_for(const NamedTarget& gpu,
                                       const std::function<void(const std::string&)>& warn) const;
+
+  // Of the GPUs like this one that there are records for.
+  [[nodiscard]] std::set<std::string> tuned_gpu_names(const Target& target) const;
 
   // For the commands that are about the cache.
   [[nodiscard]] const DiskCache& required_cache() const;

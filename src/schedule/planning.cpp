@@ -23,45 +23,52 @@ Schedule general_schedule(const Program& program, const Target& target) {
           .dependent_launch = target.dependent_launch};
 }
 
-bool has_own_edges(const TuningRecord& record, const Target& target) {
-  const Bucket& own = record.bucket;
-  const Bucket usual =
-      classify(record.signature, {.layout = own.layout, .width = own.first_width}, target);
-  return usual.first_width != own.first_width || usual.last_width != own.last_width;
+bool overlap(const Bucket& a, const Bucket& b) {
+  return a.first_width <= b.last_width && b.first_width <= a.last_width && a.layout == b.layout &&
+         a.few_rows == b.few_rows && a.is_dense == b.is_dense;
 }
 
 }  // namespace
 
+bool has_own_edges(const Signature& signature, const Bucket& own, const Target& target) {
+  const Bucket usual =
+      classify(signature, {.layout = own.layout, .width = own.first_width}, target);
+  return usual.first_width != own.first_width || usual.last_width != own.last_width;
+}
+
 void Planning::add_records(const TuningRecords& records) {
   TuningRecords usable;
+  std::vector<const TuningRecord*> own;
   for (const TuningRecord& record : records) {
-    // Once a call is in such a bucket there is no way back, so it is checked now.
-    if (has_own_edges(record, target)) {
+    if (has_own_edges(record.signature, record.bucket, target)) {
+      // Once a call is in such a bucket there is no way back, so it is checked now.
       if (!if_legal(record)) continue;
+      own.push_back(&record);
+    } else if (std::ranges::any_of(own_buckets_, [&](const auto& older) {
+                 return older.first == record.signature && overlap(older.second, record.bucket);
+               })) {
       add_own_bucket(record.signature, record.bucket);
     }
     usable.push_back(record);
   }
   records_.insert(records_.begin(), usable.begin(), usable.end());
+  std::ranges::stable_sort(own, std::greater(), [](const TuningRecord* record) {
+    return record->bucket.last_width - record->bucket.first_width;
+  });
+  for (const TuningRecord* record : own) add_own_bucket(record->signature, record->bucket);
 }
 
 void Planning::add_own_bucket(const Signature& signature, const Bucket& bucket) {
-  const auto wider = std::ranges::find_if(own_buckets_, [&](const auto& other) {
-    return other.second.last_width - other.second.first_width >
-           bucket.last_width - bucket.first_width;
-  });
-  own_buckets_.emplace(wider, signature, bucket);
+  own_buckets_.emplace(own_buckets_.begin(), signature, bucket);
 }
 
 Bucket Planning::bucket_of(const Signature& signature, const CallForm& form) const {
   if (batch_invariant) return classify_invariant(signature, form, target);
   const Bucket usual = classify(signature, form, target);
+  Bucket call = usual;
+  call.first_width = call.last_width = form.width;
   for (const auto& [owner, own] : own_buckets_) {
-    if (form.width >= own.first_width && form.width <= own.last_width &&
-        own.layout == usual.layout && own.few_rows == usual.few_rows &&
-        own.is_dense == usual.is_dense && owner == signature) {
-      return own;
-    }
+    if (overlap(own, call) && owner == signature) return own;
   }
   return usual;
 }

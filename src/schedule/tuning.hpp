@@ -37,6 +37,7 @@ struct TuningRecord {
   std::vector<std::pair<std::int64_t, std::int64_t>> shapes = {};
   double before = 0;
   double after = 0;
+  std::string request = {};  // The workload's pin or search.
 
   std::string place = {};  // Its file, and where in it.
 

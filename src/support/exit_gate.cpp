@@ -34,16 +34,20 @@ void arm_exit_gate() {
   thread_local const ClosesGate on_exit;
 }
 
+// Each time takes a little memory for good, and after some compiles NVRTC has no more to add.
+void renew_exit_gate() {
+  static std::atomic<int> times_left = 32;
+  if (times_left > 0 && times_left-- > 0) static_cast<void>(std::atexit(close_gate));
+}
+
 void run_before_exit(const std::function<void()>& job) {
   process_of_jobs = getpid();
   ++running_jobs;
   ++own_jobs;
   if (!is_exiting) job();
+  if (!is_exiting) renew_exit_gate();
   --own_jobs;
   --running_jobs;
-  // For an exit() on another thread. By now NVRTC has added nearly all of its handlers.
-  static const int registered = std::atexit(close_gate);
-  static_cast<void>(registered);
 }
 
 }  // namespace rowjit

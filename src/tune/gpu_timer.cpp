@@ -11,6 +11,9 @@ namespace {
 
 constexpr std::int64_t kValuesToCheck = 1 << 13;
 
+// What cannot be launched on a probe loses there.
+constexpr double kFailedSeconds = 1e3;
+
 // A graph of about half a millisecond.
 Sampling quick_sampling(const Problem& problem) {
   return {static_cast<int>(
@@ -66,26 +69,34 @@ std::vector<std::vector<double>> GpuTimer::seconds(const std::vector<Schedule>& 
                                                    const Problem& probe, int samples) {
   const Problem problem = provided(probe);
   const int calls = quick_sampling(problem).calls;
-  std::list<CapturedGraph> graphs;
+  std::vector<std::optional<CapturedGraph>> graphs(schedules.size());
   std::vector<std::vector<double>> times(schedules.size());
   for (int sample = 0; sample < samples; ++sample) {
     for (std::size_t i = 0; i < schedules.size(); ++i) {
       const Candidate& own = candidate(schedules[i]);
       try {
-        if (sample == 0) {
-          graphs.emplace_back(testbed_.stream(), [&] {
+        if (!graphs[i]) {
+          graphs[i].emplace(testbed_.stream(), [&] {
             for (int call = 0; call < calls; ++call) own.loaded->launch(problem, testbed_.stream());
           });
         }
-        times[i].push_back(
-            std::next(graphs.begin(), static_cast<std::ptrdiff_t>(i))->replay_seconds() / calls);
+        times[i].push_back(graphs[i]->replay_seconds() / calls);
       } catch (const Error& error) {
         check_gpu_survives(own, error.what());
-        throw;
+        times[i].push_back(kFailedSeconds);
       }
     }
   }
   return times;
+}
+
+double GpuTimer::untuned_seconds(const Problem& probe) {
+  const Problem problem = provided(probe);
+  const Kernel kernel = generate(problem, device_.target());
+  const LoadedKernel loaded(kernel, compile(compile_request(kernel, device_.target())).cubin,
+                            device_);
+  return testbed_.seconds_per_call(quick_sampling(problem),
+                                   [&] { loaded.launch(problem, testbed_.stream()); });
 }
 
 double GpuTimer::copy_seconds(const Problem& probe) {

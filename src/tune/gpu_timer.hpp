@@ -24,6 +24,7 @@ class GpuTimer : public Timer {
   std::string fault(const Schedule& schedule, const Problem& probe) override;
   std::vector<std::vector<double>> seconds(const std::vector<Schedule>& schedules,
                                            const Problem& probe, int samples) override;
+  double untuned_seconds(const Problem& probe) override;
   double copy_seconds(const Problem& probe) override;
 
  private:

@@ -96,7 +96,7 @@ class JobList {
   }
 
  private:
-  // Where entries share a bucket, the last that asks something of the tuner has its way.
+  // Entries that share a bucket share what they ask of the tuner.
   TuningJob& job_for(const WorkloadItem& item, const Problem& model, const Bucket& bucket) {
     const Signature& signature = model.signature;
     auto job = std::ranges::find_if(jobs_, [&](const TuningJob& other) {
@@ -109,10 +109,20 @@ class JobList {
       job->op = &item.pattern.call.op().definition();
       job->probes = edge_probes(model, bucket, target_);
       job->ladder = row_ladder(model, bucket, target_);
-    } else if (item.tune.filter_place.empty() && !item.tune.candidates) {
-      return *job;
+      job->has_own_edges = has_own_edges(signature, bucket, target_);
     }
-    choose_candidates(*job, item.tune);
+    TuneRequest request = item.tune;
+    const TuneRequest& earlier = job->request;
+    request.candidates = std::max(request.candidates, earlier.candidates);
+    if (request.filter_place.empty()) {
+      request.filter = earlier.filter;
+      request.filter_place = earlier.filter_place;
+      request.is_pinned = earlier.is_pinned;
+    } else if (!earlier.filter_place.empty() && to_string(earlier) != to_string(request)) {
+      fail_input("{}: this asks something else of {} than {}", request.filter_place,
+                 to_string(bucket), earlier.filter_place);
+    }
+    choose_candidates(*job, job->request = request);
     return *job;
   }
 
@@ -125,8 +135,6 @@ class JobList {
     job.baseline =
         legal.empty() ? choose_schedule(job.signature, job.bucket, target_) : legal.front();
     narrow(job.candidates = legal, request, target_);
-    job.is_pinned = request.is_pinned;
-    job.has_own_count = request.candidates.has_value();
     if (request.filter_place.empty()) return;
     const std::string complaint =
         fmt::format("no such schedule is legal for {} on {}; {}", to_string(job.bucket),

@@ -21,8 +21,8 @@ struct TuningJob {
 
   Schedule baseline;                 // The heuristic's choice.
   std::vector<Schedule> candidates;  // The most promising first.
-  bool is_pinned = false;            // Then there is one, and it need not win.
-  bool has_own_count = false;        // The workload has said how many to time.
+  TuneRequest request;               // With a pin there is one candidate, and it need not win.
+  bool has_own_edges = false;
 
   [[nodiscard]] std::vector<std::pair<std::int64_t, std::int64_t>> named_shapes() const;
 

@@ -1,5 +1,7 @@
 #include "tune/search.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -56,7 +58,7 @@ class BucketSearch {
     std::vector<Timing> timings = time(field, all_, kFinalSamples);
     Timing reference = timings.front();
     const bool must_replace =
-        !has_baseline || (job_.is_pinned && job_.candidates.front() != job_.baseline);
+        !has_baseline || (job_.request.is_pinned && job_.candidates.front() != job_.baseline);
     if (has_baseline) timings.erase(timings.begin());
     std::ranges::stable_sort(timings, {},
                              [&](const Timing& timing) { return timing.mean(judged_); });
@@ -93,7 +95,7 @@ class BucketSearch {
       const Timing baseline = heat.front();
       heat.erase(heat.begin());
       std::erase_if(heat, [&](const Timing& timing) {
-        return !job_.is_pinned && worst_loss(timing, baseline) > kClearLoss;
+        return !job_.request.is_pinned && worst_loss(timing, baseline) > kClearLoss;
       });
     }
     std::ranges::stable_sort(heat, {}, score);
@@ -167,7 +169,21 @@ class BucketSearch {
     for (std::size_t i = 0; i < judged_; ++i)
       copy.medians.push_back(std::log(timer_.copy_seconds(all_[i])));
     result_.copy_seconds = std::exp(copy.mean(judged_));
+    if (job_.has_own_edges) compare_with_built_in_buckets(after);
     return result_;
+  }
+
+  // The baseline is of this bucket too, and so is not what its calls would otherwise run.
+  void compare_with_built_in_buckets(const Timing& after) {
+    Timing untuned{};
+    for (const Problem& probe : all_)
+      untuned.medians.push_back(std::log(timer_.untuned_seconds(probe)));
+    result_.before_seconds = std::exp(untuned.mean(judged_));
+    if (const double loss = worst_loss(after, untuned); loss > kMostLoss) {
+      result_.warnings.push_back(
+          fmt::format("these edges make some calls {:.0f}% slower than the built-in ones do",
+                      100 * std::expm1(loss)));
+    }
   }
 
   const TuningJob& job_;

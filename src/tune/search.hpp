@@ -21,6 +21,7 @@ struct SearchResult {
   double copy_seconds = 0;
 
   std::vector<std::string> faults;  // Of the candidates that failed.
+  std::vector<std::string> warnings;
 };
 
 // The timer must have the job open. It gives nothing if `is_stopped` says so before it is done.

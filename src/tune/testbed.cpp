@@ -7,6 +7,7 @@
 #include "compile/nvrtc.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
+#include "support/dtype.hpp"
 #include "tune/random_values.hpp"
 
 namespace rowjit {
@@ -14,8 +15,9 @@ namespace {
 
 constexpr int kCopyThreads = 256;
 
-// A prime, so that when the values repeat, no two rows come out the same.
+// Primes, so that when the values repeat, no two rows come out the same.
 constexpr std::size_t kDistinctValues = 1048573;
+constexpr std::size_t kDistinctIntegers = 16381;
 
 constexpr std::size_t kLargeBytes = std::size_t{128} << 20;
 
@@ -60,16 +62,18 @@ std::byte* Testbed::Buffer::room_for(std::size_t bytes) {
   return memory.data();
 }
 
-std::byte* Testbed::Buffer::random_values(std::size_t bytes, DType dtype, std::uint64_t seed) {
-  if (bytes <= memory.size() && random_as == dtype) return memory.data();
+std::byte* Testbed::Buffer::random_values(std::size_t bytes, DType dtype, std::uint64_t seed,
+                                          double scale) {
+  if (bytes <= memory.size() && random_as == std::pair(dtype, scale)) return memory.data();
   std::byte* data = room_for(bytes);
+  const std::size_t distinct = is_float(dtype) ? kDistinctValues : kDistinctIntegers;
   const std::vector<std::byte> values =
-      normal_values(dtype, std::min(memory.size() / size_of(dtype), kDistinctValues), seed);
+      normal_values(dtype, std::min(memory.size() / size_of(dtype), distinct), seed, scale);
   copy_bytes(data, values.data(), values.size());
   for (std::size_t filled = values.size(); filled > 0 && filled < memory.size(); filled *= 2) {
     copy_bytes(data + filled, data, std::min(filled, memory.size() - filled));
   }
-  random_as = dtype;
+  random_as = {dtype, scale};
   return data;
 }
 
@@ -81,10 +85,14 @@ void Testbed::provide(Problem& problem) {
   const Program& program = problem.program();
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
     const DType dtype = problem.signature.dtypes[i];
+    // An integer is most often a length or an index, so those are of about the width.
+    const double scale =
+        type_of(dtype) == Type::integer ? static_cast<double>(problem.width + 1) / 100 : 1;
     const auto [lowest, bytes] = problem.span(i);
-    problem.data[i] = (i < program.inputs.size() ? operands_[i].random_values(bytes, dtype, i)
-                                                 : operands_[i].room_for(bytes)) -
-                      lowest;
+    problem.data[i] =
+        (i < program.inputs.size() ? operands_[i].random_values(bytes, dtype, i, scale)
+                                   : operands_[i].room_for(bytes)) -
+        lowest;
   }
 }
 
@@ -124,7 +132,7 @@ double Testbed::copy_seconds(const Problem& problem, const Sampling& sampling) {
   auto packs =
       static_cast<std::int64_t>(ceil_div(bytes_moved(problem) / 2, std::size_t{kPackBytes}));
   const auto bytes = static_cast<std::size_t>(packs) * kPackBytes;
-  std::byte* from = copy_source_.random_values(bytes, DType::f32, 0);
+  std::byte* from = copy_source_.random_values(bytes, DType::f32, 0, 1);
   std::byte* to = copy_target_.room_for(bytes);
   std::array<void*, 3> arguments{&from, &to, &packs};
   const auto blocks = static_cast<unsigned>(ceil_div<std::int64_t>(packs, kCopyThreads));

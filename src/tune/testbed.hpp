@@ -49,10 +49,10 @@ class Testbed {
  private:
   struct Buffer {
     DeviceBuffer memory;
-    std::optional<DType> random_as;
+    std::optional<std::pair<DType, double>> random_as;  // And at what scale.
 
     std::byte* room_for(std::size_t bytes);
-    std::byte* random_values(std::size_t bytes, DType dtype, std::uint64_t seed);
+    std::byte* random_values(std::size_t bytes, DType dtype, std::uint64_t seed, double scale);
   };
 
   OwnedStream stream_ = make_stream();

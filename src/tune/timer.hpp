@@ -36,6 +36,9 @@ class Timer {
   virtual std::vector<std::vector<double>> seconds(const std::vector<Schedule>& schedules,
                                                    const Problem& probe, int samples) = 0;
 
+  // Of the kernel that the probe would get with no record, which may be of another bucket.
+  virtual double untuned_seconds(const Problem& probe) = 0;
+
   virtual double copy_seconds(const Problem& probe) = 0;
 };
 

@@ -4,6 +4,8 @@
 
 #include "config/tuning_json.hpp"
 #include "schedule/candidates.hpp"
+#include "schedule/planning.hpp"
+#include "support/error.hpp"
 #include "support/stopwatch.hpp"
 
 namespace rowjit {
@@ -26,26 +28,66 @@ TuningRecord key_of(const TuningJob& job, const NamedTarget& gpu) {
   record.signature.program = record.program.get();
   record.bucket = job.bucket;
   record.shapes = job.named_shapes();
+  record.request = to_string(job.request);
   return record;
 }
 
+bool is_legal(const TuningRecord& record, const Target& target) {
+  return std::ranges::count(candidates(record.signature, record.bucket, target), record.schedule) >
+         0;
+}
+
 bool still_holds(const TuningRecord& record, const TuningJob& job, const Target& target) {
-  const auto has = [](const auto& items, const auto& item) {
-    return std::ranges::count(items, item) > 0;
+  const auto was_timed = [&](const auto& shape) {
+    return std::ranges::count(record.shapes, shape) > 0;
   };
-  const bool is_allowed = job.is_pinned
-                              ? record.schedule == job.candidates.front()
-                              : has(candidates(job.signature, job.bucket, target), record.schedule);
-  return is_allowed && std::ranges::all_of(job.named_shapes(), [&](const auto& shape) {
-           return has(record.shapes, shape);
-         });
+  const bool breaks_pin = job.request.is_pinned && record.schedule != job.candidates.front();
+  return record.request == to_string(job.request) && !breaks_pin && is_legal(record, target) &&
+         std::ranges::all_of(job.named_shapes(), was_timed);
+}
+
+// What an earlier run was asked for still counts, and what it found competes again.
+void take_in(const TuningRecord& earlier, TuningJob& job, const Target& target) {
+  for (const auto& [rows, width] : earlier.shapes) job.add_earlier_shape(rows, width);
+  if (job.request.is_pinned || !is_legal(earlier, target)) return;
+  std::erase(job.candidates, earlier.schedule);
+  job.candidates.insert(job.candidates.begin(), earlier.schedule);
 }
 
 void limit_candidates(TuningJob& job, std::size_t jobs, const Workload& workload) {
   const double share =
       workload.seconds.value_or(kDefaultSeconds) * kCandidatesPerSecond / static_cast<double>(jobs);
   const auto most = static_cast<std::size_t>(std::clamp(share, kFewestCandidates, kMostCandidates));
-  if (!job.has_own_count && job.candidates.size() > most) job.candidates.resize(most);
+  if (!job.request.candidates && job.candidates.size() > most) job.candidates.resize(most);
+}
+
+// A bucket too large for the GPU's memory fails alone.
+std::optional<SearchResult> search_safely(const TuningJob& job, Timer& timer,
+                                          const TunerOptions& options) {
+  timer.open(job);
+  try {
+    return search_bucket(job, timer, options.is_interrupted);
+  } catch (const Error& error) {
+    SearchResult result;
+    result.warnings.emplace_back(error.what());
+    return result;
+  }
+}
+
+void warn_if_hidden(const TuningJob& job, TuningRecords file, const NamedTarget& gpu,
+                    BucketOutcome& outcome) {
+  std::erase_if(file, [&](const TuningRecord& record) {
+    return record.gpu != GpuKind::of(gpu) || record.signature != job.signature;
+  });
+  Planning planning(gpu.target);
+  planning.add_records(file);
+  for (std::size_t i = 0; i < job.named; ++i) {
+    const Bucket taken = planning.bucket_of(job.probes[i]);
+    if (taken == job.bucket || !has_own_edges(job.signature, taken, gpu.target)) continue;
+    outcome.result.warnings.push_back(fmt::format(
+        "the file's record for {} goes before this one; delete it to use this", to_string(taken)));
+    return;
+  }
 }
 
 void conclude(const TuningJob& job, const SearchResult& result, BucketOutcome& outcome) {
@@ -54,11 +96,23 @@ void conclude(const TuningJob& job, const SearchResult& result, BucketOutcome& o
   outcome.status = Status::failed;
   if (!result.schedule) return;
   outcome.status = *result.schedule == job.baseline ? Status::kept : Status::improved;
-  if (job.is_pinned) outcome.status = Status::pinned;
+  if (job.request.is_pinned) outcome.status = Status::pinned;
   outcome.record.schedule = *result.schedule;
   outcome.record.before =
       result.before_seconds > 0 ? result.copy_seconds / result.before_seconds : 0;
   outcome.record.after = result.copy_seconds / result.after_seconds;
+}
+
+// Those that say only what the heuristic does.
+TuningRecords needless_records(const std::vector<TuningJob>& jobs,
+                               const std::vector<BucketOutcome>& outcomes) {
+  TuningRecords records;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    if (outcomes[i].record.schedule == jobs[i].baseline && !jobs[i].request.is_pinned &&
+        !jobs[i].has_own_edges)
+      records.push_back(outcomes[i].record);
+  }
+  return records;
 }
 
 }  // namespace
@@ -90,38 +144,29 @@ std::vector<BucketOutcome> tune(const Workload& workload, Timer& timer,
     }
     pending.push_back(outcomes.size() - 1);
     if (found == earlier.end()) continue;
-    // What an earlier run has found, and what it was asked for, still count.
-    for (const auto& [rows, width] : found->shapes) job.add_earlier_shape(rows, width);
+    take_in(*found, job, options.gpu.target);
     outcomes.back().record.shapes = job.named_shapes();
-    if (const auto again = std::ranges::find(job.candidates, found->schedule);
-        again != job.candidates.end())
-      std::rotate(job.candidates.begin(), again, again + 1);
   }
   for (const std::size_t i : pending) limit_candidates(jobs[i], pending.size(), workload);
 
-  const std::function<bool()> is_stopped = [&] {
-    return options.is_interrupted() ||
-           (workload.seconds && stopwatch.seconds() > *workload.seconds);
-  };
-  for (std::size_t done = 0, expected = 0; done < pending.size() && !is_stopped(); ++done) {
-    if (options.progress) options.progress(done, pending.size());
+  for (std::size_t done = 0, expected = 0; done <= pending.size(); ++done) {
+    if (options.progress && !pending.empty()) options.progress(done, pending.size());
+    // The first bucket is always tuned, so that each run gets somewhere.
+    const bool is_late = done > 0 && workload.seconds && stopwatch.seconds() > *workload.seconds;
+    if (done == pending.size() || is_late || options.is_interrupted()) break;
     while (expected < std::min(done + 1 + kJobsAhead, pending.size()))
       timer.expect(jobs[pending[expected++]]);
     const TuningJob& job = jobs[pending[done]];
-    timer.open(job);
-    const std::optional<SearchResult> result = search_bucket(job, timer, is_stopped);
+    const std::optional<SearchResult> result = search_safely(job, timer, options);
     if (!result) break;
     BucketOutcome& outcome = outcomes[pending[done]];
     conclude(job, *result, outcome);
-    const auto is_replaced = [&](const TuningRecord& old) {
-      return old.has_key_of(outcome.record);
-    };
-    const bool is_needless = outcome.status == Status::kept && options.keeps_only_wins &&
-                             std::ranges::none_of(earlier, is_replaced);
-    if (outcome.status != Status::failed && !is_needless)
-      merge_tuning(options.output, {outcome.record});
-    if (options.progress && done + 1 == pending.size()) options.progress(done + 1, pending.size());
+    if (outcome.status != Status::failed)
+      warn_if_hidden(job, merge_tuning(options.output, {outcome.record}), options.gpu, outcome);
   }
+  if (options.keeps_only_wins &&
+      std::ranges::count(outcomes, Status::left, &BucketOutcome::status) == 0)
+    merge_tuning(options.output, {}, needless_records(jobs, outcomes));
   return outcomes;
 }
 

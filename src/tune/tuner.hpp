@@ -11,7 +11,8 @@ namespace rowjit {
 struct TunerOptions {
   std::filesystem::path output;
   NamedTarget gpu;
-  bool keeps_only_wins = false;  // A bucket that the heuristic keeps then gets no record.
+  bool keeps_only_wins =
+      false;  // A run that finishes then drops the records that the heuristic kept.
   std::function<bool()> is_interrupted = [] { return false; };
   std::function<void(std::size_t done, std::size_t total)> progress = {};
 };
@@ -27,7 +28,7 @@ struct BucketOutcome {
 std::string_view name_of(BucketOutcome::Status status);
 
 // A bucket that the file already has is not timed again, unless the workload names a new shape of
-// it, or its record is not legal or not what the workload allows.
+// it, or its pin or search has changed, or its record is not legal.
 std::vector<BucketOutcome> tune(const Workload& workload, Timer& timer,
                                 const TunerOptions& options);
 

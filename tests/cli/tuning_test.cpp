@@ -67,6 +67,10 @@ TEST_CASE_METHOD(Records, "explain says where each schedule came from") {
     if (kernel["layout"] == "aligned") ranges += kernel["widths"].dump();
   }
   CHECK(ranges == "[897,1024][1001,1100][1025,1280]");
+  shell(directory.path(), "sed 's/1001, 1100/1025, 1280/' t.json >u.json");
+  const std::string call = "--shape 5000,1100 --arch sm_80 ";
+  CHECK(kernels(explain(call + "--tuning t.json --tuning u.json"))[0]["widths"][1] == 1280);
+  CHECK(kernels(explain(call + "--tuning u.json --tuning t.json"))[0]["widths"][1] == 1100);
 }
 
 TEST_CASE_METHOD(Records,
@@ -106,6 +110,11 @@ TEST_CASE_METHOD(Records, "check gives the file, the path and the nearest valid 
   refuses("[1001, 1100]", "[3585, 4096]", {"records[1]", "already has a record"});
   refuses("max(x)", "max(z)", {"program", "unknown name 'z'"});
   refuses(R"(["f32", "f32"])", R"(["f32"])", {"dtypes", "2 inputs and outputs"});
+  for (const auto& [from, to] : {std::pair{"tuned", "tunned"}, {"version", "verison"}}) {
+    write_changed(from, to);
+    check_contains(rowjit_command(directory, "check t", "mv t.json t;").err,
+                   {fmt::format("did you mean '{}'", from)});
+  }
 }
 
 TEST_CASE_METHOD(Records,
@@ -117,6 +126,12 @@ TEST_CASE_METHOD(Records,
                  {"2 kernels compiled"});
   check_contains(rowjit_command(directory, "precompile w.json --arch sm_80 --tuning t.json").out,
                  {"1 kernels compiled and 2 already"});
+  shell(directory.path(),
+        R"(sed 's/Some/Other/; s/1024,/512,/; s/"trips": 1/"trips": 2/' t.json >u.json)");
+  check_contains(
+      rowjit_command(directory, "precompile w.json --arch sm_80 --tuning t.json --tuning u.json")
+          .out,
+      {"1 kernels compiled and 3 already"});
 }
 
 }  // namespace rowjit::test

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <thread>
 
 #include "driver/context.hpp"
 #include "driver/memory.hpp"
@@ -38,7 +39,8 @@ int run_after_fork() {
 }
 
 // The engine is older than NVRTC's own static objects, and so is destroyed after them. The general
-// kernel comes from the disk, so that the compile that is under way is NVRTC's first.
+// kernel comes from the disk, so that the compile that is under way is the engine's first. After
+// a negative time it is another thread that exits.
 int exit_while_compiling(int milliseconds) {
   static Engine engine({.jit = Jit::background});
   if (fork() == 0) {
@@ -47,8 +49,9 @@ int exit_while_compiling(int milliseconds) {
   }
   wait(nullptr);
   for (const std::int64_t width : {100, 1000, 10000}) run_softmax(engine, width);
-  usleep(milliseconds * 1000);
+  usleep(std::abs(milliseconds) * 1000);
   std::puts("exiting");
+  if (milliseconds < 0) std::thread([] { std::exit(0); }).join();
   return 0;
 }
 

@@ -1,6 +1,7 @@
 // A stand-in for libcuda.so.1, so that the engine's own logic runs on a machine with no GPU. It
 // keeps the driver's rules on contexts, captures and forks. A kernel computes nothing: its launch
-// only clears the first byte of the memory that its second argument points to.
+// only clears the first byte of the memory that its second argument points to. A kernel whose name
+// has the text of MOCK_CUDA_CRASH in it crashes, and the process can then use the GPU no more.
 #include <cuda.h>
 #include <unistd.h>
 
@@ -28,6 +29,8 @@ namespace {
 
 std::atomic<pid_t> started_in = 0;
 std::atomic<int> captures = 0;
+std::atomic<CUkernel> crashing = nullptr;
+std::atomic<CUresult> crash = CUDA_SUCCESS;
 std::array<CUctx_st, 2> primaries{{{0}, {1}}};
 thread_local std::array<CUcontext, 16> stack{};
 thread_local std::size_t depth = 0;
@@ -132,7 +135,7 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return give(context, stream->context);
 }
 CUresult cuStreamSynchronize(CUstream stream) {
-  return is_own(stream) ? CUDA_SUCCESS : in_context();
+  return is_own(stream) ? crash.load() : in_context();
 }
 
 // Of an image it keeps the architecture, from the flags of its ELF header.
@@ -147,7 +150,10 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* 
   return result;
 }
 CUresult cuLibraryUnload(CUlibrary library) { return release(library); }
-CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* /*name*/) {
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+  const char* wanted = std::getenv("MOCK_CUDA_CRASH");
+  if (wanted != nullptr && std::strstr(name, wanted) != nullptr)
+    crashing = reinterpret_cast<CUkernel>(library);
   return give(kernel, reinterpret_cast<CUkernel>(library));
 }
 CUresult cuKernelSetAttribute(CUfunction_attribute /*which*/, int /*value*/, CUkernel /*kernel*/,
@@ -169,6 +175,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
     return CUDA_ERROR_INVALID_CONTEXT;
   if (*reinterpret_cast<char*>(function) != 90 - 10 * current()->device)
     return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  if (reinterpret_cast<CUkernel>(function) == crashing) crash = CUDA_ERROR_ILLEGAL_ADDRESS;
   if (config->gridDimX == 0) return CUDA_ERROR_INVALID_VALUE;
   char* output = *static_cast<char**>(arguments[1]);
   if (!is_own(stream) || stream->capture == nullptr) return give(output, 0);

@@ -24,7 +24,7 @@ TEST_CASE("a child works that was forked after an engine was made and a kernel c
 }
 
 TEST_CASE("a process may exit while an engine compiles in the background") {
-  for (const std::string milliseconds : {"0", "20", "60", "200"})
+  for (const std::string milliseconds : {"0", "60", "-20", "-90"})
     check_embedder("exit " + milliseconds, "exiting\n");
 }
 

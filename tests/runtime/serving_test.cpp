@@ -55,6 +55,24 @@ TEST_CASE_METHOD(Gpu, "with the JIT off a missing bucket runs the general kernel
   engine.prepare(softmaxes("9,N=3..5"));
   check_run(engine, DType::f32, {9, 3});
   CHECK(engine.counters().general_calls == 5);
+  check_contains(events(LogEvent::Kind::warning).at(0).message, {"lacks kernels of 'softmax'"});
+
+  const std::string text = Op::builtin("softmax").text();
+  options.jit = Jit::off;
+  engine = Engine(options);
+  check_error(Error::Cause::environment,
+              [&] {
+                engine.prepare(planned(Op::parse(text, "other"), DType::f32, {4, 64}));
+              },
+              {"'other'"});
+  check_run(engine, DType::f32, {4, 64});
+  options.cache_dir = directory / "none";
+  engine = Engine(options);
+  check_error(Error::Cause::environment,
+              [&] {
+                check_run(engine, DType::f32, {4, 64});
+              },
+              {"'softmax'", "cannot be read: No such file"});
 }
 
 TEST_CASE_METHOD(Gpu, "only with the JIT off does an entry of another compiler count") {

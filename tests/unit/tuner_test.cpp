@@ -60,6 +60,7 @@ struct FakeTimer : Timer {
     }
     return all;
   }
+  double untuned_seconds(const Problem& /*probe*/) override { return 0.25; }
   double copy_seconds(const Problem& /*probe*/) override { return 0.5; }
 };
 
@@ -156,9 +157,48 @@ TEST_CASE_METHOD(Tuning,
   CHECK((timer.opened == 5 && read_file(options.output) == before));
   run("[10, 512], [9, 64]");
   CHECK((timer.opened == 6 && read_tuning(options.output).back().shapes.size() == 2));
-  CHECK(run("[9, 1024]", "{}", R"("tune": {"seconds": 1e-9}, )").at(0).status == Status::left);
+
   options.keeps_only_wins = true;
-  CHECK((run("[9, 1024]").at(0).status == Status::kept && read_tuning(options.output).size() == 4));
+  const auto in_no_time = [&] {
+    return run("[9, 1024], [9, 2048]", "{}", R"("tune": {"seconds": 1e-9}, )");
+  };
+  CHECK((in_no_time().at(1).status == Status::left && read_tuning(options.output).size() == 5));
+  CHECK((in_no_time().at(1).status == Status::kept && read_tuning(options.output).size() == 4));
+}
+
+TEST_CASE_METHOD(Tuning, "a changed request is timed again, and an earlier win still competes") {
+  directory.write("tuned.json", R"({"$schema": "mine.json", "version": 1, "tuned": []})");
+  const Schedule pinned =
+      run("[5000, 4096]", R"({"pin": {"threads_per_row": 1024}})").at(0).record.schedule;
+  CHECK(run("[5000, 4096]", R"({"pin": {"threads_per_row": 1024}})").at(0).status ==
+        Status::earlier);
+  // The earlier schedule is the first candidate.
+  timer.time = [](std::size_t rank, auto&) { return rank == 1 ? 0.5 : 1; };
+  const BucketOutcome again = run("[5000, 4096]", R"({"search": {"threads_per_row": 64}})").at(0);
+  CHECK((again.status == Status::improved && again.record.schedule == pinned));
+  timer.time = [](auto, auto&) { return 1; };
+  CHECK(run("[5000, 4096]").at(0).status == Status::kept);
+  check_contains(read_file(options.output), {R"("$schema": "mine.json")"});
+
+  const BucketOutcome wide = run("[5000, 4096]", R"({"edges": [0, 8192]})").at(0);
+  CHECK(wide.record.before == 2);
+  check_contains(wide.result.warnings.at(0), {"300% slower"});
+  check_contains(run("[5001, 4096]").at(0).result.warnings.at(0),
+                 {"widths 0 to 8192", "goes before"});
+}
+
+TEST_CASE_METHOD(Tuning, "entries that share a bucket share its pin, and may not differ on it") {
+  const auto jobs = [&](const std::string& second) {
+    const std::string entry =
+        R"({"op": "softmax", "dtypes": ["f32"], "shapes": [[9, 4096]], "tune": )";
+    last = read_tunable_workload(directory.write(
+        "w.json", R"({"version": 1, "workloads": [)" + entry +
+                      R"({"pin": {"threads_per_row": 64}}}, )" + entry + second + "}]}"));
+    return tuning_jobs(last, options.gpu.target);
+  };
+  CHECK(jobs(R"({"candidates": 4})").at(0).candidates.at(0).threads_per_row == 64);
+  check_bad_input([&] { jobs(R"({"pin": {"threads_per_row": 128}})"); },
+                  {"workloads[1].tune.pin", "workloads[0].tune.pin"});
 }
 
 TEST_CASE_METHOD(Tuning,

@@ -5,6 +5,7 @@
 #include "config/target_json.hpp"
 #include "config/tuning_json.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
 #include "tune/jobs.hpp"
@@ -12,10 +13,21 @@
 namespace rowjit::cli {
 namespace {
 
-// Its keys tell what kind of file it is.
+// No program has a brace, or starts with a slash.
+bool is_json(const std::string& file) {
+  const std::string start = try_read_start(file, 4096).value_or("");
+  const std::size_t first = start.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+  return lower_case(file).ends_with(".json") ||
+         (first != std::string::npos && (start[first] == '{' || start[first] == '/'));
+}
+
+// Its keys tell what kind of file it is, even if one is misspelt.
 void check_json(const std::string& file, const TargetOptions& target) {
   const nlohmann::json document = read_json(file);
-  if (document.contains("tuned")) return check_tuning(file);
+  for (const auto& [key, value] : JsonValue(document, file).members()) {
+    if (key.starts_with("tu") && value.is_array() && !document.contains("workloads"))
+      return check_tuning(file);
+  }
   if (document.contains("sm_count")) return static_cast<void>(read_target(file));
   Workload workload = read_tunable_workload(file);
   std::erase_if(workload.items, [](const WorkloadItem& item) {
@@ -31,7 +43,7 @@ void check_command(const CheckOptions& options) {
   std::size_t invalid = 0;
   for (const std::string& file : files) {
     try {
-      if (lower_case(file).ends_with(".json")) {
+      if (is_json(file)) {
         check_json(file, options.target);
       } else {
         Op::load(file);

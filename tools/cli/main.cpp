@@ -126,7 +126,7 @@ void add_ops(CLI::App& app, bool& json) {
 void add_check(CLI::App& app, CheckOptions& options) {
   CLI::App& command =
       *app.add_subcommand("check", "Validate programs, workloads and tuning records");
-  command.add_option("files", options.files, "All but programs end in .json")->required();
+  command.add_option("files", options.files, "Programs and JSON files")->required();
   add_optional(command, "--arch", options.target.arch, kArchHelp);
   add_optional(command, "--target", options.target.file, kTargetHelp);
   command.callback([&options] { check_command(options); });
@@ -138,7 +138,8 @@ void add_tune(CLI::App& app, TuneOptions& options) {
   command.add_option("workload", options.workload, "A JSON workload")->required();
   command.add_option("-o,--output", options.output, "The file of records to make, or to add to")
       ->required();
-  command.add_flag("--only-wins", options.only_wins, "Record no bucket that the heuristic keeps");
+  command.add_flag("--only-wins", options.only_wins,
+                   "At the end, drop the records that say only what the heuristic does");
   add_repeated(command, "--skip-kernel", options.fatal_kernels, "NAME",
                "A candidate not to launch");
   command.add_flag("--json", options.json, "Print JSON");

@@ -82,6 +82,9 @@ std::string outcomes_json(const Outcomes& outcomes, const std::string& gpu) {
 void report_outcomes(const Outcomes& outcomes, const TuneOptions& options, double seconds) {
   using Status = BucketOutcome::Status;
   for (const BucketOutcome& outcome : outcomes) {
+    for (const std::string& warning : outcome.result.warnings)
+      log_warning(fmt::format("{}, {}: {}", outcome.record.program->name,
+                              to_string(outcome.record.bucket), warning));
     const std::vector<std::string>& faults = outcome.result.faults;
     if (faults.empty()) continue;
     log_warning(fmt::format("{}, {}: {} candidates failed, the first being {}",
@@ -98,7 +101,7 @@ void report_outcomes(const Outcomes& outcomes, const TuneOptions& options, doubl
     log_line("the time budget ran out " + rest);
   }
   if (const std::size_t failed = count_of(outcomes, Status::failed); failed > 0)
-    fail_environment("{} buckets have no record, as no schedule that they allow was right", failed);
+    fail_environment("{} buckets could not be tuned; the warnings tell why", failed);
 }
 
 }  // namespace
