@@ -63,18 +63,18 @@ Planning EngineSettings::planning_for(const NamedTarget& gpu,
   const GpuKind own = GpuKind::of(gpu);
   const auto add = [&](const TuningRecords& records, bool warns) {
     TuningRecords usable;
-    std::map<GpuKind, std::pair<std::string, int>> others;
+    std::map<std::string, std::pair<std::string, int>> others;
     for (const TuningRecord& record : records) {
       if (record.gpu ==
           GpuKind{own.name.empty() ? record.gpu.name : own.name, own.arch, own.sm_count}) {
         usable.push_back(record);
       } else if (warns) {
-        ++others.try_emplace(record.gpu, record.place, 0).first->second.second;
+        ++others.try_emplace(to_string(record.gpu), record.place, 0).first->second.second;
       }
     }
     for (const auto& [kind, skipped] : others) {
       warn(fmt::format("{}: skipped, with all {} records for {}, as this GPU is {}", skipped.first,
-                       skipped.second, to_string(kind), to_string(own)));
+                       skipped.second, kind, to_string(own)));
     }
     planning.add_records(usable);
   };

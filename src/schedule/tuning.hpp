@@ -19,7 +19,7 @@ struct GpuKind {
     return {gpu.name, gpu.target.arch, gpu.target.sm_count};
   }
 
-  auto operator<=>(const GpuKind&) const = default;
+  bool operator==(const GpuKind&) const = default;
 };
 
 // "NVIDIA H100 80GB HBM3 (sm_90, 132 SMs)"

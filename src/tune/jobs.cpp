@@ -91,7 +91,8 @@ class JobList {
     for (const auto& [place, complaint] : searches_) {
       if (!complaint.empty()) fail_input("{}: {}", place, complaint);
     }
-    std::ranges::stable_partition(jobs_, [](const TuningJob& job) { return job.named > 0; });
+    std::stable_partition(jobs_.begin(), jobs_.end(),
+                          [](const TuningJob& job) { return job.named > 0; });
     return std::move(jobs_);
   }
 

@@ -38,7 +38,7 @@ TEST_CASE("a sum across rows counts each row once") {
   for (const Dims& shape :
        {Dims{70001, 3}, Dims{0, 9}, Dims{1, 1}, Dims{515, 129},
         Dims{3, backend->is_fast() ? 140000 : 5000}, Dims{backend->is_fast() ? 9001 : 30, 4096}}) {
-    const auto wanted = static_cast<double>((shape[0] + 2) / 3);
+    const auto wanted = std::ceil(static_cast<double>(shape[0]) / 3);
     trials.push_back(
         {.call = planned(op, DType::f16, shape),
          .values = [](auto row, auto /*column*/) { return row % 3 == 0 ? 1 : -1; },

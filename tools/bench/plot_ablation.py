@@ -43,7 +43,7 @@ def plot(document: dict[str, Any], path: Path) -> None:
         draw_panel(axes, dtype, results, document["baseline_edges"])
     panels[0].set_ylabel("share of copy speed, %")
     figure.suptitle(
-        f"Softmax on {document['gpu']}. Grey lines are rowjit's bucket edges, dotted ones those of (b).",
+        f"Softmax on {document['gpu']}. Bucket edges: grey for rowjit, dotted for (b).",
         parse_math=False,
     )
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
