@@ -14,6 +14,7 @@ target_compile_definitions(test_common PUBLIC
 # The tests spend their time in the library, and compile much faster without optimisation.
 target_compile_options(test_common PUBLIC -O0)
 add_dependencies(test_common rowjit_cli)
+set_source_files_properties(common/main.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 
 # The same kernel tests run on the host twin and on the GPU.
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
