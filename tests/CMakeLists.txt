@@ -48,8 +48,10 @@ endforeach()
 target_link_libraries(host_tests PRIVATE kernel_tests)
 target_include_directories(host_tests PRIVATE ../templates)
 target_link_libraries(gpu_tests PRIVATE kernel_tests runtime_tests)
-# Once it is loaded, it is what the name libcuda.so.1 finds.
-target_link_libraries(mock_tests PRIVATE runtime_tests -Wl,--no-as-needed mock_driver)
+# Once it is loaded, it is what the name libcuda.so.1 finds. An old-style run path goes before a real
+# driver in LD_LIBRARY_PATH.
+target_link_libraries(mock_tests PRIVATE runtime_tests mock_driver)
+target_link_options(mock_tests PRIVATE LINKER:--no-as-needed,--disable-new-dtags)
 target_compile_definitions(mock_tests PRIVATE
   "ROWJIT_MOCK_DIRECTORY=\"$<TARGET_FILE_DIR:mock_driver>\"")
 # A fortified longjmp refuses to change stacks.

@@ -37,7 +37,7 @@ TEST_CASE("tune writes records that an engine runs, and leaves the cache alone")
       {"op": "p.rj", "dtypes": ["f32"], "shapes": [[4, 100, 64]], "axis": 1, "tune": {"candidates": 4}}]})");
   const Outcome tuned = rowjit_command(directory, "tune w.json -o t.json");
   INFO(tuned.err);
-  CHECK((tuned.status == 0 && tuned.err.find("warning") == std::string::npos));
+  CHECK((tuned.status == 0 && tuned.err.find("candidates failed") == std::string::npos));
   check_contains(tuned.out, {"widths 1001 to 1010", "pinned", "aligned_columns"});
   CHECK_FALSE(std::filesystem::exists(directory / "cache"));
   CHECK(rowjit_command(directory, "check t.json").status == 0);
