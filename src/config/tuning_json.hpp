@@ -16,7 +16,8 @@ const TuningRecords& builtin_tuning();
 void check_tuning(const std::filesystem::path& path);
 
 // Adds the records to the file, each in place of any with its key. The file is read again and
-// replaced in one step, so what others have added meanwhile stays. Returns all that it has.
+// replaced in one step, so what others have added meanwhile stays. `removed` go if they are
+// unchanged. Returns all that it then has.
 TuningRecords merge_tuning(const std::filesystem::path& path, const TuningRecords& records,
                            const TuningRecords& removed = {});
 

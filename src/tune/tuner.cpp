@@ -46,12 +46,11 @@ bool still_holds(const TuningRecord& record, const TuningJob& job, const Target&
          std::ranges::all_of(job.named_shapes(), was_timed);
 }
 
-// What an earlier run was asked for still counts, and what it found competes again.
-void take_in(const TuningRecord& earlier, TuningJob& job, const Target& target) {
-  for (const auto& [rows, width] : earlier.shapes) job.add_earlier_shape(rows, width);
-  if (job.request.is_pinned || !is_legal(earlier, target)) return;
-  std::erase(job.candidates, earlier.schedule);
-  job.candidates.insert(job.candidates.begin(), earlier.schedule);
+// A new record would hide this one, so its schedule competes.
+void enter_schedule(const TuningRecord& record, TuningJob& job, const Target& target) {
+  if (job.request.is_pinned || !is_legal(record, target)) return;
+  std::erase(job.candidates, record.schedule);
+  job.candidates.insert(job.candidates.begin(), record.schedule);
 }
 
 void limit_candidates(TuningJob& job, std::size_t jobs, const Workload& workload) {
@@ -143,8 +142,13 @@ std::vector<BucketOutcome> tune(const Workload& workload, Timer& timer,
       continue;
     }
     pending.push_back(outcomes.size() - 1);
+    for (const TuningRecord& record : builtin_tuning()) {
+      if (record.has_key_of(outcomes.back().record))
+        enter_schedule(record, job, options.gpu.target);
+    }
     if (found == earlier.end()) continue;
-    take_in(*found, job, options.gpu.target);
+    enter_schedule(*found, job, options.gpu.target);
+    for (const auto& [rows, width] : found->shapes) job.add_earlier_shape(rows, width);
     outcomes.back().record.shapes = job.named_shapes();
   }
   for (const std::size_t i : pending) limit_candidates(jobs[i], pending.size(), workload);

@@ -187,6 +187,17 @@ TEST_CASE_METHOD(Tuning, "a changed request is timed again, and an earlier win s
                  {"widths 0 to 8192", "goes before"});
 }
 
+TEST_CASE_METHOD(Tuning, "a built-in record competes, as a new one would hide it") {
+  const TuningRecord& built_in = *std::ranges::find_if(builtin_tuning(), [](const auto& record) {
+    return record.signature.dtypes[0] == DType::f32 && record.bucket.layout == Layout::aligned &&
+           record.bucket.few_rows;
+  });
+  options.gpu.name = built_in.gpu.name;
+  timer.time = [](std::size_t rank, auto&) { return rank == 0 ? 1 : 0.5; };
+  const std::string shape = "[1, " + std::to_string(built_in.bucket.last_width) + "]";
+  CHECK(run(shape, R"({"candidates": 1})").at(0).record.schedule == built_in.schedule);
+}
+
 TEST_CASE_METHOD(Tuning, "entries that share a bucket share its pin, and may not differ on it") {
   const auto jobs = [&](const std::string& second) {
     const std::string entry =
