@@ -33,9 +33,9 @@ struct FakeTimer : Timer {
 
   [[nodiscard]] std::size_t rank_of(const Schedule& schedule) const {
     if (schedule == job->baseline) return 0;
-    const bool lists_baseline = std::ranges::count(job->candidates, job->baseline) > 0;
-    return std::ranges::find(job->candidates, schedule) - job->candidates.begin() +
-           (lists_baseline ? 0 : 1);
+    const auto own = std::ranges::find(job->candidates, schedule);
+    return 1 + (own - job->candidates.begin()) -
+           std::count(job->candidates.begin(), own, job->baseline);
   }
 
   void expect(const TuningJob& next) override { expected.push_back(&next); }
