@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-import torch
-
 from comparison.cases import Case
 from comparison.checks import as_tuple, make_check
 from comparison.formulas import FORMULAS
 from comparison.inputs import fewest_bytes, make_inputs
 from comparison.peers.peer import Peer
 from comparison.results import Outcome, Row
-from comparison.timing import copy_seconds
+from comparison.timing import copy_seconds, release_memory
 
 
 def measure(case: Case, peers: Mapping[str, Peer]) -> Row:
@@ -24,9 +22,7 @@ def measure(case: Case, peers: Mapping[str, Peer]) -> Row:
     for name, peer in peers.items():
         if not peer.takes(case, size):
             continue
-        # A peer may have a stream and an allocator of its own.
-        torch.cuda.synchronize()
-        torch.cuda.empty_cache()
+        release_memory()  # A peer may have a stream and an allocator of its own.
         try:
             call = peer.bind(case, inputs)
             correct = is_right(peer.outputs(call))

@@ -3,16 +3,29 @@
 from __future__ import annotations
 
 import statistics
+import time
 from collections.abc import Callable
 
 import torch
 
 LARGE_BYTES = 128 << 20
 
+# For about this long for each byte that was given back to the driver, all kernels run a sixth slower.
+SETTLING_SECONDS_PER_BYTE = 1 / 100e9
+
+
+def release_memory() -> None:
+    """Gives back what PyTorch's allocator has to spare, and waits until the GPU is at full speed."""
+    torch.cuda.synchronize()
+    reserved = torch.cuda.memory_reserved()
+    torch.cuda.empty_cache()
+    time.sleep((reserved - torch.cuda.memory_reserved()) * SETTLING_SECONDS_PER_BYTE)
+
 
 def graph_seconds(call: Callable[[], object], bytes_moved: int) -> float:
     """The median time of a call that is warm, from replays of a graph of calls back to back."""
     calls, replays = (4, 7) if bytes_moved > LARGE_BYTES else (100, 21)
+    release_memory()  # A capture would, and not wait.
     graph = torch.cuda.CUDAGraph()
     # A capture that fails would leave its own stream current.
     with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph):
