@@ -22,8 +22,9 @@ ROWJIT_DEVICE Tile<Schedule> tile_of_cluster(i64 width) {
           maximum(minimum(share, columns - first), 0)};
 }
 
-// Each warp writes its partial results into the shared memory of every block. No block reads
-// another's memory, and each waits for all that is sent to it, so it may exit at any time after.
+// Each block writes its warps' partial results into the shared memory of every block. No block
+// reads another's memory, and each waits for all that is sent to it, so it may exit at any time
+// after.
 template <class Schedule, class Partial>
 class ClusterExchange {
  public:
@@ -35,14 +36,27 @@ class ClusterExchange {
     if (thread_index() == 0) open_mailbox(&mailbox_, sizeof slots_);
   }
 
+  // Neighbouring words to one block travel together, and much faster than the same words scattered.
   ROWJIT_DEVICE Partials<Partial, kWarps> gather(const Partial& own) {
-    send(own, Schedule::kClusterBlocks);
+    constexpr int kRun = kWarpsPerBlock * kWords;
+    if (thread_index() % 32 == 0) store(outbox_ + thread_index() / 32, own);
+    sync_block();
+    u64* own_slots = words_of(slots_) + rank_in_cluster<Schedule>() * kRun;
+    for (int at = int(thread_index()); at < Schedule::kClusterBlocks * kRun;
+         at += Schedule::kThreadsPerRow)
+      send_to_block(at / kRun, own_slots + at % kRun, load(words_of(outbox_) + at % kRun),
+                    &mailbox_);
     return receive();
   }
 
   // Where only the row's first warp needs the results. It gets true, and the others may exit.
   ROWJIT_DEVICE bool send_to_first(const Partial& own) {
-    send(own, 1);
+    if (thread_index() % 32 == 0) {
+      const auto message = bit_cast<Message>(own);
+#pragma unroll
+      for (int i = 0; i < kWords; ++i)
+        send_to_block(0, words_of(slots_ + own_warp()) + i, message.words[i], &mailbox_);
+    }
     return own_warp() == 0;
   }
 
@@ -54,24 +68,18 @@ class ClusterExchange {
  private:
   static constexpr int kWords = sizeof(Partial) / sizeof(u64);
 
-  static ROWJIT_DEVICE int own_warp() {
-    return rank_in_cluster<Schedule>() * kWarpsPerBlock + int(thread_index() / 32);
-  }
-
-  ROWJIT_DEVICE void send(const Partial& own, int blocks) {
-    const int receiver = int(thread_index() % 32);
-    if (receiver >= blocks) return;
-    auto* slot = reinterpret_cast<u64*>(slots_ + own_warp());
-    const auto message = bit_cast<Message>(own);
-#pragma unroll
-    for (int i = 0; i < kWords; ++i) send_to_block(receiver, slot + i, message.words[i], &mailbox_);
-  }
-
   struct Message {
     u64 words[kWords];
   };
 
+  static ROWJIT_DEVICE int own_warp() {
+    return rank_in_cluster<Schedule>() * kWarpsPerBlock + int(thread_index() / 32);
+  }
+
+  static ROWJIT_DEVICE u64* words_of(Partial* partials) { return reinterpret_cast<u64*>(partials); }
+
   Partial slots_[kWarps];
+  Partial outbox_[kWarpsPerBlock];
   u64 mailbox_;
 };
 

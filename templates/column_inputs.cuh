@@ -21,7 +21,8 @@ class ColumnInput {
   ROWJIT_DEVICE auto operator[](int i) {
     if constexpr (Schedule::kIsDirect) {
       if (i % kPerLoad == 0)
-        load_columns<kPerLoad * sizeof(T)>(true, data_ + tile_.column(0) + tile_.step_to(i), pack_);
+        load_columns<kPerLoad * sizeof(T)>(true, data_ + tile_.column(0) + tile_.step_to(i), pack_,
+                                           Reuse::maybe);
       return unpack<T>(pack_, i % kPerLoad);
     } else {
       return widen<T>(tile_.holds(i) ? load_bits(data_ + tile_.offset_of(i, stride_)) : 0);

@@ -59,7 +59,7 @@ class StagedColumns {
   // The block must have synchronised since the last set().
   ROWJIT_DEVICE void store_to(T* row, i64 stride) const {
     for_each_pack(row, stride, [](bool wanted, u32 staged, T* global) {
-      if (wanted) store_global(true, global, load_shared<sizeof(Pack)>(staged));
+      if (wanted) store_global(true, global, load_shared<sizeof(Pack)>(staged), Reuse::maybe);
     });
   }
 

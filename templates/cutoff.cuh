@@ -10,7 +10,7 @@ namespace rowjit::device {
 
 struct Histogram {
   static constexpr int kBins = 256;
-  static constexpr int kCopies = 8;  // Most values share their first byte, and would queue for one.
+  static constexpr int kCopies = 4;  // Most values share their first byte, and would queue for one.
 
   struct alignas(16) Copies {
     u32 of[kCopies];
@@ -22,21 +22,16 @@ struct Histogram {
     i64 above;
   };
 
-  // Each lane will read neighbouring bins, so those lie in different rows of banks.
-  static ROWJIT_DEVICE int place_of(int bin) {
-    return bin % (kBins / 32) * 32 + bin / (kBins / 32);
-  }
-
   Copies low[kBins];  // Shared memory has no fast addition of 64 bits.
   Copies high[kBins];
-  u64 of_row[kBins];
+  alignas(16) u64 of_row[kBins];
   Choice choice;
 };
 
 // Where one block holds the row, its bins are the row's.
 struct BlockBins {
   ROWJIT_DEVICE void offer(int /*pass*/, int bin, u64 weight, u64* of_row) const {
-    store(of_row + Histogram::place_of(bin), weight);
+    store(of_row + bin, weight);
   }
   ROWJIT_DEVICE void pass_on(int /*pass*/, u64* /*of_row*/) const { sync_block(); }
   ROWJIT_DEVICE void wait(int /*pass*/) const {}
@@ -45,6 +40,7 @@ struct BlockBins {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
 
 // Each block of a cluster adds up some of the bins, and sends their totals to all.
+// Neighbouring threads send to the same block, as such words travel together.
 template <class Schedule, class Real>
 class ClusterBins {
   static constexpr int kBlocks = Schedule::kClusterBlocks;
@@ -59,15 +55,24 @@ class ClusterBins {
   }
 
   ROWJIT_DEVICE void offer(int pass, int bin, u64 weight, u64* /*of_row*/) {
-    send_to_block(bin / kOwnBins, inbox_ + bin % kOwnBins * kBlocks + rank(), weight,
+    send_to_block(bin / kOwnBins, inbox_ + rank() * kOwnBins + bin % kOwnBins, weight,
                   mailboxes_ + 2 * pass);
   }
 
+  // A block that has all the totals may fill the inboxes again, so they are read before any is
+  // sent.
   ROWJIT_DEVICE void pass_on(int pass, u64* of_row) {
-    for (int at = int(thread_index()); at < Histogram::kBins; at += Schedule::kThreadsPerRow) {
+    for (int bin = int(thread_index()); bin < kOwnBins; bin += Schedule::kThreadsPerRow) {
       wait_for_mailbox(mailboxes_ + 2 * pass);
-      send_to_block(at % kBlocks, of_row + Histogram::place_of(rank() * kOwnBins + at / kBlocks),
-                    reduce_lanes<Sum, kBlocks>(load(inbox_ + at)), mailboxes_ + 2 * pass + 1);
+      u64 total = 0;
+#pragma unroll
+      for (int block = 0; block < kBlocks; ++block) total += load(inbox_ + block * kOwnBins + bin);
+      store(totals_ + bin, total);
+    }
+    sync_block();
+    for (int at = int(thread_index()); at < Histogram::kBins; at += Schedule::kThreadsPerRow) {
+      send_to_block(at / kOwnBins, of_row + rank() * kOwnBins + at % kOwnBins,
+                    load(totals_ + at % kOwnBins), mailboxes_ + 2 * pass + 1);
     }
   }
 
@@ -77,6 +82,7 @@ class ClusterBins {
   static ROWJIT_DEVICE int rank() { return int(block_index() % kBlocks); }
 
   u64 inbox_[Histogram::kBins];
+  u64 totals_[kOwnBins];
   u64 mailboxes_[kMailboxes];
 };
 
@@ -99,22 +105,24 @@ class CutoffSearch {
   ROWJIT_DEVICE void want(i64 amount) { amount_ = maximum<i64>(amount, 1); }
   ROWJIT_DEVICE bool goes_on() const { return shift_ >= 0; }
 
-  // After the first passes few values are still in range, and only those need their weight.
-  ROWJIT_DEVICE void add(Real value, i64 weight) const {
-    if (!(value >= lowest_ && value <= highest_)) return;
-    if (weight <= 0) return;
-    const u32 bin = u32(key_of(value) >> shift_) % Histogram::kBins;
-    const u32 copy = thread_index() % Histogram::kCopies;
-    const u32 before = add_to_shared(histogram_.low[bin].of + copy, u32(weight));
-    const u32 high = u32(weight >> 32) + (before + u32(weight) < before ? 1 : 0);
-    if (high != 0) add_to_shared(histogram_.high[bin].of + copy, high);
+  // A pass over the row. Only the values that are still in range need their weight.
+  template <class Tile, class ValueOf, class WeightOf>
+  ROWJIT_DEVICE void weigh(const Tile& tile, ValueOf value_of, WeightOf weight_of) const {
+    for_each_in_range(tile, value_of, [&](int i, u32 bin, u32 copy) {
+      const i64 weight = weight_of(i);
+      if (weight <= 0) return;
+      const u32 before = add_to_shared(histogram_.low[bin].of + copy, u32(weight));
+      const u32 high = u32(weight >> 32) + (before + u32(weight) < before ? 1 : 0);
+      if (high != 0) add_to_shared(histogram_.high[bin].of + copy, high);
+    });
   }
 
-  // For weights of 1, which cannot carry.
-  ROWJIT_DEVICE void count(Real value) const {
-    if (!(value >= lowest_ && value <= highest_)) return;
-    const u32 bin = u32(key_of(value) >> shift_) % Histogram::kBins;
-    add_to_shared(histogram_.low[bin].of + thread_index() % Histogram::kCopies, 1);
+  // The same for weights of 1, which cannot carry.
+  template <class Tile, class ValueOf>
+  ROWJIT_DEVICE void count(const Tile& tile, ValueOf value_of) const {
+    for_each_in_range(tile, value_of, [&](int /*i*/, u32 bin, u32 copy) {
+      add_to_shared(histogram_.low[bin].of + copy, 1);
+    });
   }
 
   // After a pass over the row.
@@ -132,23 +140,44 @@ class CutoffSearch {
     above_ = choice.above;
     found_ |= Key(choice.bin) << shift_;
     const Key last = found_ | ((Key{1} << shift_) - 1);
-    lowest_ =
-        choice.bin < 0 ? -infinity<Real>() : value_of(maximum(found_, key_of(-infinity<Real>())));
+    lowest_ = choice.bin < 0 ? -infinity<Real>()
+                             : value_of_key(maximum(found_, key_of(-infinity<Real>())));
     // The key before that of 0 is that of -0, which would let in the zeros.
-    highest_ = value_of(last == kSign - 1 ? last - 1 : minimum(last, key_of(infinity<Real>())));
+    highest_ = value_of_key(last == kSign - 1 ? last - 1 : minimum(last, key_of(infinity<Real>())));
     shift_ = choice.bin < 0 ? -1 : shift_ - 8;
   }
 
   ROWJIT_DEVICE Real result() const { return lowest_; }
 
  private:
+  ROWJIT_DEVICE bool is_in_range(Real value) const { return value >= lowest_ && value <= highest_; }
+
+  // After the first passes few values are, so one branch skips a whole group.
+  template <class Tile, class ValueOf, class Visit>
+  ROWJIT_DEVICE void for_each_in_range(const Tile& tile, ValueOf value_of, Visit visit) const {
+    Real values[Tile::kGroup];
+    bool has_any = false;
+    tile.for_each([&](int i) {
+      const int last = i % Tile::kGroup;
+      values[last] = where<Real>(tile.holds(i), value_of(i), not_a_number<Real>());
+      has_any = (last > 0 && has_any) | is_in_range(values[last]);
+      if ((last + 1 < Tile::kGroup && i + 1 < Tile::kElementsPerThread) || !has_any) return;
+#pragma unroll
+      for (int at = 0; at < Tile::kGroup; ++at) {
+        if (at > last || !is_in_range(values[at])) continue;
+        visit(i - last + at, u32(key_of(values[at]) >> shift_) % Histogram::kBins,
+              thread_index() % Histogram::kCopies);
+      }
+    });
+  }
+
   // Adding 0 turns -0 into 0.
   static ROWJIT_DEVICE Key key_of(Real value) {
     const Key bits = bit_cast<Key>(value + 0);
     return bits & kSign ? ~bits : bits | kSign;
   }
 
-  static ROWJIT_DEVICE Real value_of(Key key) {
+  static ROWJIT_DEVICE Real value_of_key(Key key) {
     return bit_cast<Real>(Key(key & kSign ? key ^ kSign : ~key));
   }
 
@@ -175,7 +204,7 @@ class CutoffSearch {
     i64 total = 0;
 #pragma unroll
     for (int i = 0; i < kBinsPerLane; ++i)
-      total += weights[i] = i64(load(histogram_.of_row + i * 32 + lane));
+      total += weights[i] = i64(load(histogram_.of_row + lane * kBinsPerLane + i));
     i64 above = above_ + scan_lanes<SuffixSum, 32>(total);
     if (lane == 0 && above_ + total < amount_) store(&histogram_.choice, {-1, 0});
 #pragma unroll

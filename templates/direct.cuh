@@ -8,9 +8,9 @@ namespace rowjit::device {
 
 // A pack has as many columns in every operand, so in all but the widest it has fewer bytes.
 template <int Bytes>
-ROWJIT_DEVICE void load_columns(bool wanted, const void* from, Pack& pack) {
+ROWJIT_DEVICE void load_columns(bool wanted, const void* from, Pack& pack, Reuse reuse) {
   if constexpr (Bytes == sizeof(Pack)) {
-    load_global(wanted, from, pack);
+    load_global(wanted, from, pack, reuse);
   } else if (wanted) {
     const u64 bits = load(static_cast<const typename Unsigned<Bytes>::Type*>(from));
     insert<u64>(pack, 0, bits);
@@ -18,9 +18,9 @@ ROWJIT_DEVICE void load_columns(bool wanted, const void* from, Pack& pack) {
 }
 
 template <int Bytes>
-ROWJIT_DEVICE void store_columns(bool wanted, void* to, const Pack& pack) {
+ROWJIT_DEVICE void store_columns(bool wanted, void* to, const Pack& pack, Reuse reuse) {
   if constexpr (Bytes == sizeof(Pack)) {
-    store_global(wanted, to, pack);
+    store_global(wanted, to, pack, reuse);
   } else if (wanted) {
     using Stored = typename Unsigned<Bytes>::Type;
     store(static_cast<Stored*>(to), static_cast<Stored>(u64{pack.words[1]} << 32 | pack.words[0]));
@@ -32,7 +32,6 @@ class DirectInput {
   static constexpr int kBytes = Schedule::kPack * sizeof(T);
 
  public:
-  // All loads are issued before the first use, so that their latencies overlap.
   ROWJIT_DEVICE DirectInput(const Tile<Schedule>& tile, const T* row) {
     load_where(tile, row, [&](int i) { return tile.holds(i); });
   }
@@ -63,18 +62,26 @@ class DirectInput {
 #pragma unroll
     for (int trip = 0; trip < Schedule::kTrips; ++trip) {
       const int i = trip * Schedule::kPack;
-      load_columns<kBytes>(tile.has_row() && is_wanted(i), first + tile.step_to(i), packs_[trip]);
+      load_columns<kBytes>(tile.has_row() && is_wanted(i), first + tile.step_to(i), packs_[trip],
+                           tile.reuse);
     }
   }
 
   Pack packs_[Schedule::kTrips] = {};
 };
 
+// Without a branch here, the assembler may put off a load until an earlier one has arrived, and the
+// thread waits for memory twice. No width is negative.
+template <class Schedule>
+ROWJIT_DEVICE void issue_loads(const Tile<Schedule>& tile) {
+  if (tile.width < 0) trap();
+}
+
 template <class Schedule, class T>
 class DirectOutput {
  public:
   ROWJIT_DEVICE DirectOutput(const Tile<Schedule>& tile, T* row)
-      : first_(row + tile.column(0)), has_row_(tile.has_row()) {}
+      : first_(row + tile.column(0)), has_row_(tile.has_row()), reuse_(tile.reuse) {}
 
   // Elements come in order, and a pack is stored with its last one.
   template <class Value>
@@ -89,13 +96,14 @@ class DirectOutput {
     }
     if (at == Schedule::kPack - 1) {
       store_columns<Schedule::kPack * sizeof(T)>(has_row_, first_ + Tile<Schedule>::step_to(i - at),
-                                                 pack_);
+                                                 pack_, reuse_);
     }
   }
 
  private:
   T* first_;
   bool has_row_;
+  Reuse reuse_;
   Pack pack_ = {};
   float previous_ = 0;
 };

@@ -13,6 +13,7 @@ constexpr int kEarlyThreads = 1024;
 struct EarlySchedule {
   static constexpr int kThreadsPerRow = 1;
   static constexpr int kRowsPerBlock = kEarlyThreads;
+  static constexpr bool kIsDirect = false;
   static constexpr bool kAcrossRows = false;
   static constexpr int kPack = 1;
   static constexpr int kTrips = 1;

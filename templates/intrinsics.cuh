@@ -29,6 +29,7 @@ ROWJIT_DEVICE To bit_cast(const From& from) {
 ROWJIT_DEVICE u32 thread_index() { return threadIdx.x; }
 ROWJIT_DEVICE u32 block_index() { return blockIdx.x; }
 ROWJIT_DEVICE u32 block_count() { return gridDim.x; }
+ROWJIT_DEVICE void trap() { __trap(); }
 
 // Memory.
 
@@ -54,26 +55,64 @@ ROWJIT_DEVICE void store(T* to, const T& value) {
   *to = value;
 }
 
+// Whether the L2 cache should expect to be asked for the same memory again.
+enum class Reuse { maybe, none };
+
 // The accesses below happen only if `wanted`. A predicate costs less than a branch, both to run
 // and to compile.
 
-ROWJIT_DEVICE void load_global(bool wanted, const void* from, Pack& pack) {
-  asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4];}"
-               : "+r"(pack.words[0]), "+r"(pack.words[1]), "+r"(pack.words[2]), "+r"(pack.words[3])
-               : "l"(global_address(from)), "r"(u32{wanted}));
+ROWJIT_DEVICE void load_global(bool wanted, const void* from, Pack& pack, Reuse reuse) {
+  if (reuse == Reuse::none) {
+    asm volatile(
+        "{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];}"
+        : "+r"(pack.words[0]), "+r"(pack.words[1]), "+r"(pack.words[2]), "+r"(pack.words[3])
+        : "l"(global_address(from)), "r"(u32{wanted}));
+  } else {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4];}"
+                 : "+r"(pack.words[0]), "+r"(pack.words[1]), "+r"(pack.words[2]),
+                   "+r"(pack.words[3])
+                 : "l"(global_address(from)), "r"(u32{wanted}));
+  }
 }
 
-ROWJIT_DEVICE void store_global(bool wanted, void* to, const Pack& pack) {
-  asm volatile(
-      "{.reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.v4.u32 [%0], {%1, %2, %3, %4};}" ::"l"(
-          global_address(to)),
-      "r"(pack.words[0]), "r"(pack.words[1]), "r"(pack.words[2]), "r"(pack.words[3]),
-      "r"(u32{wanted}));
+ROWJIT_DEVICE void store_global(bool wanted, void* to, const Pack& pack, Reuse reuse) {
+  if (reuse == Reuse::none) {
+    asm volatile(
+        "{.reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};}" ::
+            "l"(global_address(to)),
+        "r"(pack.words[0]), "r"(pack.words[1]), "r"(pack.words[2]), "r"(pack.words[3]),
+        "r"(u32{wanted}));
+  } else {
+    asm volatile(
+        "{.reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.v4.u32 [%0], {%1, %2, %3, %4};}" ::"l"(
+            global_address(to)),
+        "r"(pack.words[0]), "r"(pack.words[1]), "r"(pack.words[2]), "r"(pack.words[3]),
+        "r"(u32{wanted}));
+  }
 }
 
 // Starts to bring the line of this address into the L2 cache.
 ROWJIT_DEVICE void prefetch_line(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(global_address(address)));
+}
+
+// Counters that the blocks of a launch share. A block that has waited for a count sees what those
+// that counted had written before.
+
+ROWJIT_DEVICE u32 draw_ticket(u32* counter) { return atomicAdd(counter, 1); }
+
+ROWJIT_DEVICE void count_as_done(u32* counter) {
+  asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(global_address(counter)) : "memory");
+}
+
+ROWJIT_DEVICE void wait_for_count(const u32* counter, u32 least) {
+  u32 count = 0;
+  while (count < least) {
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
+                 : "=r"(count)
+                 : "l"(global_address(counter))
+                 : "memory");
+  }
 }
 
 // Shared memory by its 32-bit address. These move the bits of an element of `Bytes` bytes, and are
@@ -112,6 +151,7 @@ ROWJIT_DEVICE void store_shared(u32 to, Bits bits) {
 ROWJIT_DEVICE u32 add_to_shared(u32* word, u32 value) { return atomicAdd(word, value); }
 
 // From global to shared memory. The pack has arrived only after wait_for_pack_copies().
+// It takes no Reuse: ptxas 13.0 can turn a cache policy for it into an illegal instruction.
 ROWJIT_DEVICE void start_pack_copy(bool wanted, u32 to, const void* from) {
 #if __CUDA_ARCH__ >= 800
   asm volatile(

@@ -25,16 +25,19 @@ ROWJIT_DEVICE Tile<Schedule> tile_of_chunk(i64 width, u32 block) {
 }
 
 // A merging block stands for a whole row, and holds none of its elements.
+template <int Threads>
 struct MergeSchedule {
-  static constexpr int kThreadsPerRow = 256;
+  static constexpr int kThreadsPerRow = Threads;
   static constexpr int kRowsPerBlock = 1;
+  static constexpr bool kIsDirect = false;
   static constexpr bool kAcrossRows = false;
   static constexpr int kPack = 1;
   static constexpr int kTrips = 1;
 };
 
-ROWJIT_DEVICE Tile<MergeSchedule> tile_of_merge(i64 width) {
-  return {width, block_index(), 1, 0, 0};
+template <class Merge>
+ROWJIT_DEVICE Tile<Merge> tile_of_merge(i64 width, u32 row) {
+  return {width, row, 1, 0, 0};
 }
 
 // One row's partial results of one phase. The workspace has a slot for each of the row's chunks,

@@ -93,14 +93,15 @@ class StagedRows {
       for (int trip = 0; trip < run.kTrips; ++trip) {
         if (!run.has_pack(trip)) continue;
         store_global(true, run.at(run.own_pack(), trip),
-                     load_shared<sizeof(Pack)>(line + run.own_pack() + trip * run.kTripBytes));
+                     load_shared<sizeof(Pack)>(line + run.own_pack() + trip * run.kTripBytes),
+                     tile_.reuse);
       }
     } else {
 #pragma unroll 1
       for (int trip = 0; trip < run.kTrips; ++trip) {
         if (!run.has_pack(trip)) continue;
         store_global(true, run.at(run.own_pack(), trip),
-                     gather(line + run.own_pack() + trip * run.kTripBytes));
+                     gather(line + run.own_pack() + trip * run.kTripBytes), tile_.reuse);
       }
     }
     const int edge = run.own_edge();

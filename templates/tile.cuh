@@ -17,6 +17,7 @@ struct Tile {
       Schedule::kAcrossRows ? 1 : (Schedule::kThreadsPerRow < 32 ? Schedule::kThreadsPerRow : 32);
   static constexpr int kColumnsPerTrip = Schedule::kThreadsPerRow * Schedule::kPack;
   static constexpr int kElementsPerThread = Schedule::kTrips * Schedule::kPack;
+  static constexpr int kGroup = Schedule::kIsDirect ? Schedule::kPack : 4;  // See for_each().
 
   i64 width;
   i64 first_row;
@@ -24,6 +25,7 @@ struct Tile {
   i64 first_column;
   int length;    // Of this block's stretch of each row.
   int turn = 0;  // Where the block takes its rows in turns.
+  Reuse reuse = Reuse::maybe;
 
   ROWJIT_DEVICE int row_in_block() const {
     if (Schedule::kAcrossRows) return int(thread_index() % Schedule::kRowsPerBlock);
@@ -97,7 +99,6 @@ struct Tile {
 
   template <class IsWanted, class Visit>
   ROWJIT_DEVICE void for_each_group(IsWanted is_wanted, Visit visit) const {
-    constexpr int kGroup = Schedule::kIsDirect ? Schedule::kPack : 4;
 #pragma unroll
     for (int first = 0; first < kElementsPerThread; first += kGroup) {
       if (is_wanted(first, first + kGroup - 1) && holds(first)) {

@@ -22,7 +22,7 @@ KernelArguments::KernelArguments(const Problem& problem, const Plan& plan, const
   }
   append(&problem.rows);
   append(&problem.width);
-  if (plan.schedule.strategy == Strategy::split) append(&workspace_);
+  if (plan.schedule.takes_chunks()) append(&workspace_);
   if (plan.sums_rows()) {
     sums_ = grid.sum_space(static_cast<std::byte*>(workspace));
     append(&sums_);
@@ -30,6 +30,10 @@ KernelArguments::KernelArguments(const Problem& problem, const Plan& plan, const
   if (plan.sums_early()) {
     early_ = grid.early_space(static_cast<std::byte*>(workspace));
     append(&early_);
+  }
+  if (!plan.legs.empty()) {
+    relay_ = grid.relay_space(static_cast<std::byte*>(workspace));
+    append(&relay_);
   }
   append(&problem.axes);  // A kernel for dense operands does not take it.
 }

@@ -23,6 +23,7 @@ class KernelArguments {
   void* workspace_;
   SumSpace sums_;
   EarlySpace early_;
+  RelaySpace relay_;
   std::array<float, kMaxSettings> floats_;
   std::array<void*, kMaxOperands + kMaxSettings + 6> pointers_;
 };

@@ -57,6 +57,8 @@ std::string entry_name(const std::string& kernel, const Step& step) {
       return kernel + "_early";
     case Step::Role::early_total:
       return kernel + "_early_total";
+    case Step::Role::reset:
+      return kernel + "_reset";
     case Step::Role::partial:
       return fmt::format("{}_partial{}", kernel, step.phase + 1);
     case Step::Role::merge:
@@ -94,7 +96,8 @@ void write_includes(const Program& program, const Bucket& bucket, const Plan& pl
   if (!bucket.is_dense) include("strides");
   if (schedule.exchanges()) include("exchange");
   if (schedule.strategy == Strategy::cluster) include("cluster");
-  if (schedule.strategy == Strategy::split) include("split");
+  if (schedule.takes_chunks()) include("split");
+  if (!plan.legs.empty()) include("relay");
   if (std::ranges::count(program.inputs, Extent::column, &Input::extent) > 0)
     include("column_inputs");
   if (std::ranges::any_of(program.nodes, [](const Node& node) {
@@ -138,7 +141,7 @@ void write_partial_types(const Program& program, const Plan& plan, Code& code) {
     code.block(fmt::format("struct alignas(8) {} {{", partial_type(phase)), members, "};");
     code.line("static_assert(sizeof({}) == {});", partial_type(phase), plan.partial_bytes[phase]);
   }
-  if (plan.schedule.strategy != Strategy::split) return;
+  if (!plan.schedule.takes_chunks()) return;
   Code members;
   for (std::size_t phase = 0; phase < plan.phases.size(); ++phase) {
     members.line("{} phase{};", partial_type(phase), phase + 1);
@@ -167,6 +170,7 @@ void write_shared_type(const Signature& signature, const Plan& plan, Code& code)
     }
     members.line("{}Exchange<Schedule, {}> exchange{};", exchange, partial_type(phase), phase + 1);
   }
+  if (!plan.legs.empty()) members.line("u32 ticket;");
   if (members.empty()) return;
   code.paragraph();
   code.block("struct Shared {", members, "};");
@@ -187,9 +191,10 @@ void write_parameters(const Signature& signature, const Bucket& bucket, const Pl
               program.params[i].name);
   }
   std::vector<std::string> rest{"i64 rows", "i64 width"};
-  if (plan.schedule.strategy == Strategy::split) rest.emplace_back("Slot* workspace");
+  if (plan.schedule.takes_chunks()) rest.emplace_back("Slot* workspace");
   if (plan.sums_rows()) rest.emplace_back("SumSpace sums");
   if (plan.sums_early()) rest.emplace_back("EarlySpace early");
+  if (!plan.legs.empty()) rest.emplace_back("RelaySpace relay");
   if (!bucket.is_dense) {
     rest.push_back(
         fmt::format("const __grid_constant__ Layout<{}> layout", program.operand_count()));

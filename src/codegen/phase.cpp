@@ -137,12 +137,8 @@ void PhaseWriter::search_on_chip(std::size_t phase) {
   const std::string result = name(plan_.phases[phase].reductions.front());
   if (schedule_.strategy == Strategy::cluster && phase == 0) code_.line("cluster_wait();");
   SearchWriter search(program_, plan_, phase, values_, code_);
-  // Each value is followed by a branch, which would wait for it to be loaded again.
-  code_.line("Real {}_values[Tile<Schedule>::kElementsPerThread];", result);
-  values_.pass().line("{}_values[i] = {};", result, search.value());
-  close_pass_();
-  search.open_pass(result + "_values[i]");
-  search.repeat([&] { close_pass_(); });
+  search.prepare_pass(close_pass_);
+  search.repeat([&] { search.write_pass(); });
   code_.line("const Real {} = {};", result, search.result());
 }
 

@@ -1,8 +1,30 @@
 #include "codegen/search.hpp"
 
+#include <algorithm>
+#include <vector>
+
 #include "codegen/names.hpp"
 
 namespace rowjit {
+namespace {
+
+// Scans, random words and column inputs come one element after another, so none can be left out.
+bool comes_in_order(const Program& program, NodeId id) {
+  std::vector<bool> in_order(id + 1);
+  for (NodeId at = 0; at <= id; ++at) {
+    const Node& node = program[at];
+    in_order[at] =
+        varies_along_row(node.level) &&
+        (node.is_scan() || node.kind == Kind::philox ||
+         (node.kind == Kind::input && !program.is_tiled(node.index())) ||
+         std::ranges::any_of(node.operands(), [&](NodeId from) { return bool{in_order[from]}; }));
+  }
+  return in_order[id];
+}
+
+bool is_one(const Node& node) { return node.kind == Kind::constant && node.payload.integer() == 1; }
+
+}  // namespace
 
 SearchWriter::SearchWriter(const Program& program, const Plan& plan, std::size_t phase,
                            ValueWriter& values, Code& code)
@@ -10,7 +32,9 @@ SearchWriter::SearchWriter(const Program& program, const Plan& plan, std::size_t
       node_(program[plan.phases[phase].reductions.front()]),
       name_(result_name(program, plan.phases[phase].reductions.front()) + "_search"),
       values_(values),
-      code_(code) {
+      code_(code),
+      keeps_values_(plan.schedule.keep),
+      counts_(is_one(program[node_.slots[1]])) {
   const bool is_cluster = plan.schedule.strategy == Strategy::cluster;
   code.paragraph(fmt::format("Phase {}: a pass for each byte of the cutoff.", phase + 1));
   code.line("CutoffSearch<Real, {}, {}> {}(shared.histogram, shared.exchange{});",
@@ -18,19 +42,27 @@ SearchWriter::SearchWriter(const Program& program, const Plan& plan, std::size_t
             name_, phase + 1);
 }
 
-// A search passes over NaN.
-std::string SearchWriter::value() {
-  return fmt::format("where(tile.holds(i), {}, not_a_number<Real>())",
-                     values_.value(node_.slots[0]).text);
+void SearchWriter::define(const std::string& function, NodeId id, bool is_stored,
+                          const std::function<void()>& close_pass) {
+  if (!is_stored) return values_.define_function(function, id);
+  code_.line("{} {}s[Tile<Schedule>::kElementsPerThread];", cuda_type(program_[id].type), function);
+  values_.pass().line("{}s[i] = {};", function, values_.value(id).text);
+  close_pass();
+  code_.line("const auto {0} = [&](int i) {{ return {0}s[i]; }};", function);
 }
 
-void SearchWriter::open_pass(const std::string& value) {
-  const auto [term, weight, amount] = node_.slots;
+void SearchWriter::prepare_pass(const std::function<void()>& close_pass) {
+  const auto [value, weight, amount] = node_.slots;
   code_.line("{}.want({});", name_, values_.value(amount).text);
-  if (program_[weight].kind == Kind::constant && program_[weight].payload.integer() == 1) {
-    values_.pass().line("{}.count({});", name_, value);
+  define(name_ + "_value", value, keeps_values_ || comes_in_order(program_, value), close_pass);
+  if (!counts_) define(name_ + "_weight", weight, comes_in_order(program_, weight), close_pass);
+}
+
+void SearchWriter::write_pass() {
+  if (counts_) {
+    code_.line("{0}.count(tile, {0}_value);", name_);
   } else {
-    values_.pass().line("{}.add({}, {});", name_, value, values_.value(weight).text);
+    code_.line("{0}.weigh(tile, {0}_value, {0}_weight);", name_);
   }
 }
 

@@ -16,11 +16,10 @@ class SearchWriter {
   SearchWriter(const Program& program, const Plan& plan, std::size_t phase, ValueWriter& values,
                Code& code);
 
-  // Element i of what is searched.
-  std::string value();
+  // What a pass over the tile needs, and several passes can share.
+  void prepare_pass(const std::function<void()>& close_pass);
 
-  // All of a pass but its end.
-  void open_pass(const std::string& value);
+  void write_pass();
 
   // The loop over the bytes, around the lines that `write_pass` adds.
   void repeat(const std::function<void()>& write_pass);
@@ -28,11 +27,16 @@ class SearchWriter {
   [[nodiscard]] std::string result() const { return name_ + ".result()"; }
 
  private:
+  void define(const std::string& function, NodeId id, bool is_stored,
+              const std::function<void()>& close_pass);
+
   const Program& program_;
   const Node& node_;
   std::string name_;
   ValueWriter& values_;
   Code& code_;
+  bool keeps_values_;
+  bool counts_;  // Whether every weight is 1.
 };
 
 }  // namespace rowjit

@@ -56,6 +56,11 @@ class StepWriter {
                  });
     } else if (step_.role == Role::search) {
       search_chunks();
+    } else if (is_leg()) {
+      place_tile();
+      load_early_sums(program_, code_);
+      work_on_tile();
+      if (!is_output_step()) code_.line("leg.hand_over();");
     } else {
       place_tile();
       wait_for_inputs(schedule_, code_);
@@ -68,9 +73,14 @@ class StepWriter {
 
  private:
   [[nodiscard]] bool is_output_step() const { return &step_ == &plan_.output_step(); }
+  [[nodiscard]] bool is_leg() const { return !plan_.legs.empty(); }
+  [[nodiscard]] bool is_last_pass_of_relay() const {
+    return is_leg() && step_.phase + 1 == (plan_.legs.size() + 1) / 2;
+  }
   [[nodiscard]] bool sums_rows() const { return plan_.sums_rows() && is_output_step(); }
 
   [[nodiscard]] std::string block() const {
+    if (is_leg()) return "leg.block";
     if (step_.role == Role::search) return "block_index() * chunks + chunk";
     if (!plan_.takes_rounds(step_))
       return step_.phase % 2 == 0 ? "block_index()" : "block_index_backward()";
@@ -84,25 +94,30 @@ class StepWriter {
   }
 
   [[nodiscard]] std::string tile() const {
-    if (step_.role == Role::merge) return "tile_of_merge(width)";
+    if (step_.role == Role::merge)
+      return fmt::format("tile_of_merge<Merge>(width, {})",
+                         is_leg() ? "leg.block" : "block_index()");
     if (schedule_.lies_across_rows()) {
       return fmt::format("tile_of_columns<Schedule>(width, layout.axes.sizes[0], {}, {})", block(),
                          chunks());
     }
-    if (step_.role != Role::whole)
-      return fmt::format("tile_of_chunk<Schedule>(width, {})", block());
+    if (step_.role != Role::whole) {
+      const std::string chunk = fmt::format("tile_of_chunk<Schedule>(width, {})", block());
+      return is_last_pass_of_relay() ? "for_last_use(" + chunk + ")" : chunk;
+    }
     if (schedule_.strategy == Strategy::cluster) return "tile_of_cluster<Schedule>(width)";
     return fmt::format("tile_of_whole_rows<Schedule>(rows, width, {})", block());
   }
 
   void open() {
     if (step_.role == Role::merge) {
-      code_.line("auto& exchange = shared_memory<BlockExchange<MergeSchedule, {}>>();",
+      code_.line("using Merge = MergeSchedule<{}>;", plan_.threads(step_));
+      code_.line("auto& exchange = shared_memory<BlockExchange<Merge, {}>>();",
                  partial_type(step_.phase));
-    } else if (plan_.shared_bytes > 0) {
+    } else if (plan_.shared_bytes > 0 && !is_leg()) {
       code_.line("Shared& shared = shared_memory<Shared>();");
     }
-    if (step_.role != Role::whole)
+    if (step_.role != Role::whole && !is_leg())
       code_.line("const u32 chunks = chunks_per_row<Schedule>(width);");
     if (!sums_rows()) return;
     code_.line("const Rounds rounds{{{}}};", chunks());
@@ -130,6 +145,7 @@ class StepWriter {
     if (schedule_.row_turns == 1) {
       transfers_.load_row_inputs();
       load_tile();
+      if (is_leg() && &step_ != plan_.legs.data()) code_.line("leg.wait_for_earlier_legs();");
       compute();
     } else {
       load_tile();
@@ -170,8 +186,8 @@ class StepWriter {
       code_.nest("for (u32 chunk = 0; chunk < chunks; ++chunk) {", [&] {
         place_tile();
         work_on_tile();
-        search.open_pass(search.value());
-        close_pass();
+        search.prepare_pass([&] { close_pass(); });
+        search.write_pass();
         code_.line("sync_block();  // The next chunk uses the same shared memory.");
       });
     });
@@ -215,6 +231,27 @@ class StepWriter {
   bool has_made_pass_ = false;
 };
 
+Code write_relay(const Signature& signature, const Bucket& bucket, const Plan& plan) {
+  Code code;
+  code.line("Shared& shared = shared_memory<Shared>();");
+  code.line("const u32 chunks = chunks_per_row<Schedule>(width);");
+  wait_for_inputs(plan.schedule, code);
+  code.line("const Leg<{}> leg(relay, rows, chunks, &shared.ticket);", plan.legs.size());
+  for (std::size_t i = 0; i < plan.legs.size(); ++i) {
+    code.paragraph();
+    code.block(fmt::format("if (leg.number == {}) {{", i),
+               StepWriter(signature, bucket, plan, plan.legs[i]).write(), "}");
+  }
+  return code;
+}
+
+Code write_reset(const Schedule& schedule) {
+  Code code;
+  wait_for_inputs(schedule, code);
+  code.line("relay.reset<Schedule>(rows);");
+  return code;
+}
+
 }  // namespace
 
 Code write_step(const Signature& signature, const Bucket& bucket, const Plan& plan,
@@ -222,6 +259,8 @@ Code write_step(const Signature& signature, const Bucket& bucket, const Plan& pl
   if (step.role == Role::total) return write_totals(signature, bucket, plan.schedule);
   if (step.role == Role::early) return write_early_sums(signature, bucket, plan.schedule);
   if (step.role == Role::early_total) return write_early_totals(*signature.program, plan.schedule);
+  if (step.role == Role::reset) return write_reset(plan.schedule);
+  if (step.role == Role::relay) return write_relay(signature, bucket, plan);
   return StepWriter(signature, bucket, plan, step).write();
 }
 

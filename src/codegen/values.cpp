@@ -75,22 +75,32 @@ void ValueWriter::rescale_kept_exp(const RescaledSum& match, const std::string& 
   known_[match.exp] = spell(Kind::multiply, "*", {known_[match.exp], {factor}});
 }
 
-void ValueWriter::close_pass() {
-  kernel_.block("tile.for_each([&](int i) {", pass_, "});");
+void ValueWriter::close_pass() { end_pass("tile.for_each([&](int i) {", "});"); }
+
+void ValueWriter::pick(NodeId sum, NodeId column) {
+  const Expression term = value_without_keeping(program_[sum].slots[0]);
+  pass_.line("tile.accumulate<Sum>({}, i, {});", result_name(program_, sum), term.text);
+  end_pass(fmt::format("tile.for_each_near({}, [&](int i) {{", step_to(column).text), "});");
+}
+
+void ValueWriter::define_function(const std::string& name, NodeId id) {
+  const Expression result = value_without_keeping(id);
+  pass_.line("return {};", result.text);
+  end_pass(fmt::format("const auto {} = [&](int i) {{", name), "};");
+}
+
+Expression ValueWriter::value_without_keeping(NodeId id) {
+  std::set<NodeId> kept = std::exchange(keep_, {});
+  Expression expression = value(id);
+  keep_ = std::move(kept);
+  return expression;
+}
+
+void ValueWriter::end_pass(const std::string& open, const std::string& close) {
+  kernel_.block(open, pass_, close);
   pass_ = {};
   known_in_pass_.clear();
   provisional_.clear();
-}
-
-void ValueWriter::pick(NodeId sum, NodeId column) {
-  std::set<NodeId> kept = std::exchange(keep_, {});
-  const Expression term = value(program_[sum].slots[0]);
-  keep_ = std::move(kept);
-  pass_.line("tile.accumulate<Sum>({}, i, {});", result_name(program_, sum), term.text);
-  kernel_.block(fmt::format("tile.for_each_near({}, [&](int i) {{", step_to(column).text), pass_,
-                "});");
-  pass_ = {};
-  known_in_pass_.clear();
 }
 
 Expression ValueWriter::compute(NodeId id) {

@@ -40,7 +40,13 @@ class ValueWriter {
   // A whole pass for a sum to which one column alone adds. Only the thread that has it takes part.
   void pick(NodeId sum, NodeId column);
 
+  // Declares a function that gives element i of a value. It keeps nothing for later passes, as it
+  // may be called for only some elements.
+  void define_function(const std::string& name, NodeId id);
+
  private:
+  Expression value_without_keeping(NodeId id);
+  void end_pass(const std::string& open, const std::string& close);
   Expression compute(NodeId id);
   [[nodiscard]] Expression input(const Node& node) const;
   [[nodiscard]] Expression widened(const Node& input, const Expression& loaded) const;

@@ -16,6 +16,9 @@ constexpr std::int64_t kBucketsPerOctave = 4;
 // Below this much data for each SM, the rows are few.
 constexpr std::int64_t kFewBytesPerSm = 32 * kKiB;
 
+// Up to this many rows that do not stay on chip are few. A relay needs more to get into its stride.
+constexpr std::int64_t kFewLongRows = 7;
+
 // A power of two.
 std::int64_t bucket_span(std::int64_t width) {
   if (width <= 4) return 2;
@@ -130,7 +133,7 @@ CallForm form_of(const Problem& problem) {
 
 std::int64_t most_few_rows(const Signature& signature, std::int64_t width, const Target& target) {
   const Bucket bucket = classify(signature, {.width = width}, target);
-  if (!bucket.has_end()) return 0;
+  if (!bucket.has_end()) return kFewLongRows;
   return target.sm_count * kFewBytesPerSm / (bucket.last_width * column_bytes(signature));
 }
 
@@ -143,6 +146,7 @@ Bucket classify(const Signature& signature, const CallForm& form, const Target& 
       form.width > widest) {
     bucket.first_width = widest + 1;
     bucket.last_width = Bucket::kNoEnd;
+    bucket.few_rows = form.rows <= kFewLongRows;
   } else {
     const std::int64_t span = bucket_span(form.width);
     bucket.last_width = (std::max<std::int64_t>(form.width, 1) + span - 1) & -span;

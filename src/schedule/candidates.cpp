@@ -105,11 +105,21 @@ class Enumerator {
     schedule.strategy = Strategy::split;
     schedule.threads_per_row = threads_per_row;
     schedule.rows_per_block = rows;
-    for (const int packs : powers_of_two(1, 8)) {
+    for (const int packs : powers_of_two(1, 16)) {
       set_elements(schedule, packs * pack_length(signature_));
       // A row within one chunk is the same as on chip, with more launches.
-      if (schedule.columns_per_block() < bucket_.first_width) add(schedule);
+      if (schedule.columns_per_block() >= bucket_.first_width) continue;
+      add(schedule);
+      add_relay(schedule);
     }
+  }
+
+  // It is for rows that are read more than once, by blocks that take one chunk each.
+  void add_relay(Schedule schedule) {
+    const Program& program = *signature_.program;
+    if (program.has_cutoff || program.has_totals() || schedule.lies_across_rows()) return;
+    schedule.strategy = Strategy::relay;
+    if (make_plan(signature_, schedule).legs.size() > 2) add(schedule);
   }
 
   // With as many elements for each thread as the bucket's widest row needs.
@@ -174,7 +184,6 @@ class Enumerator {
     int bytes = kept_values * real_bytes;
     if (schedule.access == Access::direct) bytes = std::max(bytes, column_bytes(signature_));
     if (schedule.access == Access::scalar) bytes = std::max(bytes, register_bytes(signature_));
-    if (signature_.program->has_cutoff) bytes += real_bytes;
     bytes += column_sum_bytes(signature_);
     bytes += real_bytes * static_cast<int>(std::ranges::count_if(signature_.program->nodes,
                                                                  &Node::runs_backward));

@@ -26,6 +26,10 @@ constexpr std::int64_t kTotalBlocks = 128;
 // Up to this many rows, one block makes the early sums sooner than two launches would.
 constexpr std::int64_t kRowsPerEarlyPart = 8192;
 
+// How much a relay reads between a row's first pass and its last. An H100's L2 cache keeps that
+// much, but not twice as much.
+constexpr std::int64_t kRelayBytes = 8 * kKiB * kKiB;
+
 }  // namespace
 
 Grid::Grid(const Plan& plan, const Problem& problem, int resident_blocks)
@@ -38,19 +42,20 @@ Grid::Grid(const Plan& plan, const Problem& problem, int resident_blocks)
     // Rows that lie side by side do so only along the first of their axes.
     row_tiles_ = rows_ / problem.axes.sizes[0] * ceil_div(problem.axes.sizes[0], held);
   }
-  const bool is_split = schedule.strategy == Strategy::split;
-  if (is_split) {
+  if (schedule.takes_chunks()) {
     chunks_ = ceil_div<std::int64_t>(std::max<std::int64_t>(problem.width, 1),
                                      schedule.columns_per_block());
     slot_bytes_ = static_cast<std::size_t>(rows_ * (chunks_ + 1)) *
                   std::reduce(plan.partial_bytes.begin(), plan.partial_bytes.end());
   }
   if (plan.sums_rows()) lay_out_sums(problem, resident_blocks);
+  if (!plan.legs.empty() && rows_ > 0) lay_out_relay(problem);
   if (plan.sums_early()) {
     early_parts_ = std::clamp<std::int64_t>(ceil_div(rows_, kRowsPerEarlyPart), 1, kTotalThreads);
     early_bytes_ = problem.program().early_sums.size() * early_parts_ * sizeof(std::int64_t);
   }
-  if (std::max({row_tiles_ * chunks_, is_split ? rows_ : 0, total_blocks_}) > kMaxBlocks) {
+  if (std::max({row_tiles_ * chunks_, schedule.takes_chunks() ? rows_ : 0, total_blocks_,
+                relay_blocks_}) > kMaxBlocks) {
     fail_input("{}: {} rows of {} are more than one launch can cover; split the call",
                problem.program().name, problem.rows, problem.width);
   }
@@ -81,7 +86,19 @@ void Grid::lay_out_sums(const Problem& problem, int resident_blocks) {
   }
 }
 
+void Grid::lay_out_relay(const Problem& problem) {
+  const std::int64_t merges = std::ssize(plan_.phases);
+  const std::int64_t passes = std::ssize(plan_.legs) - merges;
+  const std::int64_t row_bytes =
+      chunks_ * plan_.schedule.columns_per_block() * column_bytes(problem.signature);
+  lag_ = std::min(std::max<std::int64_t>(kRelayBytes / (row_bytes * (passes - 1)), 1), rows_ / 2);
+  relay_blocks_ = (rows_ + (passes - 1) * lag_) * (passes * chunks_ + merges);
+  counter_bytes_ = static_cast<std::size_t>(rows_ + 1) * sizeof(std::uint32_t);
+}
+
 std::uint32_t Grid::blocks(const Step& step) const {
+  if (step.role == Step::Role::reset) return relay_blocks_ > 0 ? 1 : 0;
+  if (step.role == Step::Role::relay) return static_cast<std::uint32_t>(relay_blocks_);
   if (step.role == Step::Role::early) return static_cast<std::uint32_t>(early_parts_);
   if (step.role == Step::Role::early_total) return early_parts_ > 1 ? 1 : 0;
   if (step.role == Step::Role::merge || step.role == Step::Role::search)
@@ -97,6 +114,10 @@ SumSpace Grid::sum_space(std::byte* workspace) const {
 
 EarlySpace Grid::early_space(std::byte* workspace) const {
   return {workspace + slot_bytes_ + sum_bytes_, static_cast<std::uint32_t>(early_parts_)};
+}
+
+RelaySpace Grid::relay_space(std::byte* workspace) const {
+  return {workspace + slot_bytes_ + sum_bytes_ + early_bytes_, static_cast<std::uint32_t>(lag_)};
 }
 
 }  // namespace rowjit

@@ -23,6 +23,12 @@ struct EarlySpace {
   std::uint32_t parts = 0;
 };
 
+// See templates/relay.cuh.
+struct RelaySpace {
+  std::byte* counters = nullptr;
+  std::uint32_t lag = 0;
+};
+
 class Grid {
  public:
   // `resident_blocks` is how many blocks of the plan's output step the GPU runs at once. The
@@ -33,12 +39,14 @@ class Grid {
   [[nodiscard]] std::uint32_t blocks(const Step& step) const;
 
   [[nodiscard]] std::size_t workspace_bytes() const {
-    return slot_bytes_ + sum_bytes_ + early_bytes_;
+    return slot_bytes_ + sum_bytes_ + early_bytes_ + counter_bytes_;
   }
   [[nodiscard]] SumSpace sum_space(std::byte* workspace) const;
   [[nodiscard]] EarlySpace early_space(std::byte* workspace) const;
+  [[nodiscard]] RelaySpace relay_space(std::byte* workspace) const;
 
  private:
+  void lay_out_relay(const Problem& problem);
   void lay_out_sums(const Problem& problem, int resident_blocks);
 
   const Plan& plan_;
@@ -55,6 +63,10 @@ class Grid {
 
   std::int64_t early_parts_ = 0;
   std::size_t early_bytes_ = 0;
+
+  std::int64_t lag_ = 0;
+  std::int64_t relay_blocks_ = 0;
+  std::size_t counter_bytes_ = 0;
 };
 
 }  // namespace rowjit

@@ -88,6 +88,8 @@ double shared_warp_cost(const Work& work, const Bucket& bucket, const Schedule& 
   if (schedule.access == Access::direct) {
     // With so few lanes a trip takes only a part of each sector of memory that it touches.
     if (lanes < 4 && schedule.trips > 1) cost += 6;
+    if (lanes == 4 && schedule.trips > 2 && work.writes_elements) cost += 1.5;
+    cost += 0.2 * doublings_above(schedule.threads(), 256);
   } else if (schedule.access == Access::staged) {
     if (lanes > 1) cost += 0.3 * halvings_below(elements, 8);
     // Rows can meet in a bank of shared memory: the more so the more lanes they have and the more
@@ -183,11 +185,16 @@ double columns_cost(const Work& work, const Bucket& bucket, const Schedule& sche
   return cost;
 }
 
+// Against a split. Its later passes hit the cache, but each block waits for a ticket and a count.
+double relay_cost(const Work& work, const Bucket& bucket, const Schedule& schedule) {
+  if (bucket.few_rows) return 5;
+  return 2 * halvings_below(schedule.columns_per_block() * work.column_bytes, 32 * kKiB) - 2;
+}
+
 double cost_of(const Work& work, const Bucket& bucket, const Schedule& schedule) {
   double cost = schedule.dependent_launch ? 0 : 1;
   if (!schedule.keep) cost += work.recomputing;
-  if (schedule.strategy == Strategy::split)
-    cost += work.searches ? 30 : 10;  // It reads the row more than once.
+  if (schedule.takes_chunks()) cost += work.searches ? 30 : 10;  // It reads the row more than once.
   // A search waits for each element's atomic addition, and only more threads can cover that: those
   // of the row if there are few rows, and else those of other blocks, for which registers must be
   // left.
@@ -197,8 +204,9 @@ double cost_of(const Work& work, const Bucket& bucket, const Schedule& schedule)
     cost += (schedule.keep ? work.recomputing + 2 : 0) +
             2 * doublings_above(schedule.elements_per_thread(), 36);
   if (is_columns(bucket.layout)) return cost + columns_cost(work, bucket, schedule);
-  return cost +
-         (bucket.few_rows ? latency_cost(work, schedule) : throughput_cost(work, bucket, schedule));
+  if (schedule.strategy == Strategy::relay) cost += relay_cost(work, bucket, schedule);
+  return cost + (bucket.few_rows && bucket.has_end() ? latency_cost(work, schedule)
+                                                     : throughput_cost(work, bucket, schedule));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "schedule/plan.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
@@ -11,8 +12,9 @@ namespace {
 // The sizes here follow the structs in templates/. Each generated kernel asserts that they agree.
 constexpr std::size_t kLineBytes = 128;
 constexpr std::size_t kWordBytes = 8;
-constexpr std::size_t kHistogramBytes = 18 * kKiB + 16;
-constexpr std::size_t kClusterBinsBytes = 2 * kKiB + 128;
+constexpr std::size_t kHistogramBytes = 10 * kKiB + 16;
+constexpr std::size_t kBinsBytes = 2 * kKiB;
+constexpr std::size_t kBinMailboxesBytes = 128;
 
 std::size_t partial_bytes(const Signature& signature, const Phase& phase) {
   std::size_t bytes = 0;
@@ -35,15 +37,20 @@ std::size_t shared_bytes(const Signature& signature, const Plan& plan) {
     }
   }
   if (schedule.exchanges()) {
+    const bool is_cluster = schedule.strategy == Strategy::cluster;
+    // A block of a cluster has a slot for each warp of the row, and an outbox for its own.
     const int parts = schedule.lies_across_rows()
                           ? schedule.threads()
-                          : schedule.threads_per_row / kWarpLanes * schedule.cluster_blocks;
-    const std::size_t mailbox = schedule.strategy == Strategy::cluster ? kWordBytes : 0;
+                          : schedule.threads_per_row / kWarpLanes *
+                                (is_cluster ? schedule.cluster_blocks + 1 : 1);
+    const std::size_t mailbox = is_cluster ? kWordBytes : 0;
     for (std::size_t i = 0; i < plan.phases.size(); ++i) {
-      const bool sends_bins = plan.phases[i].is_search && mailbox > 0;
-      bytes += sends_bins ? kClusterBinsBytes : parts * plan.partial_bytes[i] + mailbox;
+      const bool sends_bins = plan.phases[i].is_search && is_cluster;
+      bytes += sends_bins ? kBinsBytes + kBinsBytes / schedule.cluster_blocks + kBinMailboxesBytes
+                          : parts * plan.partial_bytes[i] + mailbox;
     }
   }
+  if (schedule.strategy == Strategy::relay) bytes += kWordBytes;
   return round_up(bytes, kLineBytes);
 }
 
@@ -65,7 +72,7 @@ std::vector<Step> split_steps(const Program& program, const std::vector<Phase>& 
 
 int Plan::threads(const Step& step) const {
   if (step.only_sums_rows()) return kTotalThreads;
-  return step.role == Step::Role::merge ? kMergeThreads : schedule.threads();
+  return step.role == Step::Role::merge && legs.empty() ? kMergeThreads : schedule.threads();
 }
 
 int Plan::cluster_blocks(const Step& step) const {
@@ -81,10 +88,11 @@ std::size_t Plan::shared_bytes_of(const Step& step) const {
 Plan make_plan(const Signature& signature, const Schedule& schedule) {
   Plan plan;
   plan.schedule = schedule;
-  plan.phases =
-      find_phases(*signature.program, schedule.exchanges(), schedule.strategy != Strategy::split);
-  plan.steps = schedule.strategy == Strategy::split ? split_steps(*signature.program, plan.phases)
-                                                    : std::vector<Step>{{Step::Role::whole}};
+  plan.phases = find_phases(*signature.program, schedule.exchanges(), !schedule.takes_chunks());
+  plan.steps = schedule.takes_chunks() ? split_steps(*signature.program, plan.phases)
+                                       : std::vector<Step>{{Step::Role::whole}};
+  if (schedule.strategy == Strategy::relay)
+    plan.legs = std::exchange(plan.steps, {{Step::Role::reset}, {Step::Role::relay}});
   if (!signature.program->early_sums.empty())
     plan.steps.insert(plan.steps.begin(), {{Step::Role::early}, {Step::Role::early_total}});
   if (signature.program->has_totals()) plan.steps.push_back({Step::Role::total});
@@ -96,7 +104,7 @@ Plan make_plan(const Signature& signature, const Schedule& schedule) {
 }
 
 int sure_length(const Bucket& bucket, const Schedule& schedule) {
-  if (schedule.strategy == Strategy::split) return 0;
+  if (schedule.takes_chunks()) return 0;
   const std::int64_t narrowest = round_up<std::int64_t>(
       bucket.first_width, schedule.access == Access::direct ? schedule.pack : 1);
   // In a cluster, the last block gives up what the others' shares were rounded up by.

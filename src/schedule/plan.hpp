@@ -23,6 +23,8 @@ struct Step {
   enum class Role : std::uint8_t {
     early,        // The sums across rows that the rows need, in parts.
     early_total,  // Those parts into one, if there are several.
+    reset,        // The counters of a relay.
+    relay,        // All the legs, each block one of them.
     whole,        // Every phase, and the outputs.
     partial,      // One phase on one chunk.
     merge,        // One phase's chunks into the row's total.
@@ -35,13 +37,16 @@ struct Step {
   std::size_t phase = 0;
 
   // Whether it takes no elements, and only adds up across rows.
-  [[nodiscard]] bool only_sums_rows() const { return role < Role::whole || role == Role::total; }
+  [[nodiscard]] bool only_sums_rows() const {
+    return role <= Role::early_total || role == Role::total;
+  }
 };
 
 struct Plan {
   Schedule schedule;
   std::vector<Phase> phases;
-  std::vector<Step> steps;
+  std::vector<Step> steps;                 // One launch each.
+  std::vector<Step> legs;                  // Of a relay: the steps that a split would have.
   std::vector<std::size_t> partial_bytes;  // By phase: the size of one set of its results.
   std::size_t shared_bytes = 0;
 
@@ -50,6 +55,7 @@ struct Plan {
 
   // The one that writes the outputs of each row, and adds the row to the sums across rows.
   [[nodiscard]] const Step& output_step() const {
+    if (!legs.empty()) return legs.back();
     return steps[steps.size() - (sums_rows() ? 2 : 1)];
   }
 

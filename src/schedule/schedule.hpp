@@ -16,6 +16,7 @@ enum class Strategy : std::uint8_t {
   block,    // The warps of one block.
   cluster,  // 2 to 16 blocks of a cluster.
   split,    // No one: blocks take chunks, and partial results meet in a workspace.
+  relay,  // The same in one launch, where each pass follows the last closely enough for the cache.
   columns,  // Up to 32 threads of a block, whose neighbours hold the neighbouring rows.
 };
 
@@ -26,8 +27,8 @@ enum class Access : std::uint8_t {
   scalar,  // One element at a time, at any stride.
 };
 
-inline constexpr std::array<std::string_view, 5> kStrategyNames{"warp", "block", "cluster", "split",
-                                                                "columns"};
+inline constexpr std::array<std::string_view, 6> kStrategyNames{"warp",  "block", "cluster",
+                                                                "split", "relay", "columns"};
 inline constexpr std::array<std::string_view, 3> kAccessNames{"direct", "staged", "scalar"};
 
 inline std::string_view name_of(Strategy strategy) {
@@ -52,6 +53,10 @@ struct Schedule {
   [[nodiscard]] int threads() const { return threads_per_row * rows_per_block; }
   [[nodiscard]] int elements_per_thread() const { return pack * trips; }
   [[nodiscard]] int columns_per_block() const { return threads_per_row * elements_per_thread(); }
+
+  [[nodiscard]] bool takes_chunks() const {
+    return strategy == Strategy::split || strategy == Strategy::relay;
+  }
 
   // Whether neighbouring threads take neighbouring rows, and not neighbouring columns.
   [[nodiscard]] bool lies_across_rows() const {

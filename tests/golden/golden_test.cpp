@@ -67,4 +67,9 @@ TEST_CASE("a split kernel") {
                {.strategy = Strategy::split, .threads_per_row = 256, .pack = 2, .trips = 4});
 }
 
+TEST_CASE("a relay kernel") {
+  check_golden("softmax_relay", planned("softmax", DType::f32, {64, 2097152}),
+               {.strategy = Strategy::relay, .threads_per_row = 256, .pack = 4, .trips = 8});
+}
+
 }  // namespace rowjit::test

@@ -12,6 +12,7 @@
 #include "direct.cuh"
 #include "early_sums.cuh"
 #include "random.cuh"
+#include "relay.cuh"
 #include "row_sums.cuh"
 #include "scalar.cuh"
 #include "split.cuh"

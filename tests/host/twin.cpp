@@ -236,7 +236,7 @@ class Cluster final : public Hardware {
   }
 
   // The fiber is abandoned, and the scheduler throws.
-  [[noreturn]] void fail(const char* what) {
+  [[noreturn]] void fail(const char* what) override {
     fault_ = fmt::format("block {}, thread {}: {}", block, thread, what);
     _longjmp(scheduler_.registers, 1);
   }

@@ -30,6 +30,8 @@ struct Hardware {
   virtual void send_to_block(int rank, void* slot, std::uint64_t value, void* mailbox) = 0;
   virtual void wait_for_mailbox(void* mailbox) = 0;
 
+  [[noreturn]] virtual void fail(const char* what) = 0;
+
   virtual ~Hardware() = default;
 };
 

@@ -89,16 +89,33 @@ void store(T* to, const T& value) {
   write_checked(to, &value, sizeof(T), alignof(T));
 }
 
-inline void load_global(bool wanted, const void* from, Pack& pack) {
+enum class Reuse { maybe, none };
+
+inline void load_global(bool wanted, const void* from, Pack& pack, Reuse /*reuse*/) {
   if (wanted) read_checked(&pack, from, sizeof pack, sizeof pack);
 }
 
-inline void store_global(bool wanted, void* to, const Pack& pack) {
+inline void store_global(bool wanted, void* to, const Pack& pack, Reuse /*reuse*/) {
   if (wanted) write_checked(to, &pack, sizeof pack, sizeof pack);
 }
 
+inline void trap() { twin::hardware->fail("trap"); }
+
 inline void prefetch_line(const void* address) {
   twin::hardware->check_access(address, 1, 1, false);
+}
+
+inline u32 draw_ticket(u32* counter) {
+  const u32 before = load(counter);
+  store(counter, before + 1);
+  return before;
+}
+
+inline void count_as_done(u32* counter) { draw_ticket(counter); }
+
+// Blocks run one after another, so what is not done yet never will be.
+inline void wait_for_count(const u32* counter, u32 least) {
+  if (load(counter) < least) twin::hardware->fail("wait for a block that has not started");
 }
 
 template <int Bytes>

@@ -105,6 +105,16 @@ TEST_CASE("a cutoff is exact in every style", "[sanitize]") {
       {.call = planned(Op::parse("input x\nc = cumsum(x > 0)\noutput y = x - cutoff(c, 1, 9)"),
                        DType::f32, {2, 1500}),
        .is_general = true});
+  // A weight that comes one element after another must be the same in each pass of the search.
+  for (const std::string weight : {"cumsum(x > 0)", "integer(9 * uniform())", "integer(9 * w)"}) {
+    append(trials,
+           in_every_style(
+               {.call = planned(Op::parse("input x\ninput w per column\noutput y = w + cutoff(x, " +
+                                          weight + ", 2000)"),
+                                DType::f32, {2, 1096}),
+                .checked_share = 1},
+               *backend));
+  }
   check_trials(trials, *backend);
 }
 

@@ -147,7 +147,19 @@ TEST_CASE("the schedules of GPUs without clusters") {
       }
     }
   }
-  CHECK(strategies == std::set{Strategy::warp, Strategy::block, Strategy::split});
+  CHECK(strategies == std::set{Strategy::warp, Strategy::block, Strategy::split, Strategy::relay});
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("a relay of more blocks than a GPU holds at once") {
+  const auto backend = make_backend();
+  const Dims shape = backend->is_fast() ? Dims{37, 1000003} : Dims{9, 60003};
+  const Target target = backend->is_fast() ? backend->target() : target_named("sm_75");
+  std::vector<Trial> trials;
+  for (const std::string_view op : {"softmax", "layer_norm", "cumsum"}) {
+    trials.push_back({.call = planned(op, DType::f32, shape), .target = target});
+    CHECK(kernel_of(trials.back(), *backend).plan.schedule.strategy == Strategy::relay);
+  }
   check_trials(trials, *backend);
 }
 
@@ -167,7 +179,7 @@ TEST_CASE("every strategy and access", "[sanitize]") {
     append(trials, styles);
   }
   for (const Trial& trial : trials) strategies.insert(trial.schedule->strategy);
-  CHECK(strategies.size() == (backend->target().max_cluster_blocks > 1 ? 5 : 4));
+  CHECK(strategies.size() == (backend->target().max_cluster_blocks > 1 ? 6 : 5));
   check_trials(trials, *backend);
 }
 

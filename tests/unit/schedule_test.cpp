@@ -113,7 +113,7 @@ TEST_CASE("every bucket of every target has a schedule within the target's limit
       CHECK(schedule.cluster_blocks <= target.max_cluster_blocks);
       CHECK(schedule.dependent_launch == target.dependent_launch);
       CHECK(kernel.plan.shared_bytes <= static_cast<std::size_t>(target.max_shared_bytes));
-      CHECK((schedule.strategy == Strategy::split ||
+      CHECK((schedule.takes_chunks() ||
              schedule.columns_per_block() * schedule.cluster_blocks >= bucket.last_width));
     }
     CHECK(names.size() == buckets.size());
@@ -124,8 +124,9 @@ TEST_CASE("the strategy follows the width, and few long rows are spread out") {
   CHECK(softmax_kernel({1 << 20, 128}).plan.schedule.strategy == Strategy::warp);
   CHECK(softmax_kernel({1 << 20, 4096}).plan.schedule.strategy == Strategy::block);
   CHECK(softmax_kernel({4096, 128256}).plan.schedule.strategy == Strategy::cluster);
-  CHECK(softmax_kernel({4096, 128256}, "sm_80").plan.schedule.strategy == Strategy::split);
-  CHECK(softmax_kernel({64, 2097152}).plan.steps.size() == 3);
+  CHECK(softmax_kernel({4096, 128256}, "sm_80").plan.schedule.strategy == Strategy::relay);
+  CHECK(softmax_kernel({64, 2097152}).plan.legs.size() == 3);
+  CHECK(softmax_kernel({1, 2097152}).plan.steps.size() == 3);
   CHECK(softmax_kernel({1, 32000}).plan.schedule.cluster_blocks >= 8);
 }
 
