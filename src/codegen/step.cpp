@@ -137,7 +137,11 @@ class StepWriter {
 
   void load_tile() {
     transfers_.load_tile(passes_.inputs);
-    if (plan_.takes_rounds(step_)) transfers_.prefetch_next_tile(passes_.inputs);
+    if (plan_.takes_rounds(step_)) {
+      transfers_.prefetch_next_tile(passes_.inputs);
+    } else {
+      transfers_.issue_loads();  // Within a loop, its branch costs more than it gains.
+    }
   }
 
   void work_on_tile() {

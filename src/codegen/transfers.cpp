@@ -66,6 +66,9 @@ void TransferWriter::load_tile(const std::set<std::size_t>& inputs) {
       code_.line("{}.start_load({}{});", view_name(program_, input), place_of(input), end);
   }
   if (is_staged && !declared_.empty()) code_.line("finish_loads();");
+}
+
+void TransferWriter::issue_loads() {
   if (schedule_.access == Access::direct && declared_.size() * schedule_.trips > 1)
     code_.line("issue_loads(tile);");
 }

@@ -22,6 +22,9 @@ class TransferWriter {
   void load_row_inputs();
   void load_tile(const std::set<std::size_t>& inputs);
 
+  // Keeps the tile's loads ahead of the first use of any.
+  void issue_loads();
+
   // While a block that takes tile after tile works on one, the next comes into the L2 cache.
   void prefetch_next_tile(const std::set<std::size_t>& inputs);
 
