@@ -10,12 +10,12 @@ import torch
 
 LARGE_BYTES = 128 << 20
 
-# For about this long for each byte that was given back to the driver, all kernels run a sixth slower.
+# For about this long for each byte given back to the driver, all kernels run a sixth slower.
 SETTLING_SECONDS_PER_BYTE = 1 / 100e9
 
 
 def release_memory() -> None:
-    """Gives back what PyTorch's allocator has to spare, and waits until the GPU is at full speed."""
+    """Gives back what PyTorch's allocator can spare, and waits until the GPU is at full speed."""
     torch.cuda.synchronize()
     reserved = torch.cuda.memory_reserved()
     torch.cuda.empty_cache()
