@@ -1,26 +1,10 @@
 #include "codegen/search.hpp"
 
-#include <algorithm>
-#include <vector>
-
 #include "codegen/names.hpp"
+#include "schedule/phases.hpp"
 
 namespace rowjit {
 namespace {
-
-// Scans, random words and column inputs come one element after another, so none can be left out.
-bool comes_in_order(const Program& program, NodeId id) {
-  std::vector<bool> in_order(id + 1);
-  for (NodeId at = 0; at <= id; ++at) {
-    const Node& node = program[at];
-    in_order[at] =
-        varies_along_row(node.level) &&
-        (node.is_scan() || node.kind == Kind::philox ||
-         (node.kind == Kind::input && !program.is_tiled(node.index())) ||
-         std::ranges::any_of(node.operands(), [&](NodeId from) { return bool{in_order[from]}; }));
-  }
-  return in_order[id];
-}
 
 bool is_one(const Node& node) { return node.kind == Kind::constant && node.payload.integer() == 1; }
 

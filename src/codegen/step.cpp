@@ -140,7 +140,7 @@ class StepWriter {
     if (plan_.takes_rounds(step_)) {
       transfers_.prefetch_next_tile(passes_.inputs);
     } else {
-      transfers_.issue_loads();  // Within a loop, its branch costs more than it gains.
+      transfers_.issue_loads();  // In rounds, its branch would cost more than it gains.
     }
   }
 

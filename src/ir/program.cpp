@@ -62,6 +62,8 @@ Program canonical(Program program) {
   program.uses_row_index = has(Kind::row_index);
   program.draws = has(Kind::philox);
   program.has_cutoff = has(Kind::cutoff);
+  program.is_elementwise = std::ranges::none_of(
+      program.nodes, [](const Node& node) { return node.is_reduction() || node.is_scan(); });
   program.extents.clear();
   for (const Input& input : program.inputs) program.extents.push_back(input.extent);
   for (const Output& output : program.outputs) program.extents.push_back(output.extent);

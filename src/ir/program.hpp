@@ -59,6 +59,7 @@ struct Program {
   bool uses_row_index = false;
   bool draws = false;
   bool has_cutoff = false;
+  bool is_elementwise = false;     // No reduction or scan runs along its rows.
   std::vector<NodeId> early_sums;  // The sums across rows that the rows themselves need.
   std::vector<NodeId> row_sums;    // The others.
   std::vector<bool> is_late;       // By node: whether it follows from one of those.

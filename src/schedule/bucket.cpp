@@ -16,8 +16,9 @@ constexpr std::int64_t kBucketsPerOctave = 4;
 // Below this much data for each SM, the rows are few.
 constexpr std::int64_t kFewBytesPerSm = 32 * kKiB;
 
-// Up to this many rows that do not stay on chip are few. A relay needs more to get into its stride.
-constexpr std::int64_t kFewLongRows = 7;
+// A relay needs more rows than this to get into its stride. An elementwise call is often one row,
+// however large.
+std::int64_t few_long_rows(const Program& program) { return program.is_elementwise ? 0 : 7; }
 
 // A power of two.
 std::int64_t bucket_span(std::int64_t width) {
@@ -133,7 +134,7 @@ CallForm form_of(const Problem& problem) {
 
 std::int64_t most_few_rows(const Signature& signature, std::int64_t width, const Target& target) {
   const Bucket bucket = classify(signature, {.width = width}, target);
-  if (!bucket.has_end()) return kFewLongRows;
+  if (!bucket.has_end()) return few_long_rows(*signature.program);
   return target.sm_count * kFewBytesPerSm / (bucket.last_width * column_bytes(signature));
 }
 
@@ -146,7 +147,7 @@ Bucket classify(const Signature& signature, const CallForm& form, const Target& 
       form.width > widest) {
     bucket.first_width = widest + 1;
     bucket.last_width = Bucket::kNoEnd;
-    bucket.few_rows = form.rows <= kFewLongRows;
+    bucket.few_rows = std::max<std::int64_t>(form.rows, 1) <= few_long_rows(*signature.program);
   } else {
     const std::int64_t span = bucket_span(form.width);
     bucket.last_width = (std::max<std::int64_t>(form.width, 1) + span - 1) & -span;

@@ -26,6 +26,18 @@ std::vector<int> powers_of_two(int first, int last) {
   return values;
 }
 
+// What the searches store of each element.
+int search_bytes(const Signature& signature) {
+  std::size_t bytes = 0;
+  for (const Node& node : signature.program->nodes) {
+    if (node.kind != Kind::cutoff) continue;
+    for (const NodeId operand : node.operands()) {
+      if (comes_in_order(*signature.program, operand)) bytes += value_bytes(signature, operand);
+    }
+  }
+  return static_cast<int>(bytes);
+}
+
 class Enumerator {
  public:
   Enumerator(const Signature& signature, const Bucket& bucket, const Target& target)
@@ -184,7 +196,7 @@ class Enumerator {
     int bytes = kept_values * real_bytes;
     if (schedule.access == Access::direct) bytes = std::max(bytes, column_bytes(signature_));
     if (schedule.access == Access::scalar) bytes = std::max(bytes, register_bytes(signature_));
-    bytes += column_sum_bytes(signature_);
+    bytes += column_sum_bytes(signature_) + search_bytes_;
     bytes += real_bytes * static_cast<int>(std::ranges::count_if(signature_.program->nodes,
                                                                  &Node::runs_backward));
     return bytes * schedule.elements_per_thread() / 4 + 8 * real_bytes;
@@ -194,6 +206,7 @@ class Enumerator {
   const Bucket& bucket_;
   const Target& target_;
   bool has_scan_;
+  int search_bytes_ = search_bytes(signature_);
   std::vector<Schedule> legal_;
 };
 

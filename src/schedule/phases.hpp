@@ -29,6 +29,10 @@ struct Phase {
 // On chip, scans can share an exchange with reductions.
 std::vector<Phase> find_phases(const Program& program, bool rescale, bool is_on_chip = true);
 
+// Scans, random words and column inputs come one element after another, so none can be left out. A
+// search stores what follows from them.
+bool comes_in_order(const Program& program, NodeId id);
+
 // The passes over a row that one kernel makes: those of some phases, and perhaps the one that
 // writes the outputs.
 struct Passes {

@@ -79,6 +79,17 @@ TEST_CASE("no bf16 softmax kernel spills registers") {
   check_clean_compiles(requests);
 }
 
+TEST_CASE("a search that stores its values or its weights spills no registers") {
+  const Target target = target_named("sm_90");
+  std::vector<CompileRequest> requests;
+  for (const std::string search : {"cutoff(x, integer(9 * w), 100)", "cutoff(x + w, 1, 100)"}) {
+    const Op op = Op::parse("input x\ninput w per column\noutput y = x - " + search);
+    const Call call = CallPattern{Call(op), DType::bf16, {}}.at({4096, 32768});
+    requests.push_back(compile_request(generate(check_shapes(call), target), target));
+  }
+  check_clean_compiles(requests);
+}
+
 TEST_CASE("odd widths use wide accesses too") {
   const Target target = target_named("sm_90");
   const Call call = planned("softmax", DType::bf16, {4096, 50257});

@@ -130,6 +130,14 @@ TEST_CASE("the strategy follows the width, and few long rows are spread out") {
   CHECK(softmax_kernel({1, 32000}).plan.schedule.cluster_blocks >= 8);
 }
 
+TEST_CASE("a large elementwise call is not a case of few rows, although it is one row") {
+  const Target target = target_named("sm_90");
+  const Problem problem = check_shapes(planned("normal", DType::f32, {16384, 16384}));
+  CHECK(problem.rows == 1);
+  CHECK_FALSE(classify(problem, target).few_rows);
+  CHECK(most_few_rows(problem.signature, problem.width, target) == 0);
+}
+
 TEST_CASE("an operand off its alignment changes the bucket") {
   alignas(16) std::array<float, 16> memory{};
   Call call = planned("softmax", DType::f32, {1, 8});
