@@ -29,13 +29,7 @@ bool is_exponent_of(std::span<const Node> nodes, NodeId id, NodeId exp) {
 
 // A scan has a value only for a thread that has gone through all its elements before.
 bool takes_scan(std::span<const Node> nodes, NodeId last) {
-  std::vector<bool> takes;
-  for (const Node& node : nodes.first(last + 1)) {
-    const auto operand_does = [&](NodeId operand) -> bool { return takes[operand]; };
-    takes.push_back(node.is_scan() || (varies_along_row(node.level) &&
-                                       std::ranges::any_of(node.operands(), operand_does)));
-  }
-  return takes.back();
+  return takes_elements_of(nodes, last, [](const Node& node) { return node.is_scan(); });
 }
 
 }  // namespace
@@ -124,6 +118,17 @@ std::optional<NodeId> picked_column(std::span<const Node> nodes, NodeId id) {
     return std::nullopt;
   }
   return compared_column(nodes, term.slots[0]);
+}
+
+bool takes_elements_of(std::span<const Node> nodes, NodeId id,
+                       const std::function<bool(const Node&)>& is_source) {
+  std::vector<bool> takes;
+  for (const Node& node : nodes.first(id + 1)) {
+    const auto operand_does = [&](NodeId operand) -> bool { return takes[operand]; };
+    takes.push_back(varies_along_row(node.level) &&
+                    (is_source(node) || std::ranges::any_of(node.operands(), operand_does)));
+  }
+  return takes.back();
 }
 
 bool is_zero(const Node& node) { return node.kind == Kind::constant && node.payload == Number(); }

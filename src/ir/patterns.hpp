@@ -1,6 +1,7 @@
 // Groups of nodes that are scheduled or differentiated as a unit, whoever wrote them.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -34,6 +35,10 @@ std::optional<NodeId> compared_column(std::span<const Node> nodes, NodeId id);
 
 // For sum(where(col == t, v, 0)), to which one element alone adds: t.
 std::optional<NodeId> picked_column(std::span<const Node> nodes, NodeId id);
+
+// Whether the node is a source that varies along the row, or follows from one element by element.
+bool takes_elements_of(std::span<const Node> nodes, NodeId id,
+                       const std::function<bool(const Node&)>& is_source);
 
 bool is_zero(const Node& node);
 

@@ -104,16 +104,10 @@ std::vector<Phase> find_phases(const Program& program, bool rescale, bool is_on_
 }
 
 bool comes_in_order(const Program& program, NodeId id) {
-  std::vector<bool> in_order(id + 1);
-  for (NodeId at = 0; at <= id; ++at) {
-    const Node& node = program[at];
-    in_order[at] =
-        varies_along_row(node.level) &&
-        (node.is_scan() || node.kind == Kind::philox ||
-         (node.kind == Kind::input && !program.is_tiled(node.index())) ||
-         std::ranges::any_of(node.operands(), [&](NodeId from) { return bool{in_order[from]}; }));
-  }
-  return in_order[id];
+  return takes_elements_of(program.nodes, id, [&](const Node& node) {
+    return node.is_scan() || node.kind == Kind::philox ||
+           (node.kind == Kind::input && !program.is_tiled(node.index()));
+  });
 }
 
 Passes trace_passes(const Program& program, std::span<const Phase> phases, bool writes_outputs,
