@@ -74,8 +74,8 @@ ROWJIT_DEVICE Real pivot(Real part_max) {
 
 // Turns exp(x - pivot(part_max)) into exp(x - row_max), for infinite maxima too.
 template <class Real>
-ROWJIT_DEVICE Real rescale_factor(Real part_max, Real row_max) {
-  return part_max == row_max && row_max > 0 ? 1 : exp(part_max - row_max);
+ROWJIT_DEVICE Real rescale_factor(Real part_max, Real row_max, Real rate = 1) {
+  return part_max == row_max && row_max > 0 ? 1 : exp((part_max - row_max) * rate);
 }
 
 // Turns a part's sum of exp(d) * d, beside its sum of exp(d), into that for d + shift.

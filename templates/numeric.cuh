@@ -50,6 +50,8 @@ ROWJIT_DEVICE float rsqrt(float x) { return 1 / sqrt(x); }
 ROWJIT_DEVICE double rsqrt(double x) { return 1 / sqrt(x); }
 ROWJIT_DEVICE float abs(float x) { return ::fabsf(x); }
 ROWJIT_DEVICE double abs(double x) { return ::fabs(x); }
+ROWJIT_DEVICE float multiply_add(float a, float b, float c) { return ::fmaf(a, b, c); }
+ROWJIT_DEVICE double multiply_add(double a, double b, double c) { return ::fma(a, b, c); }
 
 // Integers wrap around. With the operators, the compiler would assume that they never overflow.
 ROWJIT_DEVICE i64 add(i64 a, i64 b) { return i64(u64(a) + u64(b)); }

@@ -117,6 +117,13 @@ struct Tile {
     result = holds(i) ? combined : result;
   }
 
+  // The same for the term a * b of a sum, in one instruction.
+  template <class Reduction, class T>
+  ROWJIT_DEVICE void accumulate(T& result, int i, T a, T b) const {
+    static_assert(kIsSame<Reduction, Sum>);
+    result = holds(i) ? multiply_add(a, b, result) : result;
+  }
+
   // For operands with one value a row.
   template <class T>
   ROWJIT_DEVICE auto load_for_row(const T* from) const {

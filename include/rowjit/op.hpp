@@ -26,6 +26,7 @@ namespace rowjit {
 
 struct CallAccess;
 struct OpDefinition;
+class WorkspaceSource;
 
 #pragma GCC visibility push(default)
 
@@ -116,6 +117,7 @@ class Call {
   Op op_;
   int axis_ = -1;
   std::span<std::byte> workspace_;
+  WorkspaceSource* workspace_source_ = nullptr;
   std::array<std::optional<Tensor>, kMaxOperands> tensors_;
   std::array<std::optional<Scalar>, kMaxSettings> settings_;
 };

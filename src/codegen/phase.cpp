@@ -55,8 +55,7 @@ void PhaseWriter::reduce_within_warp(std::size_t index) {
   code_.paragraph(fmt::format("Phase {}.", index + 1));
   std::vector<std::pair<NodeId, Expression>> terms;
   for (const NodeId id : phase.reductions) {
-    if (!picked_column(program_.nodes, id))
-      terms.emplace_back(id, values_.value(program_[id].slots[0]));
+    if (!picked_column(program_.nodes, id)) terms.emplace_back(id, values_.term_of(id));
   }
   accumulate(terms);
   for (const NodeId id : phase.reductions) {
@@ -107,8 +106,9 @@ void PhaseWriter::merge(std::size_t phase, const std::string& parts, bool is_las
   }
   for (const RescaledSum& match : plan_.phases[phase].rescaled) {
     const std::string max = name(match.max);
-    const std::string shift =
-        fmt::format("part.{} - {}", max, is_last ? max : "pivot(" + max + ")");
+    const Expression difference =
+        spell(Kind::subtract, "-", {{"part." + max}, {is_last ? max : "pivot(" + max + ")"}});
+    const std::string shift = values_.at_rate(match, difference).text;
     reduce(match.sum, "reduce",
            match.weight ? fmt::format("rescale_weighted(part.{}, part.{}, {})", name(match.sum),
                                       name(match.plain_sum), shift)

@@ -5,26 +5,10 @@
 #include <limits>
 
 #include "codegen/names.hpp"
+#include "support/bottom_up.hpp"
 #include "support/dtype.hpp"
 
 namespace rowjit {
-namespace {
-
-// The values that a comparison or a rounding to a whole number depends on, where the last bit can
-// change everything.
-std::vector<bool> find_decisive(const Program& program) {
-  std::vector<bool> is_decisive(program.nodes.size());
-  for (NodeId id = program.size(); id-- > 0;) {
-    const Kind kind = program[id].kind;
-    if (is_decisive[id] || facts_of(kind).typing == Typing::comparison || kind == Kind::floor ||
-        kind == Kind::ceil || kind == Kind::round) {
-      for (const NodeId operand : program[id].operands()) is_decisive[operand] = true;
-    }
-  }
-  return is_decisive;
-}
-
-}  // namespace
 
 ValueWriter::ValueWriter(const Signature& signature, const Bucket& bucket, std::set<NodeId> keep,
                          Code& kernel)
@@ -33,19 +17,30 @@ ValueWriter::ValueWriter(const Signature& signature, const Bucket& bucket, std::
       bucket_(bucket),
       keep_(std::move(keep)),
       kernel_(kernel),
-      uses_(use_counts(program_)),
-      is_decisive_(find_decisive(program_)) {}
+      uses_(use_counts(program_)) {}
 
 Expression ValueWriter::value(NodeId id) {
-  if (const auto found = known_.find(id); found != known_.end()) return found->second;
-  if (const auto found = known_in_pass_.find(id); found != known_in_pass_.end()) {
-    return found->second;
-  }
-  Expression expression = compute(id);
-  if (keep_.contains(id)) return keep(id, expression);
-  const bool is_shared = uses_[id] > 1 || !varies_along_row(program_[id].level);
-  if (expression.depth > (is_shared ? 0 : kDeepestExpression)) return name(id, expression);
-  return expression;
+  const auto known = [&](NodeId each) {
+    return found_in(known_.contains(each) ? known_ : known_in_pass_, each);
+  };
+  const auto write = [&](NodeId each, const Operands& operands) {
+    const Expression expression = compute(each, operands);
+    if (keep_.contains(each)) return keep(each, expression);
+    const bool is_shared = uses_[each] > 1 || !varies_along_row(program_[each].level);
+    return expression.depth > (is_shared ? 0 : kDeepestExpression) ? name(each, expression)
+                                                                   : expression;
+  };
+  return bottom_up<Expression>(
+      id, known, [&](NodeId each) { return sources_of(each); }, write);
+}
+
+// The operands that a node's own expression is made of.
+std::vector<NodeId> ValueWriter::sources_of(NodeId id) const {
+  const Node& node = program_[id];
+  if (node.is_reduction() || node.is_row_sum() || node.runs_backward()) return {};
+  if (node.kind == Kind::look_up || compared_column(program_.nodes, id)) return {node.slots[1]};
+  if (node.kind == Kind::philox && draws_in_blocks(node)) return {node.slots[0], node.slots[1]};
+  return node.operand_list();
 }
 
 Expression ValueWriter::evaluated(NodeId id) {
@@ -54,12 +49,21 @@ Expression ValueWriter::evaluated(NodeId id) {
                                                                   : name(id, expression);
 }
 
+Expression ValueWriter::term_of(NodeId reduction) {
+  const NodeId term = program_[reduction].slots[0];
+  if (!can_fuse_product(program_.nodes, reduction) || uses_[term] > 1 ||
+      !varies_along_row(program_[term].level))
+    return value(term);
+  const Expression first = value(program_[term].slots[0]);
+  return {first.text + ", " + value(program_[term].slots[1]).text};
+}
+
 Expression ValueWriter::provisional_term(const RescaledSum& match, const std::string& pivot) {
   Expression difference =
-      spell(Kind::subtract, "-", {value(program_[match.max].slots[0]), {pivot}});
+      at_rate(match, spell(Kind::subtract, "-", {value(program_[match.max].slots[0]), {pivot}}));
   if (!provisional_.contains(match.exp)) {
     const Expression exp = spell(Kind::exp, facts_of(Kind::exp).cuda, {difference});
-    provisional_[match.exp] = keep_.contains(match.exp) ? keep(match.exp, exp) : exp;
+    provisional_[match.exp] = keeps_exp(match) ? keep(match.exp, exp) : exp;
   }
   if (!match.weight) return provisional_[match.exp];
   if (const Node& weight = program_[*match.weight]; weight.kind == Kind::maximum)
@@ -67,11 +71,20 @@ Expression ValueWriter::provisional_term(const RescaledSum& match, const std::st
   return spell(Kind::multiply, "*", {provisional_[match.exp], difference});
 }
 
+Expression ValueWriter::at_rate(const RescaledSum& match, const Expression& difference) {
+  return match.rate ? spell(Kind::multiply, "*", {difference, value(*match.rate)}) : difference;
+}
+
+bool ValueWriter::keeps_exp(const RescaledSum& match) const {
+  return keep_.contains(match.exp) && can_rescale_exp(program_, match);
+}
+
 void ValueWriter::rescale_kept_exp(const RescaledSum& match, const std::string& warp_max) {
-  if (match.weight || !keep_.contains(match.exp)) return;
+  if (match.weight || !keeps_exp(match)) return;
   const std::string factor = value_name(match.exp) + "_factor";
-  kernel_.line("const Real {} = rescale_factor({}, {});", factor, warp_max,
-               result_name(program_, match.max));
+  const std::string rate = match.rate ? ", " + value(*match.rate).text : "";
+  kernel_.line("const Real {} = rescale_factor({}, {}{});", factor, warp_max,
+               result_name(program_, match.max), rate);
   known_[match.exp] = spell(Kind::multiply, "*", {known_[match.exp], {factor}});
 }
 
@@ -103,17 +116,17 @@ void ValueWriter::end_pass(const std::string& open, const std::string& close) {
   provisional_.clear();
 }
 
-Expression ValueWriter::compute(NodeId id) {
+Expression ValueWriter::compute(NodeId id, const Operands& operands) {
   const Node& node = program_[id];
   if (node.is_reduction() || node.is_row_sum()) return {result_name(program_, id)};
-  if (node.is_scan()) return scan(id);
+  if (node.is_scan()) return scan(id, operands);
   switch (node.kind) {
     case Kind::input:
       return input(node);
     case Kind::look_up:
-      return look_up(node);
+      return look_up(node, operands[0]);
     case Kind::philox:
-      return random_word(id);
+      return random_word(id, operands);
     case Kind::element_index:
       return {element_index("i"), facts_of(Kind::add).precedence, 1};
     case Kind::row_index:
@@ -131,20 +144,17 @@ Expression ValueWriter::compute(NodeId id) {
     case Kind::height:
       return {"layout.axes.height"};
     case Kind::convert:
-      return spell(node.kind, fmt::format("static_cast<{}>", cuda_type(node.type)),
-                   {value(node.slots[0])});
+      return spell(node.kind, fmt::format("static_cast<{}>", cuda_type(node.type)), operands);
     default:
       break;
   }
-  if (node.kind == Kind::divide && !is_decisive_[id] && varies_along_row(node.level) &&
+  if (node.kind == Kind::divide && !program_.is_decisive[id] && varies_along_row(node.level) &&
       !varies_along_row(program_[node.slots[1]].level)) {
-    return divide_by_row_value(node);
+    return divide_by_row_value(node.slots[1], operands);
   }
   const KindFacts& facts = facts_of(node.kind);
   if (const auto column = compared_column(program_.nodes, id))
     return spell(node.kind, facts.cuda, {{"tile.step_to(i)"}, step_to(*column)});
-  std::vector<Expression> operands;
-  for (const NodeId operand : node.operands()) operands.push_back(value(operand));
   if (node.type == Type::integer && !facts.wrapping.empty())
     return spell_call(facts.wrapping, operands);
   return spell(node.kind, facts.cuda, operands);
@@ -163,11 +173,11 @@ Expression ValueWriter::widened(const Node& input, const Expression& loaded) con
   return spell(Kind::convert, "static_cast<Real>", {loaded});
 }
 
-Expression ValueWriter::look_up(const Node& node) {
+Expression ValueWriter::look_up(const Node& node, const Expression& column) const {
   const Node& from = program_[node.slots[0]];
   return widened(from, spell_call(facts_of(node.kind).cuda, {{pointer_name(program_, from.index())},
                                                              {column_stride(bucket_, from.index())},
-                                                             value(node.slots[1]),
+                                                             column,
                                                              {"width"}}));
 }
 
@@ -177,14 +187,18 @@ std::string ValueWriter::element_index(std::string_view element) const {
       element, bucket_.layout > Layout::contiguous ? " * layout.axes.element_index.column" : "");
 }
 
-Expression ValueWriter::random_word(NodeId id) {
+// Neighbouring columns then share a block of words.
+bool ValueWriter::draws_in_blocks(const Node& draw) const {
+  return draw.level == Level::element && bucket_.layout <= Layout::contiguous;
+}
+
+Expression ValueWriter::random_word(NodeId id, const Operands& operands) {
   const Node& node = program_[id];
-  const Expression seed = value(node.slots[0]);
-  const Expression offset = value(node.slots[1]);
-  if (node.level != Level::element || bucket_.layout > Layout::contiguous) {
-    return spell_call(
-        facts_of(node.kind).cuda,
-        {seed, offset, value(node.slots[2]), {std::to_string(node.payload.integer())}});
+  const Expression& seed = operands[0];
+  const Expression& offset = operands[1];
+  if (!draws_in_blocks(node)) {
+    return spell_call(facts_of(node.kind).cuda,
+                      {seed, offset, operands[2], {std::to_string(node.payload.integer())}});
   }
   const std::string words = value_name(id) + "_words";
   if (draws_.insert(id).second) {
@@ -203,12 +217,12 @@ Expression ValueWriter::step_to(NodeId column) {
 }
 
 // A thread's elements are neighbours, so it goes on from what came before its first.
-Expression ValueWriter::scan(NodeId id) {
+Expression ValueWriter::scan(NodeId id, const Operands& operands) {
   const Node& node = program_[id];
   if (node.runs_backward())
     return spell_call("Sum::combine",
                       {{own_results_name(program_, id) + "[i]"}, {before_name(program_, id)}});
-  const Expression term = value(node.slots[0]);
+  const Expression& term = operands[0];
   const std::string running = fmt::format("{}_running{}", value_name(id), ++scans_);
   kernel_.line("{} {} = {};", cuda_type(node.type), running, before_name(program_, id));
   pass_.line("{0} = {1}::combine({0}, {2});", running, facts_of(node.kind).cuda, term.text);
@@ -233,18 +247,17 @@ Expression ValueWriter::constant(const Node& node) const {
 }
 
 // A division costs ten times a multiplication, so it is done once for the row.
-Expression ValueWriter::divide_by_row_value(const Node& node) {
-  const NodeId divisor = node.slots[1];
-  const Expression dividend = value(node.slots[0]);
+Expression ValueWriter::divide_by_row_value(NodeId divisor, const Operands& operands) {
+  const Expression& dividend = operands[0];
   const bool is_new = divisors_.insert(divisor).second;
   // Such a sum lies between 1 and the width, so that its reciprocal needs no care.
   if (const auto match = as_rescaled_sum(program_.nodes, divisor); match && !match->weight) {
     const std::string inverse = result_name(program_, divisor) + "_inverse";
-    if (is_new) kernel_.line("const Real {} = reciprocal({});", inverse, value(divisor).text);
+    if (is_new) kernel_.line("const Real {} = reciprocal({});", inverse, operands[1].text);
     return spell(Kind::multiply, "*", {dividend, {inverse}});
   }
   const std::string prepared = value_name(divisor) + "_divisor";
-  if (is_new) kernel_.line("const Divisor<Real> {}({});", prepared, value(divisor).text);
+  if (is_new) kernel_.line("const Divisor<Real> {}({});", prepared, operands[1].text);
   return spell(Kind::divide, "/", {dividend, {prepared}});
 }
 

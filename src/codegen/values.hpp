@@ -27,8 +27,14 @@ class ValueWriter {
   // The same, evaluated by now, so that its inputs may be overwritten.
   Expression evaluated(NodeId id);
 
+  // What a reduction adds for element i: a value, or two factors as two arguments.
+  Expression term_of(NodeId reduction);
+
   // The term of a rescaled sum, where `pivot` stands in for the maximum.
   Expression provisional_term(const RescaledSum& match, const std::string& pivot);
+
+  // The exponent for a difference from the maximum.
+  Expression at_rate(const RescaledSum& match, const Expression& difference);
 
   // Once the row's maximum is known: corrects the kept exp() of a warp whose own was `warp_max`.
   void rescale_kept_exp(const RescaledSum& match, const std::string& warp_max);
@@ -45,18 +51,23 @@ class ValueWriter {
   void define_function(const std::string& name, NodeId id);
 
  private:
+  using Operands = std::vector<Expression>;
+
+  [[nodiscard]] std::vector<NodeId> sources_of(NodeId id) const;
+  [[nodiscard]] bool keeps_exp(const RescaledSum& match) const;
+  [[nodiscard]] bool draws_in_blocks(const Node& draw) const;
   Expression value_without_keeping(NodeId id);
   void end_pass(const std::string& open, const std::string& close);
-  Expression compute(NodeId id);
+  Expression compute(NodeId id, const Operands& operands);
   [[nodiscard]] Expression input(const Node& node) const;
   [[nodiscard]] Expression widened(const Node& input, const Expression& loaded) const;
-  Expression look_up(const Node& node);
+  [[nodiscard]] Expression look_up(const Node& node, const Expression& column) const;
   [[nodiscard]] std::string element_index(std::string_view element) const;
-  Expression random_word(NodeId id);
+  Expression random_word(NodeId id, const Operands& operands);
   Expression step_to(NodeId column);
-  Expression scan(NodeId id);
+  Expression scan(NodeId id, const Operands& operands);
   [[nodiscard]] Expression constant(const Node& node) const;
-  Expression divide_by_row_value(const Node& node);
+  Expression divide_by_row_value(NodeId divisor, const Operands& operands);
   Expression name(NodeId id, const Expression& expression);
   Expression keep(NodeId id, const Expression& expression);
 
@@ -67,7 +78,6 @@ class ValueWriter {
   Code& kernel_;
   Code pass_;
   std::vector<int> uses_;
-  std::vector<bool> is_decisive_;
   int scans_ = 0;
   std::map<NodeId, Expression> known_;          // For the rest of the kernel.
   std::map<NodeId, Expression> known_in_pass_;  // Until the pass is closed.

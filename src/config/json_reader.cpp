@@ -15,7 +15,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::size_t kLargestFile = std::size_t{64} << 20;
-constexpr int kDeepestNesting = 64;
+constexpr std::size_t kDeepestValue = 64;
 
 std::string member_path(const std::string& path, const std::string& key) {
   return path + (path.empty() ? "" : ".") + (is_identifier(key) ? key : quote(key));
@@ -38,6 +38,61 @@ std::string path_of(const std::vector<OpenValue>& open) {
   return path;
 }
 
+// Refuses bad syntax, deep nesting and repeated keys. The parser's own callback could, but with one
+// it takes quadratic time on a long list of objects.
+class Inspector final : public nlohmann::json_sax<Json> {
+ public:
+  explicit Inspector(const std::string& file) : file_(file) {}
+
+  bool null() override { return finish_item(); }
+  bool boolean(bool /*value*/) override { return finish_item(); }
+  bool number_integer(number_integer_t /*value*/) override { return finish_item(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return finish_item(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override {
+    return finish_item();
+  }
+  bool string(string_t& /*value*/) override { return finish_item(); }
+  bool binary(binary_t& /*value*/) override { return finish_item(); }
+  bool start_object(std::size_t /*size*/) override { return open(true); }
+  bool start_array(std::size_t /*size*/) override { return open(false); }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
+
+  bool key(string_t& name) override {
+    open_.back().last_key = name;
+    if (open_.back().keys.insert(name).second) return true;
+    fail_input("{}, at {}: the key {} appears twice in one object; remove one", quote(file_),
+               path_of(open_), quote(name));
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    const std::string_view message = error.what();
+    fail_input("{} is not valid JSON: {}", quote(file_), message.substr(message.find("] ") + 2));
+  }
+
+ private:
+  bool open(bool is_object) {
+    if (open_.size() == kDeepestValue)
+      fail_input("{}: values are nested more than {} deep", quote(file_), kDeepestValue);
+    open_.push_back({is_object});
+    return true;
+  }
+
+  bool close() {
+    open_.pop_back();
+    return finish_item();
+  }
+
+  bool finish_item() {
+    if (!open_.empty()) ++open_.back().items;
+    return true;
+  }
+
+  const std::string& file_;
+  std::vector<OpenValue> open_;
+};
+
 }  // namespace
 
 Json read_json(const std::filesystem::path& path) {
@@ -45,32 +100,10 @@ Json read_json(const std::filesystem::path& path) {
 }
 
 Json parse_json(std::string_view text, const std::string& file) {
-  using Event = Json::parse_event_t;
-  std::vector<OpenValue> open;
-  const auto inspect = [&](int depth, Event event, const Json& value) {
-    if (depth > kDeepestNesting) {
-      fail_input("{}: values are nested more than {} deep", quote(file), kDeepestNesting);
-    }
-    if (event == Event::object_start || event == Event::array_start) {
-      open.push_back({event == Event::object_start});
-    } else if (event == Event::key) {
-      open.back().last_key = value.get<std::string>();
-      if (!open.back().keys.insert(open.back().last_key).second) {
-        fail_input("{}, at {}: the key {} appears twice in one object; remove one", quote(file),
-                   path_of(open), quote(open.back().last_key));
-      }
-    } else {
-      if (event != Event::value) open.pop_back();
-      if (!open.empty()) ++open.back().items;
-    }
-    return true;
-  };
-  try {
-    return Json::parse(text, inspect, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    fail_input("{} is not valid JSON: {}", quote(file), message.substr(message.find("] ") + 2));
-  }
+  Inspector inspector(file);
+  Json::sax_parse(text, &inspector, Json::input_format_t::json, /*strict=*/true,
+                  /*ignore_comments=*/true);
+  return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
 void JsonValue::allow_keys(const std::vector<std::string>& keys) const {

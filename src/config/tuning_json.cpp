@@ -192,15 +192,20 @@ TuningRecords merge_tuning(const std::filesystem::path& path, const TuningRecord
       !std::filesystem::exists(path, ignored) || std::filesystem::is_empty(path, ignored);
   const nlohmann::json document = is_new ? nlohmann::json() : read_json(path);
   TuningRecords all = is_new ? TuningRecords{} : records_of(document, path.string());
+  std::map<Bucket, TuningRecords> by_bucket;
+  for (TuningRecord& record : std::exchange(all, {}))
+    by_bucket[record.bucket].push_back(std::move(record));
   for (const TuningRecord& record : removed) {
-    std::erase_if(all, [&](const TuningRecord& old) {
+    std::erase_if(by_bucket[record.bucket], [&](const TuningRecord& old) {
       return old.has_key_of(record) && old.schedule == record.schedule;
     });
   }
   for (const TuningRecord& record : records) {
-    std::erase_if(all, [&](const TuningRecord& old) { return old.has_key_of(record); });
-    all.push_back(record);
+    TuningRecords& same = by_bucket[record.bucket];
+    std::erase_if(same, [&](const TuningRecord& old) { return old.has_key_of(record); });
+    same.push_back(record);
   }
+  for (auto& [bucket, same] : by_bucket) std::ranges::move(same, std::back_inserter(all));
   // With nothing to add, the file stays as it is, and this only tries whether it could be written.
   PendingFile merged(
       path, {tuning_text(all, document.contains("$schema") ? document["$schema"].dump() : "")});

@@ -93,12 +93,14 @@ TuneRequest read_tune_request(const JsonValue& value) {
 }
 
 void read_entry(const JsonValue& entry, const std::filesystem::path& directory,
-                std::vector<WorkloadItem>& items) {
+                std::map<std::string, Op>& ops, std::vector<WorkloadItem>& items) {
   entry.allow_keys({"op", "backward", "dtypes", "shapes", "sweep", "axis", "set", "with",
                     "operand_dtypes", "layout", "tune"});
   const JsonValue op = entry.at("op");
   const std::string op_name = op.string();
-  CallPattern pattern{Call(op.blame([&] { return op_named(op_name, directory); }))};
+  if (!ops.contains(op_name))
+    ops.emplace(op_name, op.blame([&] { return op_named(op_name, directory); }));
+  CallPattern pattern{Call(ops.at(op_name))};
   if (const std::optional<JsonValue> backward = entry.find("backward");
       backward && backward->boolean())
     pattern.call = Call(backward->blame([&] { return pattern.call.op().backward(); }));
@@ -152,8 +154,9 @@ Workload read_tunable_workload(const std::filesystem::path& path) {
   const JsonValue root(document, path.string());
   root.check_document("workloads", kWorkloadVersion, {"version", "workloads", "tune"});
   Workload workload;
+  std::map<std::string, Op> ops;
   for (const JsonValue& entry : root.at("workloads").some_items())
-    read_entry(entry, path.parent_path(), workload.items);
+    read_entry(entry, path.parent_path(), ops, workload.items);
   if (const std::optional<JsonValue> tune = root.find("tune")) {
     tune->allow_keys({"seconds"});
     workload.seconds = tune->at("seconds").real();

@@ -24,8 +24,15 @@ std::string cuda_name(int version) {
   return fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10);
 }
 
+// The driver says that it is not initialised, also to cuInit, only in such a child.
+constexpr std::string_view kForkMend =
+    "this process was forked after the driver had started; fork before the first use of the GPU, "
+    "or spawn a new process";
+
 std::string mend_for(CUresult result) {
   switch (result) {
+    case CUDA_ERROR_NOT_INITIALIZED:
+      return fmt::format("; {}", kForkMend);
     case CUDA_ERROR_OUT_OF_MEMORY:
       return "; free some GPU memory, or use smaller tensors";
     case CUDA_ERROR_ILLEGAL_ADDRESS:
@@ -61,10 +68,10 @@ DriverApi load_driver() {
 #undef ROWJIT_RESOLVE
   library->resolve(api.elapsed_milliseconds, "cuEventElapsedTime");
   if (const CUresult result = api.cuInit(0); result != CUDA_SUCCESS) {
-    fail_environment(
-        "the NVIDIA driver has no usable GPU: {}; check nvidia-smi and "
-        "CUDA_VISIBLE_DEVICES",
-        describe(api, result));
+    fail_environment("the NVIDIA driver has no usable GPU: {}; {}", describe(api, result),
+                     result == CUDA_ERROR_NOT_INITIALIZED
+                         ? kForkMend
+                         : "check nvidia-smi and CUDA_VISIBLE_DEVICES");
   }
   return api;
 }

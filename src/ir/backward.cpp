@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/differentiate.hpp"
+#include "support/bottom_up.hpp"
 
 namespace rowjit {
 namespace {
@@ -11,8 +12,14 @@ namespace {
 bool can_stand_in(const Program& forward, const Output& output) {
   const Node& node = forward[output.node];
   if (node.kind == Kind::input) return node.level == Level::element;
-  return node.type == Type::real && !node.operands().empty() && node.kind != Kind::max &&
-         node.kind != Kind::min && node.kind != Kind::cutoff;
+  return node.type == Type::real && !node.operands().empty() && !facts_of(node.kind).picks_element;
+}
+
+// The node whose value a saved output holds. A saved row of elements is rounded, so it never
+// stands in for what a surrogate was put around.
+NodeId node_held_by(const Program& forward, const Output& output) {
+  const Node& node = forward[output.node];
+  return node.kind == Kind::surrogate && !has_columns(output.extent) ? node.slots[0] : output.node;
 }
 
 Program with_saved(Program forward, const GradientRequest& request,
@@ -33,7 +40,8 @@ Program with_saved(Program forward, const GradientRequest& request,
   std::map<NodeId, NodeId> values;
   for (const Output& output : forward.outputs) {
     if (saved.contains(output.name))
-      values[output.node] = graph.input({output.name, output.dtype, output.extent});
+      values[node_held_by(forward, output)] =
+          graph.input({output.name, output.dtype, output.extent});
   }
   std::vector<Upstream> upstream;
   for (const Output& output : forward.outputs) {
@@ -42,14 +50,19 @@ Program with_saved(Program forward, const GradientRequest& request,
         {output.node, graph.input({gradient_name(output.name), output.dtype, output.extent})});
   }
 
-  const std::function<NodeId(NodeId)> value_of = [&](NodeId id) {
-    if (const auto known = values.find(id); known != values.end()) return known->second;
+  const auto copy = [&](NodeId id, const std::vector<NodeId>& operands) {
     const Node& node = forward[id];
     if (node.kind == Kind::input) return inputs[node.index()];
     if (node.kind == Kind::param) return params[node.index()];
-    std::vector<NodeId> operands;
-    for (const NodeId operand : node.operands()) operands.push_back(value_of(operand));
-    return values[id] = graph.copy(node, operands);
+    return values[id] = node.kind == Kind::surrogate ? operands[0] : graph.copy(node, operands);
+  };
+  const auto sources_of = [&](NodeId id) {
+    const Node& node = forward[id];
+    return node.kind == Kind::surrogate ? std::vector{node.slots[0]} : node.operand_list();
+  };
+  const auto value_of = [&](NodeId id) {
+    return bottom_up<NodeId>(
+        id, [&](NodeId each) { return found_in(values, each); }, sources_of, copy);
   };
 
   std::vector<Wanted> wanted;
@@ -84,6 +97,16 @@ std::pair<int, int> needs_of(const Program& program, const Program& forward,
   return needs;
 }
 
+// A saved value has been rounded, and might decide otherwise than in the forward call. What a
+// built-in op decides is only how to reach the same result.
+bool decides_by(const Program& program, const std::string& input) {
+  for (NodeId id = 0; id < program.size(); ++id) {
+    if (program[id].kind == Kind::input && program.inputs[program[id].index()].name == input)
+      return program.is_decisive[id];
+  }
+  return false;
+}
+
 }  // namespace
 
 Program backward_program(const Program& forward, const GradientRequest& request) {
@@ -99,12 +122,14 @@ Program backward_program(const Program& forward, const GradientRequest& request)
     Program other = with_saved(forward, request, saved);
     const auto with = needs_of(best, forward, request);
     const auto without = needs_of(other, forward, request);
-    if (without < with || (without == with && request.rounded.contains(output.name))) {
+    if (without < with || (without == with && request.rounded.contains(output.name)) ||
+        (without.first == with.first && !forward.is_builtin && decides_by(best, output.name))) {
       best = std::move(other);
     } else {
       saved.insert(output.name);
     }
   }
+  best.is_builtin = forward.is_builtin;
   return best;
 }
 

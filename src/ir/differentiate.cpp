@@ -23,6 +23,7 @@ class Differentiator {
         linear_(graph),
         is_active_(forward.size()),
         terms_(forward.size()),
+        from_rows_(forward.size()),
         once_(forward.size()) {}
 
   std::vector<NodeId> run(const std::vector<Upstream>& upstream,
@@ -53,10 +54,29 @@ class Differentiator {
 
   void go_back() {
     for (auto id = static_cast<NodeId>(nodes_.size()); id-- > 0;) {
-      if (!is_active_[id] || terms_[id].empty() || pass_on_as_unit(id)) continue;
-      for (std::size_t i = 0; i < nodes_[id].operands().size(); ++i) {
-        if (flows_to(id, i)) pass_on(id, i);
+      if (!is_active_[id]) continue;
+      const Node& node = nodes_[id];
+      if (!terms_[id].empty() && !pass_on_as_unit(id))
+        pass_on(id, node.is_total && !node.is_row_sum());
+      if (from_rows_[id].empty()) continue;
+      if (node.is_row_sum()) {
+        fail_input(
+            "the rows use a sum_rows of an input whose gradient is wanted, which would take a "
+            "second pass over them");
       }
+      terms_[id] = std::exchange(from_rows_[id], {});
+      pass_on(id, false);
+    }
+  }
+
+  // `is_of_all_rows` says that the node's gradient counts once, and not for each row.
+  void pass_on(NodeId id, bool is_of_all_rows) {
+    for (std::size_t i = 0; i < nodes_[id].operands().size(); ++i) {
+      if (!flows_to(id, i)) continue;
+      const NodeId operand = nodes_[id].slots[i];
+      std::vector<Terms>& other_kind = is_of_all_rows ? once_ : from_rows_;
+      add_terms((nodes_[operand].is_total == is_of_all_rows ? terms_ : other_kind)[operand],
+                terms_for_operand(id, i));
     }
   }
 
@@ -82,15 +102,9 @@ class Differentiator {
                        : linear_.mapped(terms_[id], mixes_columns, map);
   }
 
-  void pass_on(NodeId id, std::size_t index) {
+  Terms terms_for_operand(NodeId id, std::size_t index) {
     const Node& node = nodes_[id];
     const NodeId operand = node.slots[index];
-    const bool is_of_all_rows = node.is_total && !node.is_row_sum();
-    if (nodes_[operand].is_total && !is_of_all_rows) {
-      fail_input(
-          "the rows use a sum_rows of an input whose gradient is wanted, which would take a second "
-          "pass over them");
-    }
     const std::string_view formula = facts_of(node.kind).gradients[index];
     Terms terms;
     if (formula == "g" || formula == "-g") {
@@ -104,7 +118,7 @@ class Differentiator {
         !varies_along_row(nodes_[operand].level)) {
       terms = {{linear_.sum_along_row(linear_.total(terms)), 1}};
     }
-    add_terms((is_of_all_rows && !nodes_[operand].is_total ? once_ : terms_)[operand], terms);
+    return terms;
   }
 
   // Node by node, these would send rounding errors through the maximum, and need its input.
@@ -145,7 +159,8 @@ class Differentiator {
   LinearWriter linear_;
   std::vector<bool> is_active_;  // Whether a change of a wanted input can move it.
   std::vector<Terms> terms_;
-  std::vector<Terms> once_;  // From the totals, and so not to be counted for each row.
+  std::vector<Terms> from_rows_;  // What each row gives to a total, whose `terms_` count once.
+  std::vector<Terms> once_;       // From the totals, and so not to be counted for each row.
 };
 
 }  // namespace

@@ -166,8 +166,12 @@ double ErrorBounds::element_error(NodeId id, std::int64_t column) const {
   if (node.kind == Kind::philox)
     return error(node.slots[0], 0) + error(node.slots[1], 0) > 0 ? kUnbounded : 0;
   if (node.kind == Kind::where) {
-    if (error(node.slots[0], column) > 0) return kUnbounded;
-    return error(node.slots[value(node.slots[0], column) != 0 ? 1 : 2], column);
+    const auto [condition, if_true, if_false] = node.slots;
+    if (error(condition, column) == 0)
+      return error(value(condition, column) != 0 ? if_true : if_false, column);
+    return value(if_true, column) == value(if_false, column)
+               ? std::max(error(if_true, column), error(if_false, column))
+               : kUnbounded;
   }
   if (node.kind == Kind::to_below &&
       error(node.slots[1], column) + error(node.slots[2], column) == 0)

@@ -131,13 +131,10 @@ NodeId Graph::philox(NodeId seed, NodeId offset, NodeId position,
   const bool is_first = place.type == Type::integer && is_zero(place);
   if (place.kind != Kind::element_index && place.kind != Kind::row_index && !is_first)
     fail_input("the position of a draw must be element_index, row_index or 0");
-  std::int64_t unused = 0;
-  for (const Node& node : program_.nodes) {
-    if (node.kind == Kind::philox) unused = std::max(unused, node.payload.integer() + 1);
-  }
-  if (lane.value_or(unused) >> 32 != 0) fail_input("the lane of a draw must be from 0 to 2^32 - 1");
-  Node node =
-      leaf(Kind::philox, Type::integer, Level::uniform, Number::of_integer(lane.value_or(unused)));
+  const std::int64_t own_lane = lane.value_or(unused_lane_);
+  if (own_lane >> 32 != 0) fail_input("the lane of a draw must be from 0 to 2^32 - 1");
+  unused_lane_ = std::max(unused_lane_, own_lane + 1);
+  Node node = leaf(Kind::philox, Type::integer, Level::uniform, Number::of_integer(own_lane));
   node.slots = {seed, offset, position};
   return insert_with_operands(node);
 }
@@ -196,14 +193,19 @@ Program Graph::finish(std::string_view name) const {
   return program;
 }
 
+std::size_t Graph::HashNode::operator()(const Node& node) const {
+  auto hash =
+      static_cast<std::size_t>(node.payload.integer()) ^ static_cast<std::size_t>(node.kind);
+  for (const NodeId operand : node.slots) hash = hash * kMaxNodes * 2 + hash + operand;
+  return hash;
+}
+
 NodeId Graph::insert(const Node& node) {
-  std::vector<Node>& nodes = program_.nodes;
-  const auto id = static_cast<NodeId>(std::ranges::find(nodes, node) - nodes.begin());
-  if (id == program_.size()) {
-    if (nodes.size() == kMaxNodes) fail_input("a program may have at most {} nodes", kMaxNodes);
-    nodes.push_back(node);
-  }
-  return id;
+  if (const auto found = ids_.find(node); found != ids_.end()) return found->second;
+  if (program_.nodes.size() == kMaxNodes)
+    fail_input("a program may have at most {} nodes", kMaxNodes);
+  program_.nodes.push_back(node);
+  return ids_[node] = program_.size() - 1;
 }
 
 // Sets what follows from the operands.

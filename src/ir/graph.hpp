@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string_view>
+#include <unordered_map>
 
 #include "ir/program.hpp"
 
@@ -60,7 +61,13 @@ class Graph {
   NodeId apply_with_own_types(Kind kind, std::span<const NodeId> operands);
   void check_room_for_operand(std::string_view name) const;
 
+  struct HashNode {
+    std::size_t operator()(const Node& node) const;
+  };
+
   Program program_;
+  std::unordered_map<Node, NodeId, HashNode> ids_;
+  std::int64_t unused_lane_ = 0;
 };
 
 }  // namespace rowjit

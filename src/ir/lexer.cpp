@@ -12,7 +12,6 @@ constexpr std::string_view kLineEnds = "\r\n";
 constexpr std::string_view kNoBreakSpace = "\xc2\xa0";  // It comes with text copied from the web.
 constexpr std::size_t kShownBytes = 100;                // On each side of a caret.
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_word_part(char c) { return is_identifier(std::string{'_', c}); }
 bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xc0) == 0x80; }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "ir/patterns.hpp"
+#include "support/bottom_up.hpp"
 
 namespace rowjit {
 namespace {
@@ -22,6 +23,23 @@ NodeId kept_on_side(Graph& graph, NodeId condition, std::size_t side, NodeId val
   return graph.apply(Kind::where, operands);
 }
 
+bool has_row_condition(const Graph& graph, const Node& node) {
+  return kept_side(graph, node) && !varies_along_row(graph[node.slots[0]].level);
+}
+
+// The operands that a sum along the row can be taken of in place of the node.
+std::vector<std::size_t> linear_operands(const Graph& graph, const Node& node) {
+  const auto is_factor = [&](std::size_t i) {
+    return !varies_along_row(graph[node.slots[i]].level);
+  };
+  if (node.kind == Kind::add || node.kind == Kind::subtract) return {0, 1};
+  if ((node.kind == Kind::multiply || node.kind == Kind::divide) && is_factor(1)) return {0};
+  if (node.kind == Kind::multiply && is_factor(0)) return {1};
+  if (node.kind == Kind::where && is_factor(0)) return {1, 2};
+  if (node.kind == Kind::negate) return {0};
+  return {};
+}
+
 }  // namespace
 
 void add_terms(Terms& to, const Terms& terms, double factor) {
@@ -30,25 +48,33 @@ void add_terms(Terms& to, const Terms& terms, double factor) {
   }
 }
 
-Terms LinearWriter::grouped(const Terms& terms) {
-  Terms parts;
-  std::map<std::pair<NodeId, std::size_t>, Terms> by_condition;
+LinearWriter::Groups LinearWriter::groups_of(const Terms& terms) const {
+  Groups groups;
   for (const auto& [value, coefficient] : terms) {
-    const Node node = graph_[value];
+    const Node& node = graph_[value];
     if (const auto side = kept_side(graph_, node)) {
-      by_condition[{node.slots[0], *side}][node.slots[*side]] = coefficient;
+      groups.by_condition[{node.slots[0], *side}][node.slots[*side]] = coefficient;
     } else {
-      parts[value] = coefficient;
+      groups.others[value] = coefficient;
     }
   }
+  return groups;
+}
+
+// The terms under one condition become one term. `totals` has their total, by condition.
+Terms LinearWriter::grouped(const Terms& terms, const std::vector<NodeId>& totals) {
+  auto [by_condition, parts] = groups_of(terms);
+  auto total = totals.begin();
   for (const auto& [condition, kept] : by_condition)
-    parts[kept_on_side(graph_, condition.first, condition.second, total(kept))] = 1;
+    parts[kept_on_side(graph_, condition.first, condition.second, *total++)] = 1;
   return parts;
 }
 
 Terms LinearWriter::mapped(const Terms& terms, bool mixes_columns,
                            const std::function<NodeId(NodeId)>& map) {
-  Terms parts = grouped(terms);
+  std::vector<NodeId> totals;
+  for (const auto& [condition, kept] : groups_of(terms).by_condition) totals.push_back(total(kept));
+  Terms parts = grouped(terms, totals);
   const auto has_condition = [&](const auto& part) {
     return kept_side(graph_, graph_[part.first]).has_value();
   };
@@ -60,8 +86,22 @@ Terms LinearWriter::mapped(const Terms& terms, bool mixes_columns,
 }
 
 NodeId LinearWriter::total(const Terms& terms) {
+  return bottom_up<NodeId>(
+      terms, [&](const Terms& each) { return found_in(totals_, each); },
+      [&](const Terms& each) {
+        std::vector<Terms> under_conditions;
+        for (auto& [condition, kept] : groups_of(each).by_condition)
+          under_conditions.push_back(std::move(kept));
+        return under_conditions;
+      },
+      [&](const Terms& each, const std::vector<NodeId>& totals) {
+        return totals_[each] = added_up(grouped(each, totals));
+      });
+}
+
+NodeId LinearWriter::added_up(const Terms& terms) {
   std::optional<NodeId> sum;
-  for (const auto& [value, coefficient] : grouped(terms)) {
+  for (const auto& [value, coefficient] : terms) {
     const double size = std::abs(coefficient);
     const NodeId term =
         size == 1 ? value : graph_.apply(Kind::multiply, {graph_.real(size), value});
@@ -75,41 +115,51 @@ NodeId LinearWriter::total(const Terms& terms) {
 }
 
 NodeId LinearWriter::sum_along_row(NodeId value) {
-  if (is_zero(graph_[value])) return value;
-  if (const Node& node = graph_[value];
-      kept_side(graph_, node) && !varies_along_row(graph_[node.slots[0]].level))
-    return under_conditions(value, true, [&](NodeId term) { return sum_along_row(term); });
-  if (!varies_along_row(graph_[value].level))
-    return graph_.apply(Kind::multiply, {value, graph_.position(Kind::width)});
-  if (const auto known = sums_.find(value); known != sums_.end()) return known->second;
+  const auto known = [&](NodeId id) -> std::optional<NodeId> {
+    if (is_zero(graph_[id])) return id;
+    if (varies_along_row(graph_[id].level) || has_row_condition(graph_, graph_[id]))
+      return found_in(sums_, id);
+    return graph_.apply(Kind::multiply, {id, graph_.position(Kind::width)});
+  };
+  const auto parts_of = [&](NodeId id) {
+    const Node node = graph_[id];
+    if (has_row_condition(graph_, node)) return std::vector{node.slots[*kept_side(graph_, node)]};
+    graph_.apply(Kind::sum, {id});  // Terms add up in the order in which their nodes were made.
+    std::vector<NodeId> parts;
+    for (const std::size_t i : linear_operands(graph_, node)) {
+      if (exchanges_before(id) > 0) parts.push_back(node.slots[i]);
+    }
+    return parts;
+  };
+  return bottom_up<NodeId>(value, known, parts_of, [&](NodeId id, const std::vector<NodeId>& sums) {
+    return sums_[id] = sum_from_parts(id, sums);
+  });
+}
+
+NodeId LinearWriter::sum_from_parts(NodeId value, const std::vector<NodeId>& sums) {
+  Node node = graph_[value];
+  if (has_row_condition(graph_, node))
+    return kept_on_side(graph_, node.slots[0], *kept_side(graph_, node), sums.front());
   const NodeId plain = graph_.apply(Kind::sum, {value});
-  const NodeId in_parts = exchanges_before(value) > 0 ? sum_of_parts(value) : plain;
-  return sums_[value] = exchanges_before(in_parts) < exchanges_before(plain) ? in_parts : plain;
+  if (sums.empty()) return plain;
+  auto sum = sums.begin();
+  for (const std::size_t i : linear_operands(graph_, node)) node.slots[i] = *sum++;
+  const NodeId in_parts = graph_.apply(node.kind, node.operands());
+  return exchanges_before(in_parts) < exchanges_before(plain) ? in_parts : plain;
 }
 
 NodeId LinearWriter::under_conditions(NodeId value, bool mixes_columns,
                                       const std::function<NodeId(NodeId)>& map) {
-  const Node node = graph_[value];
-  const auto side = kept_side(graph_, node);
-  if (!side || (mixes_columns && varies_along_row(graph_[node.slots[0]].level))) return map(value);
-  return kept_on_side(graph_, node.slots[0], *side,
-                      under_conditions(node.slots[*side], mixes_columns, map));
-}
-
-NodeId LinearWriter::sum_of_parts(NodeId value) {
-  Node node = graph_[value];
-  const auto is_factor = [&](std::size_t i) {
-    return !varies_along_row(graph_[node.slots[i]].level);
-  };
-  std::vector<std::size_t> linear_in;
-  if (node.kind == Kind::add || node.kind == Kind::subtract) linear_in = {0, 1};
-  if (node.kind == Kind::negate) linear_in = {0};
-  if (node.kind == Kind::multiply && is_factor(0)) linear_in = {1};
-  if ((node.kind == Kind::multiply || node.kind == Kind::divide) && is_factor(1)) linear_in = {0};
-  if (node.kind == Kind::where && is_factor(0)) linear_in = {1, 2};
-  if (linear_in.empty()) return graph_.apply(Kind::sum, {value});
-  for (const std::size_t i : linear_in) node.slots[i] = sum_along_row(node.slots[i]);
-  return graph_.apply(node.kind, node.operands());
+  std::vector<std::pair<NodeId, std::size_t>> conditions;
+  while (const auto side = kept_side(graph_, graph_[value])) {
+    if (mixes_columns && !has_row_condition(graph_, graph_[value])) break;
+    conditions.emplace_back(graph_[value].slots[0], *side);
+    value = graph_[value].slots[*side];
+  }
+  NodeId result = map(value);
+  for (; !conditions.empty(); conditions.pop_back())
+    result = kept_on_side(graph_, conditions.back().first, conditions.back().second, result);
+  return result;
 }
 
 int LinearWriter::exchanges_before(NodeId value) {

@@ -29,13 +29,21 @@ class LinearWriter {
   Terms mapped(const Terms& terms, bool mixes_columns, const std::function<NodeId(NodeId)>& map);
 
  private:
-  Terms grouped(const Terms& terms);
+  struct Groups {
+    std::map<std::pair<NodeId, std::size_t>, Terms> by_condition;  // And by the side that is kept.
+    Terms others;
+  };
+
+  [[nodiscard]] Groups groups_of(const Terms& terms) const;
+  Terms grouped(const Terms& terms, const std::vector<NodeId>& totals);
+  NodeId added_up(const Terms& terms);
   NodeId under_conditions(NodeId value, bool mixes_columns,
                           const std::function<NodeId(NodeId)>& map);
-  NodeId sum_of_parts(NodeId value);
+  NodeId sum_from_parts(NodeId value, const std::vector<NodeId>& sums);
   int exchanges_before(NodeId value);
 
   Graph& graph_;
+  std::map<Terms, NodeId> totals_;
   std::map<NodeId, NodeId> sums_;
   std::vector<int> exchanges_;
 };

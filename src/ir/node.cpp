@@ -114,6 +114,11 @@ constexpr KindFacts wrapped_by(std::string_view function, KindFacts facts) {
 
 constexpr KindFacts exact(const KindFacts& facts) { return with_cost(facts, 1, 0); }
 
+constexpr KindFacts deciding(KindFacts facts) {
+  facts.decides = true;
+  return facts;
+}
+
 constexpr KindFacts leaf(Kind kind, std::string_view name) {
   return {kind, name, name, Form::leaf, 0, Typing::given};
 }
@@ -156,19 +161,15 @@ constexpr KindFacts arithmetic(Kind kind, std::string_view symbol, int precedenc
 
 template <class Compare>
 constexpr KindFacts comparison(Kind kind, std::string_view symbol) {
-  return {kind,
-          symbol,
-          symbol,
-          Form::infix,
-          2,
-          Typing::comparison,
-          1,
-          compare_reals<Compare>,
-          compare_integers<Compare>};
+  return deciding({kind, symbol, symbol, Form::infix, 2, Typing::comparison, 1,
+                   compare_reals<Compare>, compare_integers<Compare>});
 }
 
 // Equal extremes share the gradient.
-constexpr std::string_view kExtremeGradient = "where(a == y, g / sum(a == y), 0)";
+constexpr KindFacts picking(KindFacts facts) {
+  facts.picks_element = true;
+  return with_gradients(exact(facts), "where(a == y, g / sum(a == y), 0)");
+}
 
 // These give the product of the other factors also where a factor is 0.
 constexpr std::string_view kProductGradient =
@@ -195,9 +196,9 @@ constexpr std::array kKinds{
     with_gradients(exact({Kind::abs, "abs", "abs", Form::function, 1, Typing::arithmetic, 0,
                           real_function<std::fabs>, abs_integer}),
                    "where(a == 0, 0, where(a < 0, -g, g))"),
-    math<std::floor>(Kind::floor, "floor", 4, 0),
-    math<std::ceil>(Kind::ceil, "ceil", 4, 0),
-    math<std::nearbyint>(Kind::round, "round", 4, 0),
+    deciding(math<std::floor>(Kind::floor, "floor", 4, 0)),
+    deciding(math<std::ceil>(Kind::ceil, "ceil", 4, 0)),
+    deciding(math<std::nearbyint>(Kind::round, "round", 4, 0)),
     math<std::exp>(Kind::exp, "exp", 4, 12, "g * y"),
     math<std::exp2>(Kind::exp2, "exp2", 5, 4, "g * y * 0.6931471805599453"),
     math<std::expm1>(Kind::expm1, "expm1", 24, 4, "g * exp(a)"),
@@ -211,11 +212,11 @@ constexpr std::array kKinds{
     math<std::tanh>(Kind::tanh, "tanh", 14, 32, "g * (1 - y * y)"),
     math<logistic>(Kind::sigmoid, "sigmoid", 12, 16, "g * y * (1 - y)"),
     math<std::erf>(Kind::erf, "erf", 26, 4, "g * exp(-(a * a)) * 1.1283791670955126"),
-    KindFacts{Kind::isinf, "isinf", "is_infinite", Form::function, 1, Typing::real_test, 0,
-              is_infinite},
-    KindFacts{Kind::isnan, "isnan", "is_nan", Form::function, 1, Typing::real_test, 0, is_nan},
-    with_cost({Kind::integer, "integer", "to_integer", Form::function, 1, Typing::truncation, 0,
-               truncate}, 4, 0),
+    deciding({Kind::isinf, "isinf", "is_infinite", Form::function, 1, Typing::real_test, 0,
+              is_infinite}),
+    deciding({Kind::isnan, "isnan", "is_nan", Form::function, 1, Typing::real_test, 0, is_nan}),
+    deciding(with_cost({Kind::integer, "integer", "to_integer", Form::function, 1,
+                        Typing::truncation, 0, truncate}, 4, 0)),
 
     // The one random node: a word, for a seed, an offset and a position.
     with_cost({Kind::philox, "philox", "random_word", Form::function, 3, Typing::given}, 14, 0),
@@ -233,8 +234,9 @@ constexpr std::array kKinds{
     with_gradients(with_cost({Kind::divide, "/", "/", Form::infix, 2, Typing::real, 3,
                               real_operator<std::divides<>>}, 2, 3),
                    "g / b", "-(g * y / b)"),
-    with_gradients(with_cost({Kind::pow, "pow", "pow", Form::function, 2, Typing::real, 0, power},
-                             70, 8),
+    // Under a negative base, an exponent that is not quite whole gives NaN.
+    with_gradients(deciding(with_cost({Kind::pow, "pow", "pow", Form::function, 2, Typing::real, 0,
+                                       power}, 70, 8)),
                    "where(b == 0, 0, g * b * pow(a, b - 1))", "where(a == 0, 0, g * y * log(a))"),
     with_gradients(exact({Kind::maximum, "maximum", "maximum", Form::function, 2, Typing::arithmetic,
                           0, pick_real<std::greater<>>, pick_integer<std::greater<>>}),
@@ -259,17 +261,19 @@ constexpr std::array kKinds{
     with_gradients(exact({Kind::look_up, "take", "look_up", Form::function, 2, Typing::given}),
                    "where(col == b, g, 0)"),
 
-    with_gradients(exact({Kind::max, "max", "Max", Form::reduction, 1, Typing::arithmetic, 0,
-                          pick_real<std::greater<>>, pick_integer<std::greater<>>, -kInfinity}),
-                   kExtremeGradient),
-    with_gradients(exact({Kind::min, "min", "Min", Form::reduction, 1, Typing::arithmetic, 0,
-                          pick_real<std::less<>>, pick_integer<std::less<>>, kInfinity}),
-                   kExtremeGradient),
+    // The value of a, with the gradient of b. Only a program that is to be differentiated has it.
+    with_gradients(exact({Kind::surrogate, "surrogate", "", Form::function, 2, Typing::given}),
+                   "", "g"),
+
+    picking({Kind::max, "max", "Max", Form::reduction, 1, Typing::arithmetic, 0,
+             pick_real<std::greater<>>, pick_integer<std::greater<>>, -kInfinity}),
+    picking({Kind::min, "min", "Min", Form::reduction, 1, Typing::arithmetic, 0,
+             pick_real<std::less<>>, pick_integer<std::less<>>, kInfinity}),
     with_gradients(fold<std::plus<>>(Kind::sum, "sum", "Sum", Form::reduction, 0), "g"),
     with_gradients(fold<std::multiplies<>>(Kind::prod, "prod", "Product", Form::reduction, 1),
                    kProductGradient),
-    with_gradients(exact({Kind::cutoff, "cutoff", "CutoffSearch", Form::reduction, 3, Typing::weighted}),
-                   kExtremeGradient),
+    // Values that tie pool their weights.
+    deciding(picking({Kind::cutoff, "cutoff", "CutoffSearch", Form::reduction, 3, Typing::weighted})),
     with_gradients(fold<std::plus<>>(Kind::cumsum, "cumsum", "Sum", Form::scan, 0), "suffix_sum(g)"),
     with_gradients(fold<std::multiplies<>>(Kind::cumprod, "cumprod", "Product", Form::scan, 1),
                    kRunningProductGradient),

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "rowjit/tensor.hpp"
 
@@ -61,7 +62,7 @@ enum class Kind : std::uint8_t {
   sin, cos, tanh, sigmoid, erf, isinf, isnan, integer,
   philox, to_uniform, to_normal, to_below,
   add, subtract, multiply, divide, pow, maximum, minimum,
-  less, less_equal, greater, greater_equal, equal, not_equal, where, look_up,
+  less, less_equal, greater, greater_equal, equal, not_equal, where, look_up, surrogate,
   max, min, sum, prod, cutoff, cumsum, cumprod, suffix_sum, sum_rows,
 };
 // clang-format on
@@ -100,6 +101,12 @@ struct KindFacts {
   double roundings = 1;  // Its own error in a kernel, in relative errors of one rounding.
   std::string_view wrapping = {};  // The CUDA function that stands for an operator on integers.
 
+  // The last bit of an operand can change its result altogether. What leads to such a node is
+  // computed as it was written, and from values that were never rounded.
+  bool decides = false;
+
+  bool picks_element = false;  // A reduction whose result is one of the row's own values.
+
   // By operand: what it gets of the result's gradient g, in terms of the operands a and b and the
   // result y. Where this is empty it gets nothing.
   std::array<std::string_view, 3> gradients = {};
@@ -130,6 +137,9 @@ struct Node {
 
   [[nodiscard]] std::span<const NodeId> operands() const {
     return {slots.data(), static_cast<std::size_t>(facts_of(kind).arity)};
+  }
+  [[nodiscard]] std::vector<NodeId> operand_list() const {
+    return {operands().begin(), operands().end()};
   }
   [[nodiscard]] std::size_t index() const { return static_cast<std::size_t>(payload.integer()); }
   [[nodiscard]] bool is_reduction() const { return facts_of(kind).form == Form::reduction; }

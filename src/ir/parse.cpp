@@ -8,6 +8,7 @@
 #include "ir/functions.hpp"
 #include "ir/lexer.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
 #include "support/text.hpp"
 
 namespace rowjit {
@@ -256,6 +257,10 @@ Program parse_program(std::string_view text, std::string_view name, std::string_
   const std::string clean = as_utf8(std::string(text), quote(file));
   Graph graph;
   return Parser(graph, clean, file).parse(name);
+}
+
+Program read_program(const std::filesystem::path& path, std::string_view name) {
+  return parse_program(read_file(path, kLargestProgramBytes), name, path.string());
 }
 
 NodeId parse_formula(Graph& graph, std::string_view text,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <map>
 #include <string_view>
 
@@ -13,6 +14,8 @@ inline constexpr std::size_t kLargestProgramBytes = std::size_t{1} << 20;
 
 // `file` is what errors call the text.
 Program parse_program(std::string_view text, std::string_view name, std::string_view file);
+
+Program read_program(const std::filesystem::path& path, std::string_view name);
 
 // Adds one of rowjit's own expressions to a graph.
 NodeId parse_formula(Graph& graph, std::string_view text, std::map<std::string_view, NodeId> names);

@@ -1,6 +1,7 @@
 #include "ir/patterns.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 namespace rowjit {
@@ -9,14 +10,29 @@ namespace {
 // Below this exp() is 0, also in f64.
 constexpr double kVanishingExponent = -1000;
 
-// For exp(v - max(v)).
-std::optional<NodeId> max_of_exp(std::span<const Node> nodes, NodeId id) {
+bool is_rate(std::span<const Node> nodes, const Node& node) {
+  const auto is_positive = [&](NodeId id) {
+    return nodes[id].kind == Kind::constant && nodes[id].payload.real() > 0;
+  };
+  return node.kind == Kind::maximum && !varies_along_row(node.level) &&
+         node.readiness == Readiness::at_once && std::ranges::any_of(node.operands(), is_positive);
+}
+
+// For exp(v - max(v)), or that with a rate: all but the sums.
+std::optional<RescaledSum> as_centred_exp(std::span<const Node> nodes, NodeId id) {
   if (nodes[id].kind != Kind::exp || !varies_along_row(nodes[id].level)) return std::nullopt;
-  const Node& difference = nodes[nodes[id].slots[0]];
-  if (difference.kind != Kind::subtract) return std::nullopt;
-  const Node& max = nodes[difference.slots[1]];
-  if (max.kind != Kind::max || max.slots[0] != difference.slots[0]) return std::nullopt;
-  return difference.slots[1];
+  RescaledSum match{.exp = id};
+  const Node* difference = &nodes[nodes[id].slots[0]];
+  if (difference->kind == Kind::surrogate) difference = &nodes[difference->slots[1]];
+  if (difference->kind == Kind::multiply && is_rate(nodes, nodes[difference->slots[1]])) {
+    match.rate = difference->slots[1];
+    difference = &nodes[difference->slots[0]];
+  }
+  if (difference->kind != Kind::subtract) return std::nullopt;
+  match.max = difference->slots[1];
+  const Node& max = nodes[match.max];
+  if (max.kind != Kind::max || max.slots[0] != difference->slots[0]) return std::nullopt;
+  return match;
 }
 
 bool is_exponent_of(std::span<const Node> nodes, NodeId id, NodeId exp) {
@@ -37,17 +53,24 @@ bool takes_scan(std::span<const Node> nodes, NodeId last) {
 std::optional<RescaledSum> as_rescaled_sum(std::span<const Node> nodes, NodeId id) {
   if (nodes[id].kind != Kind::sum) return std::nullopt;
   const NodeId term = nodes[id].slots[0];
-  if (const auto max = max_of_exp(nodes, term)) return RescaledSum{id, term, *max, id};
+  if (auto match = as_centred_exp(nodes, term)) {
+    match->sum = match->plain_sum = id;
+    return match;
+  }
   if (nodes[term].kind != Kind::multiply) return std::nullopt;
   for (const std::size_t side : {0, 1}) {
     const NodeId exp = nodes[term].slots[side];
     const NodeId weight = nodes[term].slots[1 - side];
-    const auto max = max_of_exp(nodes, exp);
-    if (!max || !is_exponent_of(nodes, weight, exp)) continue;
-    const auto plain = std::ranges::find_if(
-        nodes, [&](const Node& node) { return node.kind == Kind::sum && node.slots[0] == exp; });
-    if (plain != nodes.end())
-      return RescaledSum{id, exp, *max, static_cast<NodeId>(plain - nodes.begin()), weight};
+    auto match = as_centred_exp(nodes, exp);
+    if (!match || !is_exponent_of(nodes, weight, exp)) continue;
+    const auto plain = std::find_if(nodes.begin() + exp, nodes.end(), [&](const Node& node) {
+      return node.kind == Kind::sum && node.slots[0] == exp;
+    });
+    if (plain == nodes.end()) continue;
+    match->sum = id;
+    match->plain_sum = static_cast<NodeId>(plain - nodes.begin());
+    match->weight = weight;
+    return match;
   }
   return std::nullopt;
 }
@@ -55,7 +78,7 @@ std::optional<RescaledSum> as_rescaled_sum(std::span<const Node> nodes, NodeId i
 std::optional<RescaledSum> as_log_sum(std::span<const Node> nodes, NodeId id) {
   if (nodes[id].kind != Kind::log) return std::nullopt;
   const auto match = as_rescaled_sum(nodes, nodes[id].slots[0]);
-  return match && !match->weight ? match : std::nullopt;
+  return match && !match->weight && !match->rate ? match : std::nullopt;
 }
 
 // d - log(sum), or v - (max + log(sum)).
@@ -75,10 +98,15 @@ std::optional<RescaledSum> as_log_softmax(std::span<const Node> nodes, NodeId id
 
 // exp(d) / sum, exp(d) * (1 / sum), or the exp() of a log-softmax.
 std::optional<RescaledSum> as_softmax(std::span<const Node> nodes, NodeId id) {
+  while (nodes[id].kind == Kind::where && !varies_along_row(nodes[nodes[id].slots[0]].level)) {
+    const auto [condition, if_true, if_false] = nodes[id].slots;
+    if (!is_zero(nodes[if_true]) && !is_zero(nodes[if_false])) return std::nullopt;
+    id = is_zero(nodes[if_true]) ? if_false : if_true;
+  }
   const Node& node = nodes[id];
   const auto over = [&](NodeId exp, NodeId sum) {
     const auto match = as_rescaled_sum(nodes, sum);
-    return match && !match->weight && match->exp == exp ? match : std::nullopt;
+    return match && !match->weight && !match->rate && match->exp == exp ? match : std::nullopt;
   };
   if (node.kind == Kind::divide) return over(node.slots[0], node.slots[1]);
   if (node.kind == Kind::exp) return as_log_softmax(nodes, node.slots[0]);
@@ -88,9 +116,6 @@ std::optional<RescaledSum> as_softmax(std::span<const Node> nodes, NodeId id) {
     if (node.kind == Kind::multiply && other.kind == Kind::divide && one.kind == Kind::constant &&
         one.payload.real() == 1)
       return over(node.slots[1 - side], other.slots[1]);
-    if (node.kind == Kind::where && !varies_along_row(nodes[node.slots[0]].level) &&
-        is_zero(nodes[node.slots[1 + side]]))
-      return as_softmax(nodes, node.slots[2 - side]);
   }
   return std::nullopt;
 }
@@ -98,7 +123,9 @@ std::optional<RescaledSum> as_softmax(std::span<const Node> nodes, NodeId id) {
 std::optional<RescaledSum> as_mean_exponent(std::span<const Node> nodes, NodeId id) {
   if (nodes[id].kind != Kind::divide) return std::nullopt;
   const auto match = as_rescaled_sum(nodes, nodes[id].slots[0]);
-  return match && match->weight && match->plain_sum == nodes[id].slots[1] ? match : std::nullopt;
+  return match && match->weight && !match->rate && match->plain_sum == nodes[id].slots[1]
+             ? match
+             : std::nullopt;
 }
 
 std::optional<NodeId> compared_column(std::span<const Node> nodes, NodeId id) {
@@ -118,6 +145,16 @@ std::optional<NodeId> picked_column(std::span<const Node> nodes, NodeId id) {
     return std::nullopt;
   }
   return compared_column(nodes, term.slots[0]);
+}
+
+bool can_fuse_product(std::span<const Node> nodes, NodeId id) {
+  const Node& term = nodes[nodes[id].slots[0]];
+  if (nodes[id].kind != Kind::sum || term.kind != Kind::multiply || term.type != Type::real)
+    return false;
+  const Node& factor = nodes[term.slots[1]];
+  int exponent = 0;
+  return term.slots[0] == term.slots[1] ||
+         (factor.kind == Kind::constant && std::frexp(factor.payload.real(), &exponent) == 0.5);
 }
 
 bool takes_elements_of(std::span<const Node> nodes, NodeId id,

@@ -19,12 +19,16 @@ struct RescaledSum {
 
   // The second factor: d, or maximum(d, c) with a constant so low that exp(c) is 0.
   std::optional<NodeId> weight = {};
+
+  // For d = (v - max(v)) * rate. It is known to be positive, as it is a maximum() with a positive
+  // constant, and it takes no element.
+  std::optional<NodeId> rate = {};
 };
 
 std::optional<RescaledSum> as_rescaled_sum(std::span<const Node> nodes, NodeId id);
 
 // These give the sum that the node is made of: for log(sum(exp(d))); for a log-softmax; for a
-// softmax, also with some rows set to 0; and for sum(exp(d) * d) / sum(exp(d)).
+// softmax, also with some rows set to 0; and for sum(exp(d) * d) / sum(exp(d)). None has a rate.
 std::optional<RescaledSum> as_log_sum(std::span<const Node> nodes, NodeId id);
 std::optional<RescaledSum> as_log_softmax(std::span<const Node> nodes, NodeId id);
 std::optional<RescaledSum> as_softmax(std::span<const Node> nodes, NodeId id);
@@ -35,6 +39,10 @@ std::optional<NodeId> compared_column(std::span<const Node> nodes, NodeId id);
 
 // For sum(where(col == t, v, 0)), to which one element alone adds: t.
 std::optional<NodeId> picked_column(std::span<const Node> nodes, NodeId id);
+
+// For sum(a * b): whether one fused instruction may multiply and add. That skips the product's
+// rounding, so the product must be exact, or a square, which cancels against no other term.
+bool can_fuse_product(std::span<const Node> nodes, NodeId id);
 
 // Whether the node is a source that varies along the row, or follows from one element by element.
 bool takes_elements_of(std::span<const Node> nodes, NodeId id,

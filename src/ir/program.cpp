@@ -1,23 +1,45 @@
 #include "ir/program.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "ir/print.hpp"
+#include "support/bottom_up.hpp"
 
 namespace rowjit {
 namespace {
 
-NodeId copy_reachable(const Program& from, NodeId id, std::vector<NodeId>& new_ids,
-                      std::vector<Node>& nodes) {
-  if (new_ids[id] < 0) {
-    Node node = from[id];
-    for (std::size_t i = 0; i < node.operands().size(); ++i) {
-      node.slots[i] = copy_reachable(from, node.slots[i], new_ids, nodes);
-    }
-    new_ids[id] = static_cast<NodeId>(nodes.size());
-    nodes.push_back(node);
+void keep_reachable(Program& program) {
+  std::vector<Node> nodes;
+  std::vector<std::optional<NodeId>> new_ids(program.nodes.size());
+  for (Output& output : program.outputs) {
+    output.node = bottom_up<NodeId>(
+        output.node, [&](NodeId id) { return new_ids[id]; },
+        [&](NodeId id) { return program[id].operand_list(); },
+        [&](NodeId id, const std::vector<NodeId>& operands) {
+          std::ranges::copy(operands, nodes.emplace_back(program[id]).slots.begin());
+          return new_ids[id].emplace(nodes.size() - 1);
+        });
   }
-  return new_ids[id];
+  program.nodes = std::move(nodes);
+}
+
+void find_decisive(Program& program) {
+  program.is_decisive.assign(program.nodes.size(), false);
+  for (NodeId id = program.size(); id-- > 0;) {
+    if (!program.is_decisive[id] && !facts_of(program[id].kind).decides) continue;
+    for (const NodeId operand : program[id].operands()) program.is_decisive[operand] = true;
+  }
+}
+
+Digest outline_of(const Program& program) {
+  std::string text = fmt::format("{}\n{} {} {}", program.name, program.inputs.size(),
+                                 program.uses_row, program.early_sums.size());
+  for (std::size_t i = 0; i < program.operand_count(); ++i)
+    text += fmt::format(" {}:{}", program.operand_name(i), name_of(program.extent(i)));
+  for (const Param& param : program.params) text += " " + param.name;
+  return digest_of(text);
 }
 
 void sort_row_sums(Program& program) {
@@ -48,12 +70,7 @@ std::string_view name_of(Extent extent) {
 }
 
 Program canonical(Program program) {
-  std::vector<Node> nodes;
-  std::vector<NodeId> new_ids(program.nodes.size(), -1);
-  for (Output& output : program.outputs) {
-    output.node = copy_reachable(program, output.node, new_ids, nodes);
-  }
-  program.nodes = std::move(nodes);
+  keep_reachable(program);
   const auto has = [&](Kind kind) {
     return std::ranges::count(program.nodes, kind, &Node::kind) > 0;
   };
@@ -69,8 +86,10 @@ Program canonical(Program program) {
   for (const Output& output : program.outputs) program.extents.push_back(output.extent);
   program.leader = std::ranges::find(program.extents, Extent::element) - program.extents.begin();
   sort_row_sums(program);
+  find_decisive(program);
   program.digest = digest_of(print(program));
   program.named_digest = digest_of(to_hex(program.digest) + program.name);
+  program.outline = outline_of(program);
   return program;
 }
 

@@ -50,6 +50,7 @@ struct Program {
   std::vector<Param> params;
   std::vector<Output> outputs;
   std::vector<Node> nodes;
+  bool is_builtin = false;  // A later release may then write it in another way.
 
   // canonical() sets the rest. Every call looks at them, so they are worked out once.
   std::vector<Extent> extents;  // By operand.
@@ -63,8 +64,13 @@ struct Program {
   std::vector<NodeId> early_sums;  // The sums across rows that the rows themselves need.
   std::vector<NodeId> row_sums;    // The others.
   std::vector<bool> is_late;       // By node: whether it follows from one of those.
+  std::vector<bool> is_decisive;   // By node: whether it leads to a node that `decides`.
   Digest digest;        // Of the printed form, so equal programs share their tuning records.
   Digest named_digest;  // With the name, which is part of a kernel's source.
+
+  // Of its name and of what it takes and gives. For a built-in op, this tells its variants apart,
+  // and stays the same when a release writes it in another way.
+  Digest outline;
 
   const Node& operator[](NodeId id) const { return nodes[static_cast<std::size_t>(id)]; }
   [[nodiscard]] NodeId size() const { return static_cast<NodeId>(nodes.size()); }

@@ -24,7 +24,19 @@ Program with_inputs_for_params(const Program& program, const std::map<std::strin
   }
   for (const Output& output : program.outputs)
     graph.output(output.name, copies[output.node], output.dtype);
-  return graph.finish(program.name);
+  Program rewritten = graph.finish(program.name);
+  rewritten.is_builtin = program.is_builtin;
+  return rewritten;
+}
+
+Program with_numbered_names(Program program) {
+  const auto number = [](auto& items, const std::string& prefix) {
+    for (std::size_t i = 0; i < items.size(); ++i) items[i].name = prefix + std::to_string(i);
+  };
+  number(program.inputs, "i");
+  number(program.params, "p");
+  number(program.outputs, "o");
+  return canonical(std::move(program));
 }
 
 }  // namespace rowjit

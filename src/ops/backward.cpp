@@ -14,11 +14,9 @@ bool is_differentiable(const Operand& operand) {
   return operand.has_gradient && is_float(operand.dtypes.front());
 }
 
-// A backward call may lack the operand that would give it its dtype.
 Operand backward_operand(Operand operand, const std::string& name) {
   operand.name = name;
   operand.is_optional = true;
-  if (operand.dtype_rule == DTypeRule::call_or_f32) operand.dtype_rule = DTypeRule::any;
   return operand;
 }
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "ir/functions.hpp"
-#include "ops/definition.hpp"
+#include "ops/entry.hpp"
 #include "support/error.hpp"
 
 namespace rowjit {
@@ -163,6 +163,10 @@ Value to_normal(const Value& high, const Value& low) { return apply(Kind::to_nor
 
 Value to_below(const Value& limit, const Value& high, const Value& low) {
   return apply(Kind::to_below, {limit, high, low});
+}
+
+Value with_surrogate(const Value& value, const Value& surrogate) {
+  return apply(Kind::surrogate, {value, surrogate});
 }
 
 Value relu(const Value& a) { return call("relu", {a}); }

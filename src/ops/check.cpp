@@ -132,7 +132,7 @@ void check_output_shape(const Call& call, std::size_t index, const Dims& whole) 
 }
 
 void check_workspace_is_apart(const Call& call, std::size_t index) {
-  const std::span<std::byte> bytes = CallAccess::workspace(call);
+  const std::span<std::byte> bytes = CallAccess::workspace(call).memory;
   const auto size = static_cast<std::int64_t>(std::min(bytes.size(), std::size_t{1} << 56));
   if (overlap({bytes.data(), DType::boolean, {size}}, *CallAccess::tensor(call, index))) {
     fail_input("{}: the workspace overlaps '{}'", call.op().name(),
@@ -177,15 +177,23 @@ void check_output_is_apart(const Call& call, std::size_t index, const Dims& whol
 
 DType dtype_of_call(const Call& call) {
   const OpDefinition& op = call.op().definition();
-  std::array<std::optional<DType>, 2> first_float;  // With a value for each element, and without.
+  // The lowest rank that has a floating-point operand decides.
+  std::array<std::optional<DType>, 5> by_rank;
   for (std::size_t i = 0; i < op.operand_count(); ++i) {
     const std::optional<Tensor>& tensor = CallAccess::tensor(call, i);
     if (!tensor) continue;
-    if (op.operand(i).has_call_dtype()) return tensor->dtype;
-    std::optional<DType>& first = first_float[op.operand(i).extent == Extent::element ? 0 : 1];
-    if (!first && is_float(tensor->dtype)) first = tensor->dtype;
+    const Operand& operand = op.operand(i);
+    if (operand.has_call_dtype()) return tensor->dtype;
+    if (!is_float(tensor->dtype)) continue;
+    const std::size_t smaller = operand.extent == Extent::element ? 0 : 1;
+    const bool is_input = i < op.inputs.size();
+    std::optional<DType>& found =
+        by_rank[operand.leads_dtype() ? (is_input ? smaller : 2) : 3 + smaller];
+    if (!found) found = tensor->dtype;
+    if (operand.leads_dtype() && is_input) found = wider_of(*found, tensor->dtype);
   }
-  return first_float[0].value_or(first_float[1].value_or(usual_dtype(op)));
+  const auto* first = std::ranges::find_if(by_rank, &std::optional<DType>::has_value);
+  return first != by_rank.end() ? first->value() : usual_dtype(op);
 }
 
 Choices choices_of_settings(const Call& call) {
@@ -246,7 +254,7 @@ Problem check(const Call& call) {
       fail_input("{}: the data of '{}' is null", op.name, op.operand(i).name);
     }
     if (i >= inputs) check_output_is_apart(call, i, whole);
-    if (!CallAccess::workspace(call).empty()) check_workspace_is_apart(call, i);
+    if (!CallAccess::workspace(call).memory.empty()) check_workspace_is_apart(call, i);
   }
   return problem_of(call, choices, whole);
 }

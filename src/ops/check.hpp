@@ -6,7 +6,7 @@
 
 namespace rowjit {
 
-// The dtype of the first bound operand that has the call's; failing that, of the first that is
+// What the bound operands give by their DTypeRule. Failing that, the dtype of the first that is
 // floating-point, with a value for each element if possible; failing that, the usual one.
 DType dtype_of_call(const Call& call);
 

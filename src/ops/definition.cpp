@@ -17,7 +17,7 @@ Operand operand_of(const std::string& name, Type type, std::optional<DType> decl
     operand.dtypes = {*declared};
   } else if (type == Type::real) {
     operand.dtypes.assign(kFloatDTypes.begin(), kFloatDTypes.end());
-    operand.dtype_rule = DTypeRule::call;
+    operand.dtype_rule = DTypeRule::widest;
   } else {
     operand.dtypes = {type == Type::integer ? DType::i64 : DType::boolean};
   }
@@ -34,7 +34,7 @@ bool OpDefinition::takes_shape_from_inputs() const {
 
 std::size_t OpDefinition::dtype_leader() const {
   for (std::size_t i = 0; i < operand_count(); ++i) {
-    if (operand(i).has_call_dtype()) return i;
+    if (operand(i).leads_dtype()) return i;
   }
   return 0;
 }

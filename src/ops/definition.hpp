@@ -10,6 +10,7 @@
 #include "ir/program.hpp"
 #include "ops/operand.hpp"
 #include "support/once_map.hpp"
+#include "support/workspace.hpp"
 
 namespace rowjit {
 
@@ -89,7 +90,7 @@ struct OpDefinition {
   // If not, the shape comes from an output or from the settings.
   [[nodiscard]] bool takes_shape_from_inputs() const;
 
-  // The first operand that has the call's dtype.
+  // The first operand that can give the call its dtype.
   [[nodiscard]] std::size_t dtype_leader() const;
 
   // These refuse an unknown name.
@@ -121,7 +122,10 @@ struct CallAccess {
 
   static void unbind(Call& call, std::size_t operand) { call.tensors_[operand].reset(); }
 
-  static std::span<std::byte> workspace(const Call& call) { return call.workspace_; }
+  static Workspace workspace(const Call& call) { return {call.workspace_, call.workspace_source_}; }
+  static void take_workspace_from(Call& call, WorkspaceSource& source) {
+    call.workspace_source_ = &source;
+  }
 
   // Refuses one that has no default and was not set.
   static Scalar setting(const Call& call, std::size_t index);

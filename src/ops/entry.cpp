@@ -53,7 +53,9 @@ Op op_of(const OpEntry& entry) {
   op->write = [definition = op.get(), body = entry.body](const Choices& choices) {
     OpWriter writer(*definition, choices);
     body(writer);
-    return writer.builder().build(definition->name).definition().write({});
+    Program program = writer.builder().build(definition->name).definition().write({});
+    program.is_builtin = true;
+    return program;
   };
   add_generator_inputs(*op);
   return Op(std::move(op));

@@ -9,6 +9,8 @@
 
 namespace rowjit {
 
+Value with_surrogate(const Value& value, const Value& surrogate);
+
 // The public builder, which also knows the entry's declarations and the choices of one call.
 class OpWriter {
  public:
@@ -28,6 +30,13 @@ class OpWriter {
   // What only guards against rounding errors or infinities has no gradient, and can then be left
   // out.
   [[nodiscard]] bool is_for_gradient() const { return choices_.is_for_gradient; }
+
+  // The value `safe`, which is written so that nothing overflows on its way, with the gradient of
+  // `plain`. Only the slopes of the two must agree, and `plain` itself is never computed.
+  [[nodiscard]] Value guarded(const Value& safe, const Value& plain) const {
+    return is_for_gradient() ? with_surrogate(safe, plain) : safe;
+  }
+  [[nodiscard]] Value held_constant(const Value& value) const { return guarded(value, 0.0); }
 
   Value input(std::string_view name);
 

@@ -6,7 +6,6 @@
 #include "ir/print.hpp"
 #include "ops/definition.hpp"
 #include "support/error.hpp"
-#include "support/files.hpp"
 #include "support/text.hpp"
 
 namespace rowjit {
@@ -16,8 +15,7 @@ Op Op::parse(std::string_view text, std::string_view name) {
 }
 
 Op Op::load(const std::filesystem::path& path) {
-  return op_of(
-      parse_program(read_file(path, kLargestProgramBytes), path.stem().string(), path.string()));
+  return op_of(read_program(path, path.stem().string()));
 }
 
 const std::string& Op::name() const { return definition_->name; }

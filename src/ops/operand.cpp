@@ -23,9 +23,7 @@ DType Operand::default_dtype(DType of_call) const {
 
 bool Operand::allows(DType dtype, DType of_call) const {
   return std::ranges::count(dtypes, dtype) > 0 &&
-         (dtype_rule == DTypeRule::own || dtype_rule == DTypeRule::any ||
-          dtype == default_dtype(of_call) ||
-          (dtype_rule == DTypeRule::call_or_f32 && dtype == DType::f32));
+         (dtype_rule == DTypeRule::own || has_any_dtype() || dtype == default_dtype(of_call));
 }
 
 double real_value(const Scalar& scalar) {

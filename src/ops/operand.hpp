@@ -24,12 +24,17 @@ std::string to_string(const CountRange& range);
 
 // Which of its dtypes an operand may have in a call.
 enum class DTypeRule : std::uint8_t {
-  own,          // Any, and by default the last.
-  call,         // All such operands have the same one, which is the call's.
-  call_or_f32,  // By default the call's.
-  any,          // The same.
-  compute,      // f64 if the call's is, and else f32.
+  own,   // Any, and by default the last.
+  call,  // All such operands have the same one, which is the call's.
+  any,   // By default the call's.
+  // The same. Of such inputs, the widest with a value for each element gives the call's dtype. In
+  // Python such outputs all follow the keyword `dtype`.
+  widest,
+  compute,  // f64 if the call's is, and else f32.
 };
+
+inline constexpr std::array<std::string_view, 5> kDTypeRuleNames{"own", "call", "any", "widest",
+                                                                 "compute"};
 
 struct Operand {
   std::string name;
@@ -48,6 +53,12 @@ struct Operand {
   std::optional<std::size_t> gradient_of = {};  // For an output of a backward op: which input.
 
   [[nodiscard]] bool has_call_dtype() const { return dtype_rule == DTypeRule::call; }
+  [[nodiscard]] bool has_any_dtype() const {
+    return dtype_rule == DTypeRule::any || dtype_rule == DTypeRule::widest;
+  }
+  [[nodiscard]] bool leads_dtype() const {
+    return dtype_rule == DTypeRule::call || dtype_rule == DTypeRule::widest;
+  }
   [[nodiscard]] DType default_dtype(DType of_call) const;
   [[nodiscard]] bool allows(DType dtype, DType of_call) const;
 };

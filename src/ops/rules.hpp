@@ -13,10 +13,10 @@ inline Operand floats(const std::string& name, DTypeRule rule = DTypeRule::call)
   return {name, {kFloatDTypes.begin(), kFloatDTypes.end()}, rule};
 }
 
-inline Operand floats_or_f32(const std::string& name) {
-  return floats(name, DTypeRule::call_or_f32);
-}
 inline Operand any_floats(const std::string& name) { return floats(name, DTypeRule::any); }
+
+// An output that may have another dtype than the inputs, as a softmax has under autocast.
+inline Operand result(const std::string& name) { return floats(name, DTypeRule::widest); }
 
 // What a forward call saves of each row, with all its precision.
 inline Operand statistic(const std::string& name) {

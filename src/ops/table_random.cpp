@@ -130,7 +130,7 @@ std::vector<OpEntry> random_entries() {
 
     {.name = "softmax_dropout",
      .summary = "The dropout of the softmax of x.",
-     .inputs = {floats("x")}, .outputs = {floats("y")},
+     .inputs = {floats("x")}, .outputs = {result("y")},
      .settings = seeded({probability("p", 0.5)}),
      .body = [](OpWriter& op) {
        const Value x = op.input("x");
@@ -140,8 +140,8 @@ std::vector<OpEntry> random_entries() {
     {.name = "sample",
      .summary = "A token from the softmax of x / temperature, among those that top_k, top_p and min_p keep, "
                 "and its log-probability before those filters. Each setting may be an input instead.",
-     .inputs = {floats("x"), for_each_row(floats_or_f32("temperature")), for_each_row(integers("top_k")),
-                for_each_row(floats_or_f32("top_p")), for_each_row(floats_or_f32("min_p")),
+     .inputs = {floats("x"), for_each_row(any_floats("temperature")), for_each_row(integers("top_k")),
+                for_each_row(any_floats("top_p")), for_each_row(any_floats("min_p")),
                 for_each_row({"seed", {DType::i64}}), for_each_row({"offset", {DType::i64}})},
      .outputs = {per_row(integers("index")), statistic("logprob")},
      .settings = seeded({within(0, 1e30, "temperature", 1.0), off_by_default(whole("top_k", 0)),

@@ -1,5 +1,7 @@
 #include "rowjit/engine.hpp"
 
+#include <algorithm>
+
 #include "ops/check.hpp"
 #include "ops/definition.hpp"
 #include "ops/random.hpp"
@@ -47,16 +49,21 @@ void Engine::prepare(const Call& call, Stream stream) {
   const Problem problem = check_shapes(call);
   if (problem.has_nothing_to_write()) return;
   const ContextScope context(stream);
-  kernels_->prepare(problem, context, stream);
+  kernels_->prepare(problem, context, stream, CallAccess::workspace(call).needs_pool());
 }
 
 void Engine::prepare(const std::vector<CallPattern>& patterns, Stream stream,
                      const Progress& progress) {
   const ContextScope context(stream);
   const std::vector<KernelSpec> specs = kernels_to_serve(patterns, kernels_->planning(context));
+  const bool uses_pool = std::ranges::any_of(patterns, [](const CallPattern& pattern) {
+    return CallAccess::workspace(pattern.call).needs_pool();
+  });
   parallel_for(
       specs.size(),
-      [&](std::size_t i) { kernels_->prepare(specs[i], ContextScope(context.context()), stream); },
+      [&](std::size_t i) {
+        kernels_->prepare(specs[i], ContextScope(context.context()), stream, uses_pool);
+      },
       progress);
 }
 

@@ -70,13 +70,16 @@ const LoadedKernel& KernelCache::kernel_for(const Problem& problem, const Contex
   return on_miss(spec, own, stream);
 }
 
-void KernelCache::prepare(const Problem& problem, const ContextScope& context, CUstream stream) {
+void KernelCache::prepare(const Problem& problem, const ContextScope& context, CUstream stream,
+                          bool uses_pool) {
   if (settings().jit == Jit::background)
-    prepare(KernelSpec{problem.signature, kGeneralBucket}, context, stream);
-  prepare(KernelSpec{problem.signature, planning(context).bucket_of(problem)}, context, stream);
+    prepare(KernelSpec{problem.signature, kGeneralBucket}, context, stream, uses_pool);
+  prepare(KernelSpec{problem.signature, planning(context).bucket_of(problem)}, context, stream,
+          uses_pool);
 }
 
-void KernelCache::prepare(const KernelSpec& spec, const ContextScope& context, CUstream stream) {
+void KernelCache::prepare(const KernelSpec& spec, const ContextScope& context, CUstream stream,
+                          bool uses_pool) {
   const LoadedKernel* kernel = wait_for(spec, gpu(context));
   if (kernel == nullptr) {
     kernel = &stand_in_for(spec, gpu(context));
@@ -88,7 +91,7 @@ void KernelCache::prepare(const KernelSpec& spec, const ContextScope& context, C
             "kernel will take their calls",
             quote(name), to_string(spec.bucket)));
   }
-  kernel->warm_up(stream);
+  kernel->warm_up(stream, uses_pool);
 }
 
 std::size_t KernelCache::workspace_bytes(const Problem& problem, const ContextScope& context) {

@@ -27,10 +27,12 @@ class KernelCache {
                                  CUstream stream);
 
   // Waits until the problem can run with no compile, and loads its kernel into the context.
-  void prepare(const Problem& problem, const ContextScope& context, CUstream stream);
+  void prepare(const Problem& problem, const ContextScope& context, CUstream stream,
+               bool uses_pool);
 
   // The same for one kernel. With the JIT off, it is an error only if nothing can stand in for it.
-  void prepare(const KernelSpec& spec, const ContextScope& context, CUstream stream);
+  void prepare(const KernelSpec& spec, const ContextScope& context, CUstream stream,
+               bool uses_pool);
 
   // Enough for any kernel that may take the problem, now or later.
   std::size_t workspace_bytes(const Problem& problem, const ContextScope& context);

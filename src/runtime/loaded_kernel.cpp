@@ -20,11 +20,11 @@ LoadedKernel::LoadedKernel(const Kernel& kernel, const std::string& image, Devic
   }
 }
 
-void LoadedKernel::warm_up(CUstream stream) const {
+void LoadedKernel::warm_up(CUstream stream, bool uses_pool) const {
   const RelaxedCaptureScope relaxed;
   for (const Entry& entry : entries_) entry.load();
   // The pool gets its memory with the first lease, and then keeps it.
-  if (plan_.steps.size() > 1 && !is_capturing(stream)) {
+  if (uses_pool && plan_.steps.size() > 1 && !is_capturing(stream)) {
     const MemoryPool::Lease first(device_.workspaces(), 1, stream);
   }
 }
@@ -34,17 +34,19 @@ std::size_t LoadedKernel::workspace_bytes(const Problem& problem) const {
 }
 
 void LoadedKernel::launch(const Problem& problem, CUstream stream,
-                          std::span<std::byte> workspace) const {
+                          const Workspace& workspace) const {
   const Grid grid(plan_, problem, resident_blocks_);
   std::optional<MemoryPool::Lease> lease;
-  if (const std::size_t bytes = grid.workspace_bytes(); bytes > workspace.size()) {
-    if (workspace.data() != nullptr) {
+  void* memory = workspace.memory.data();
+  if (const std::size_t bytes = grid.workspace_bytes(); bytes > workspace.memory.size()) {
+    if (memory != nullptr) {
       fail_input("{}: the workspace has {} bytes, but this call needs {}", problem.program().name,
-                 workspace.size(), bytes);
+                 workspace.memory.size(), bytes);
     }
-    lease.emplace(device_.workspaces(), bytes, stream);
+    if (workspace.source != nullptr) memory = workspace.source->allocate(bytes);
+    if (memory == nullptr) memory = lease.emplace(device_.workspaces(), bytes, stream).data();
   }
-  KernelArguments arguments(problem, plan_, grid, lease ? lease->data() : workspace.data());
+  KernelArguments arguments(problem, plan_, grid, memory);
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     if (const std::uint32_t blocks = grid.blocks(plan_.steps[i]); blocks > 0)
       entries_[i].launch(blocks, arguments.pointers(), stream);

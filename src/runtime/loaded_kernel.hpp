@@ -1,13 +1,13 @@
 // A compiled kernel on a device, ready to launch.
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
 #include "codegen/emit.hpp"
 #include "driver/module.hpp"
 #include "runtime/device.hpp"
+#include "support/workspace.hpp"
 
 namespace rowjit {
 
@@ -16,13 +16,13 @@ class LoadedKernel {
   LoadedKernel(const Kernel& kernel, const std::string& image, Device& device);
 
   // Does for the current context what a first launch there would have to.
-  void warm_up(CUstream stream) const;
+  void warm_up(CUstream stream, bool uses_pool) const;
 
   [[nodiscard]] std::size_t workspace_bytes(const Problem& problem) const;
 
   // Enqueues the steps of the plan. The problem must be in the kernel's bucket. With no workspace
   // given, any that it needs comes from the device's pool.
-  void launch(const Problem& problem, CUstream stream, std::span<std::byte> workspace = {}) const;
+  void launch(const Problem& problem, CUstream stream, const Workspace& workspace = {}) const;
 
  private:
   Plan plan_;

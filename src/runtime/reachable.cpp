@@ -85,7 +85,7 @@ class Search {
       const Dims row = row_of_width(first);
       const std::int64_t last =
           std::min({classify(check_shapes(pattern_.at(row)), planning_.target).last_width,
-                    planning_.next_own_edge(first), widest});
+                    planning_.own_buckets.next_edge(first), widest});
       for (const std::int64_t width : telling_sizes(first, last))
         try_width(with(sizes, axis_, width));
       first = last + 1;
@@ -213,7 +213,7 @@ class Search {
     if (may_scatter_) forms.push_back({Layout::scattered, false, problem.width, problem.rows});
     for (const CallForm& form : forms) {
       const Bucket bucket = planning_.bucket_of(problem.signature, form);
-      if (std::ranges::count(found_, bucket) == 0) found_.push_back(bucket);
+      if (known_.insert(bucket).second) found_.push_back(bucket);
     }
   }
 
@@ -227,6 +227,7 @@ class Search {
   std::set<std::vector<std::int64_t>> tried_;
   std::map<std::pair<std::int64_t, std::int64_t>, std::vector<Dims>> after_axis_;
   std::vector<Bucket> found_;
+  std::set<Bucket> known_;
 };
 
 }  // namespace
@@ -236,8 +237,9 @@ std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Planning
   if (pattern.call.op().definition().reduces != Reduces::nothing ||
       pattern.layout == LayoutClass::dense || pattern.shape.size() < 2)
     return buckets;
+  const std::set<Bucket> known(buckets.begin(), buckets.end());
   for (const Bucket& bucket : Search(pattern, planning, true).run()) {
-    if (std::ranges::count(buckets, bucket) == 0) buckets.push_back(bucket);
+    if (!known.contains(bucket)) buckets.push_back(bucket);
   }
   std::ranges::stable_sort(buckets, {}, &Bucket::first_width);
   return buckets;

@@ -1,6 +1,7 @@
 // A bucket is the set of calls that one kernel serves.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -52,7 +53,7 @@ struct Bucket {
 
   [[nodiscard]] bool has_end() const { return last_width != kNoEnd; }
 
-  bool operator==(const Bucket&) const = default;
+  auto operator<=>(const Bucket&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // "widths 3585 to 4096, aligned, many rows"

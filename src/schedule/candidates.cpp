@@ -131,7 +131,7 @@ class Enumerator {
     const Program& program = *signature_.program;
     if (program.has_cutoff || program.has_totals() || schedule.lies_across_rows()) return;
     schedule.strategy = Strategy::relay;
-    if (make_plan(signature_, schedule).legs.size() > 2) add(schedule);
+    add(schedule);
   }
 
   // With as many elements for each thread as the bucket's widest row needs.
@@ -173,7 +173,7 @@ class Enumerator {
   void add(Schedule schedule) {
     if (schedule.access == Access::staged && !can_stage(schedule.strategy, bucket_)) return;
     const Plan plan = make_plan(signature_, schedule);
-    if (plan.shared_bytes > static_cast<std::size_t>(target_.max_shared_bytes)) return;
+    if (!can_run(plan, target_)) return;
     const int kept = trace_passes(*signature_.program, plan.phases, true, true).most_kept;
     for (const bool keep : {false, true}) {
       schedule.keep = keep;
@@ -221,6 +221,11 @@ bool can_stage(Strategy strategy, const Bucket& bucket) {
   // A warp's several rows are staged as one run of memory.
   if (strategy == Strategy::warp && !bucket.is_dense) return false;
   return bucket.layout <= Layout::contiguous || bucket.layout == Layout::aligned_columns;
+}
+
+bool can_run(const Plan& plan, const Target& target) {
+  return plan.shared_bytes <= static_cast<std::size_t>(target.max_shared_bytes) &&
+         (plan.legs.empty() || plan.legs.size() > 2);
 }
 
 bool is_legal(const Schedule& schedule, const Signature& signature, const Bucket& bucket,

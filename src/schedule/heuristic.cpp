@@ -29,7 +29,7 @@ struct Work {
   double sum_words = 0;    // And those of its sums across rows.
   double bytes_moved = 0;  // For each element.
   double recomputing = 0;  // The cost of not keeping them.
-  double row_cost = 0;     // About how many instructions each thread spends on its row as a whole.
+  double row_cost = 0;  // About how many instructions a thread spends on the whole row in a phase.
   bool searches = false;
   bool writes_elements = false;
   bool has_column_inputs = false;
@@ -70,7 +70,7 @@ Work work_of(const Signature& signature) {
       .bytes_moved = bytes_moved,
       .recomputing =
           arithmetic_cost(trace_passes(program, phases, true, false)) - arithmetic_cost(kept),
-      .row_cost = row_cost,
+      .row_cost = row_cost / static_cast<double>(std::max<std::size_t>(phases.size(), 1)),
       .searches = program.has_cutoff,
       .writes_elements = writes_elements,
       .has_column_inputs = std::ranges::count(program.inputs, Extent::column, &Input::extent) > 0,

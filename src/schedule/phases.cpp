@@ -25,18 +25,22 @@ class PassTracer {
 
   void spends(int cost) { passes_.cost += cost; }
 
-  void needs(NodeId id) {
-    const Node& node = program_[id];
-    if (!varies_along_row(node.level) || node.kind == Kind::col ||
-        node.kind == Kind::element_index || node.runs_backward())
-      return;
-    if (const auto seen = first_pass_.find(id); seen != first_pass_.end()) {
-      if (seen->second < pass_) last_pass_[id] = pass_;
-      return;
+  void needs(NodeId root) {
+    for (std::vector<NodeId> pending{root}; !pending.empty();) {
+      const NodeId id = pending.back();
+      pending.pop_back();
+      const Node& node = program_[id];
+      if (!varies_along_row(node.level) || node.kind == Kind::col ||
+          node.kind == Kind::element_index || node.runs_backward())
+        continue;
+      if (const auto seen = first_pass_.find(id); seen != first_pass_.end()) {
+        if (seen->second < pass_) last_pass_[id] = pass_;
+        continue;
+      }
+      computes(id);
+      if (node.kind == Kind::input) passes_.inputs.insert(node.index());
+      pending.insert(pending.end(), node.operands().begin(), node.operands().end());
     }
-    computes(id);
-    if (node.kind == Kind::input) passes_.inputs.insert(node.index());
-    for (const NodeId operand : node.operands()) needs(operand);
   }
 
   // A pass over one element costs next to nothing, and keeps nothing.
@@ -125,7 +129,14 @@ Passes trace_passes(const Program& program, std::span<const Phase> phases, bool 
     if (!phase.rescaled.empty()) tracer.start_pass();
     for (const RescaledSum& match : phase.rescaled) {
       tracer.needs(program[match.max].slots[0]);
-      match.weight ? tracer.spends(kWeightedSumCost) : tracer.computes(match.exp);
+      if (match.rate && !match.weight) tracer.spends(facts_of(Kind::multiply).cost);
+      if (match.weight) {
+        tracer.spends(kWeightedSumCost);
+      } else if (can_rescale_exp(program, match)) {
+        tracer.computes(match.exp);
+      } else {
+        tracer.spends(facts_of(Kind::exp).cost);
+      }
     }
   }
   tracer.start_pass();

@@ -29,6 +29,12 @@ struct Phase {
 // On chip, scans can share an exchange with reductions.
 std::vector<Phase> find_phases(const Program& program, bool rescale, bool is_on_chip = true);
 
+// Whether later passes may correct the exponentials that a warp took against its own maximum. Equal
+// values in two warps then differ in their last bits, which no decision may see.
+inline bool can_rescale_exp(const Program& program, const RescaledSum& match) {
+  return !program.is_decisive[match.exp];
+}
+
 // Scans, random words and column inputs come one element after another, so none can be left out. A
 // search stores what follows from them.
 bool comes_in_order(const Program& program, NodeId id);

@@ -23,11 +23,6 @@ Schedule general_schedule(const Program& program, const Target& target) {
           .dependent_launch = target.dependent_launch};
 }
 
-bool overlap(const Bucket& a, const Bucket& b) {
-  return a.first_width <= b.last_width && b.first_width <= a.last_width && a.layout == b.layout &&
-         a.few_rows == b.few_rows && a.is_dense == b.is_dense;
-}
-
 }  // namespace
 
 bool has_own_edges(const Signature& signature, const Bucket& own, const Target& target) {
@@ -37,29 +32,24 @@ bool has_own_edges(const Signature& signature, const Bucket& own, const Target& 
 }
 
 void Planning::add_records(const TuningRecords& records) {
-  TuningRecords usable;
+  std::vector<const TuningRecord*> usable;
   std::vector<const TuningRecord*> own;
   for (const TuningRecord& record : records) {
     if (has_own_edges(record.signature, record.bucket, target)) {
       // Once a call is in such a bucket there is no way back, so it is checked now.
-      if (!if_legal(record)) continue;
+      if (!if_legal(record, record.signature)) continue;
       own.push_back(&record);
-    } else if (std::ranges::any_of(own_buckets_, [&](const auto& older) {
-                 return older.first == record.signature && overlap(older.second, record.bucket);
-               })) {
-      add_own_bucket(record.signature, record.bucket);
+    } else if (own_buckets.overlaps(record.signature, record.bucket)) {
+      own_buckets.add(record.signature, record.bucket);
     }
-    usable.push_back(record);
+    usable.push_back(&record);
   }
-  records_.insert(records_.begin(), usable.begin(), usable.end());
+  for (; !usable.empty(); usable.pop_back())
+    records_[usable.back()->bucket].push_front(*usable.back());
   std::ranges::stable_sort(own, std::greater(), [](const TuningRecord* record) {
     return record->bucket.last_width - record->bucket.first_width;
   });
-  for (const TuningRecord* record : own) add_own_bucket(record->signature, record->bucket);
-}
-
-void Planning::add_own_bucket(const Signature& signature, const Bucket& bucket) {
-  own_buckets_.emplace(own_buckets_.begin(), signature, bucket);
+  for (const TuningRecord* record : own) own_buckets.add(record->signature, record->bucket);
 }
 
 Bucket Planning::bucket_of(const Signature& signature, const CallForm& form) const {
@@ -67,20 +57,7 @@ Bucket Planning::bucket_of(const Signature& signature, const CallForm& form) con
   const Bucket usual = classify(signature, form, target);
   Bucket call = usual;
   call.first_width = call.last_width = form.width;
-  for (const auto& [owner, own] : own_buckets_) {
-    if (overlap(own, call) && owner == signature) return own;
-  }
-  return usual;
-}
-
-std::int64_t Planning::next_own_edge(std::int64_t width) const {
-  std::int64_t nearest = Bucket::kNoEnd;
-  for (const auto& [owner, own] : own_buckets_) {
-    for (const std::int64_t edge : {own.first_width - 1, own.last_width}) {
-      if (edge >= width) nearest = std::min(nearest, edge);
-    }
-  }
-  return nearest;
+  return own_buckets.bucket_of(signature, call).value_or(usual);
 }
 
 ScheduleChoice Planning::choose(const Signature& signature, const Bucket& bucket) const {
@@ -90,17 +67,23 @@ ScheduleChoice Planning::choose(const Signature& signature, const Bucket& bucket
     choice.schedule = follow_model(choice.schedule, signature, bucket, target);
     return choice;
   }
-  for (const TuningRecord& record : records_) {
-    if (record.bucket != bucket || record.signature != signature) continue;
-    if (const std::optional<Schedule> schedule = if_legal(record)) return {*schedule, record.place};
+  if (const auto found = records_.find(bucket); found != records_.end()) {
+    for (const TuningRecord& record : found->second) {
+      if (!record.serves(signature)) continue;
+      if (const auto schedule = if_legal(record, signature)) return {*schedule, record.place};
+    }
   }
   return {choose_schedule(signature, bucket, target)};
 }
 
-std::optional<Schedule> Planning::if_legal(const TuningRecord& record) const {
+// A record stays legal for an op that has been rewritten, even if that would spill a register.
+std::optional<Schedule> Planning::if_legal(const TuningRecord& record,
+                                           const Signature& signature) const {
   Schedule schedule = record.schedule;
   schedule.dependent_launch = schedule.dependent_launch && target.dependent_launch;
-  if (is_legal(schedule, record.signature, record.bucket, target)) return schedule;
+  if (is_legal(schedule, record.signature, record.bucket, target) &&
+      can_run(make_plan(signature, schedule), target))
+    return schedule;
   warn(fmt::format("{}: skipped, as its schedule is not legal here; rowjit check tells more",
                    record.place));
   return std::nullopt;

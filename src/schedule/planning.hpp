@@ -1,9 +1,12 @@
 // Everything but the call itself that decides which kernel a call gets.
 #pragma once
 
+#include <forward_list>
 #include <functional>
+#include <map>
 #include <string>
 
+#include "schedule/own_buckets.hpp"
 #include "schedule/tuning.hpp"
 
 namespace rowjit {
@@ -27,29 +30,23 @@ class Planning {
   // edges goes first, and the narrower before the wider.
   void add_records(const TuningRecords& records);
 
-  // It takes the calls of its widths and class from the built-in buckets, and from those added
-  // earlier. The signature's program must outlive this.
-  void add_own_bucket(const Signature& signature, const Bucket& bucket);
-
   [[nodiscard]] Bucket bucket_of(const Signature& signature, const CallForm& form) const;
   [[nodiscard]] Bucket bucket_of(const Problem& problem) const {
     return bucket_of(problem.signature, form_of(problem));
   }
 
-  // The last width, from `width` on, before an edge of such a bucket.
-  [[nodiscard]] std::int64_t next_own_edge(std::int64_t width) const;
-
   [[nodiscard]] ScheduleChoice choose(const Signature& signature, const Bucket& bucket) const;
 
   Target target;
+  OwnBuckets own_buckets;  // They take their calls from the built-in ones.
   bool batch_invariant = false;
   std::function<void(const std::string&)> warn = [](const std::string& /*message*/) {};
 
  private:
-  [[nodiscard]] std::optional<Schedule> if_legal(const TuningRecord& record) const;
+  [[nodiscard]] std::optional<Schedule> if_legal(const TuningRecord& record,
+                                                 const Signature& signature) const;
 
-  TuningRecords records_;
-  std::vector<std::pair<Signature, Bucket>> own_buckets_;
+  std::map<Bucket, std::forward_list<TuningRecord>> records_;
 };
 
 }  // namespace rowjit

@@ -46,8 +46,14 @@ struct TuningRecord {
 
   std::string place = {};  // Its file, and where in it.
 
+  // It is for this very program, or for this built-in op as an earlier release wrote it.
+  [[nodiscard]] bool serves(const Signature& other) const {
+    return signature == other || (other.program->is_builtin && signature.dtypes == other.dtypes &&
+                                  program->outline == other.program->outline);
+  }
+
   [[nodiscard]] bool has_key_of(const TuningRecord& other) const {
-    return gpu == other.gpu && bucket == other.bucket && signature == other.signature;
+    return gpu == other.gpu && bucket == other.bucket && serves(other.signature);
   }
 };
 

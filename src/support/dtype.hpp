@@ -36,6 +36,12 @@ inline DType compute_type_of(DType storage) {
   return storage == DType::f64 ? DType::f64 : DType::f32;
 }
 
+// The narrowest floating-point dtype that holds every value of both.
+inline DType wider_of(DType a, DType b) {
+  if (a != b && size_of(a) == size_of(b)) return DType::f32;
+  return size_of(a) < size_of(b) ? b : a;
+}
+
 // For the dtypes that are not floating-point. A bool is 0 or 1, and 32 bits wrap around.
 std::int64_t load_integer(DType dtype, const void* address);
 void store_integer(DType dtype, void* address, std::int64_t value);

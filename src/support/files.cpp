@@ -4,10 +4,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdio>
-#include <memory>
 #include <random>
 #include <system_error>
 
@@ -21,11 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr int kMostLinks = 40;
 constexpr mode_t kReadAndWrite = 0666;
-
-struct CloseFile {
-  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
-};
-using File = std::unique_ptr<std::FILE, CloseFile>;
 
 // A path that names nothing usable is the caller's to mend; a full disk is the machine's.
 [[noreturn]] void fail_file(std::string_view action, const fs::path& path, int code) {
@@ -68,26 +61,33 @@ int give_name(const Descriptor& file, const fs::path& path) {
 
 }  // namespace
 
-std::string read_file(const fs::path& path, std::size_t max_bytes) {
-  const File file(std::fopen(path.c_str(), "rbe"));
-  if (!file) fail_file("read", path, errno);
-  const auto check_size = [&](std::size_t size) {
-    if (size > max_bytes) {
-      fail_input("{} is larger than the limit of {} bytes", quote(path.string()), max_bytes);
-    }
-  };
-  std::string contents;
+FileReader::FileReader(fs::path path)
+    : path_(std::move(path)), file_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (!file_.is_open()) fail_file("read", path_, errno);
+}
+
+std::string FileReader::take(std::size_t count) {
+  constexpr std::size_t kPieceBytes = 65536;
+  std::string bytes;
   std::error_code no_size;
-  if (const std::size_t size = fs::file_size(path, no_size); !no_size) {
-    check_size(size);
-    contents.reserve(size);
+  if (const std::size_t size = fs::file_size(path_, no_size); !no_size)
+    bytes.reserve(std::min(size + kPieceBytes, count));
+  while (bytes.size() < count) {
+    const std::size_t done = bytes.size();
+    bytes.resize(done + std::min(count - done, kPieceBytes));
+    const ssize_t got = ::read(file_.get(), &bytes[done], bytes.size() - done);
+    if (got < 0 && errno != EINTR) fail_file("read", path_, errno);
+    bytes.resize(done + std::max<ssize_t>(got, 0));
+    if (got == 0) break;
   }
-  std::array<char, 16384> buffer{};
-  while (const std::size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get())) {
-    check_size(contents.size() + count);
-    contents.append(buffer.data(), count);
-  }
-  if (std::ferror(file.get()) != 0) fail_file("read", path, errno);
+  return bytes;
+}
+
+std::string read_file(const fs::path& path, std::size_t max_bytes) {
+  FileReader file(path);
+  std::string contents = file.take(max_bytes);
+  if (!file.take(1).empty())
+    fail_input("{} is larger than the limit of {} bytes", quote(path.string()), max_bytes);
   return contents;
 }
 

@@ -13,6 +13,19 @@
 
 namespace rowjit {
 
+// Reads a file, a device or a pipe piece by piece.
+class FileReader {
+ public:
+  explicit FileReader(std::filesystem::path path);
+
+  // Fewer only at the end. Memory is taken as the bytes arrive, so `count` may be any number.
+  std::string take(std::size_t count);
+
+ private:
+  std::filesystem::path path_;
+  Descriptor file_;
+};
+
 std::string read_file(const std::filesystem::path& path,
                       std::size_t max_bytes = std::numeric_limits<std::size_t>::max());
 

@@ -1,6 +1,7 @@
 // A 128-bit digest, for cache keys and checksums.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -11,7 +12,7 @@ struct Digest {
   std::uint64_t high = 0;
   std::uint64_t low = 0;
 
-  bool operator==(const Digest&) const = default;
+  auto operator<=>(const Digest&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 Digest digest_of(std::string_view bytes);

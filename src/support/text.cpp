@@ -13,7 +13,6 @@ namespace {
 
 constexpr std::size_t kLongestQuote = 300;
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {

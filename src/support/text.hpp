@@ -24,6 +24,8 @@ std::optional<T> parse_number(std::string_view text) {
   return value;
 }
 
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 // ASCII letters, digits and underscores, not starting with a digit.
 bool is_identifier(std::string_view text);
 

@@ -42,8 +42,8 @@ Planning planning_with_edges(const Signature& signature, const TuneRequest& requ
     for (std::size_t layout = 0; layout < kLayoutNames.size(); ++layout) {
       for (const bool few_rows : {false, true}) {
         for (const bool is_dense : {false, true}) {
-          planning.add_own_bucket(signature, {first, request.edges[i], static_cast<Layout>(layout),
-                                              few_rows, is_dense});
+          planning.own_buckets.add(signature, {first, request.edges[i], static_cast<Layout>(layout),
+                                               few_rows, is_dense});
         }
       }
     }
@@ -100,11 +100,10 @@ class JobList {
   // Entries that share a bucket share what they ask of the tuner.
   TuningJob& job_for(const WorkloadItem& item, const Problem& model, const Bucket& bucket) {
     const Signature& signature = model.signature;
-    auto job = std::ranges::find_if(jobs_, [&](const TuningJob& other) {
-      return other.bucket == bucket && other.signature == signature;
-    });
-    if (job == jobs_.end()) {
-      job = jobs_.insert(job, TuningJob{});
+    const auto [place, is_new] = places_.try_emplace(
+        std::tuple(signature.program->digest, signature.dtypes, bucket), jobs_.size());
+    TuningJob* job = is_new ? &jobs_.emplace_back() : &jobs_[place->second];
+    if (is_new) {
       job->signature = signature;
       job->bucket = bucket;
       job->op = &item.pattern.call.op().definition();
@@ -149,6 +148,7 @@ class JobList {
 
   const Target& target_;
   std::vector<TuningJob> jobs_;
+  std::map<std::tuple<Digest, std::array<DType, kMaxOperands>, Bucket>, std::size_t> places_;
   std::map<std::string, std::string> searches_;
 };
 

@@ -73,7 +73,7 @@ std::optional<SearchResult> search_safely(const TuningJob& job, Timer& timer,
 void warn_if_hidden(const TuningJob& job, TuningRecords file, const NamedTarget& gpu,
                     BucketOutcome& outcome) {
   std::erase_if(file, [&](const TuningRecord& record) {
-    return record.gpu != GpuKind::of(gpu) || record.signature != job.signature;
+    return record.gpu != GpuKind::of(gpu) || !record.serves(job.signature);
   });
   Planning planning(gpu.target);
   planning.add_records(file);

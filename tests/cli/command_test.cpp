@@ -126,7 +126,7 @@ TEST_CASE_METHOD(Command, "a program file runs, with the outputs that are asked 
 
 TEST_CASE_METHOD(Command, "the reference page is the op table") {
   CHECK(run("ops").out == read_file(ROWJIT_SOURCE_DIR "/docs/op-reference.md"));
-  CHECK(nlohmann::json::parse(run("ops --json").out)["ops"][3]["dtype_combinations"].size() == 8);
+  CHECK(nlohmann::json::parse(run("ops --json").out)["ops"][0]["dtype_combinations"].size() == 16);
 }
 
 TEST_CASE_METHOD(Command, "writing to /dev/stdout keeps what the stream already has") {

@@ -1,10 +1,12 @@
 #include "common/test.hpp"
 
 #include <fmt/core.h>
+#include <pthread.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <future>
 
 #include "driver/context.hpp"
 #include "runtime/reachable.hpp"
@@ -42,6 +44,22 @@ void skip(const std::string& reason) {
 
 void require_gpu() {
   if (const auto obstacle = why_no_gpu()) skip(*obstacle);
+}
+
+void on_small_stack(const std::function<void()>& work) {
+  std::packaged_task<void()> task(work);
+  const auto run = [](void* argument) -> void* {
+    (*static_cast<std::packaged_task<void()>*>(argument))();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, std::size_t{512} * 1024);
+  pthread_t thread{};
+  REQUIRE(pthread_create(&thread, &attributes, run, &task) == 0);
+  pthread_attr_destroy(&attributes);
+  pthread_join(thread, nullptr);
+  task.get_future().get();
 }
 
 Call planned(std::string_view op, DType dtype, const Dims& shape) {

@@ -34,6 +34,9 @@ inline void check_bad_input(const std::function<void()>& action,
 
 void require_gpu();
 
+// Runs the work on a thread with a stack of 512 KiB, and throws what it throws.
+void on_small_stack(const std::function<void()>& work);
+
 // A call with its operands bound and no data.
 Call planned(std::string_view op, DType dtype, const Dims& shape);
 Call planned(const Op& op, DType dtype, const Dims& shape, int axis = -1);

@@ -1,5 +1,8 @@
 #include "compile/nvrtc.hpp"
 
+#include <map>
+#include <set>
+
 #include "common/test.hpp"
 #include "ops/check.hpp"
 #include "runtime/cubin_store.hpp"
@@ -39,12 +42,19 @@ CompileRequest small_request(std::string_view arch = "sm_90") {
 TEST_CASE("every strategy compiles cleanly for every architecture") {
   const std::array ops{"softmax", "log_softmax", "logsumexp"};
   std::vector<CompileRequest> requests;
+  std::map<int, std::set<std::string_view>> reached;
+  const auto add = [&](const Call& call, const Target& target) {
+    const Kernel kernel = generate(check_shapes(call), target);
+    reached[target.arch].insert(name_of(kernel.plan.schedule.strategy));
+    requests.push_back(compile_request(kernel, target));
+  };
   for (const Target& target : known_targets()) {
-    for (const std::int64_t width : {100, 197, 4096, 4097, 50257, 128256, 2097153}) {
-      const std::size_t turn = requests.size();
-      const Call call = planned(ops[turn % 3], kFloatDTypes[turn % 4], {1 << 20, width});
-      requests.push_back(compile_request(generate(check_shapes(call), target), target));
+    for (const std::int64_t width : {100, 197, 4096, 4097, 50257, 128256}) {
+      const std::size_t turn = requests.size() + reached.size();
+      add(planned(ops[turn % 3], kFloatDTypes[turn % 4], {1 << 20, width}), target);
     }
+    for (const std::int64_t rows : {1, 1024})
+      add(planned("softmax", kFloatDTypes[reached.size() % 4], {rows, 2097153}), target);
   }
   for (const Target& target : known_targets()) {
     for (const Call& call :
@@ -52,7 +62,7 @@ TEST_CASE("every strategy compiles cleanly for every architecture") {
           planned(Op::builtin("cumsum"), DType::f32, {8, 5000, 49}, 1),
           planned(Op::parse("input x\noutput y = sum_rows(x - mean(x))"), DType::bf16, {9999, 768}),
           planned("masked_softmax", DType::f16, {64, 2048, 2048}).set("causal", true)}) {
-      requests.push_back(compile_request(generate(check_shapes(call), target), target));
+      add(call, target);
     }
   }
   for (const Target& target : {known_targets().front(), known_targets().back()}) {
@@ -62,10 +72,28 @@ TEST_CASE("every strategy compiles cleanly for every architecture") {
           planned("cross_entropy", DType::f16, {99, 5001}),
           planned("normal", DType::f32, {1 << 24}),
           planned("sample", DType::f32, {2, 9000}).set("top_p", 0.9)}) {
-      requests.push_back(compile_request(generate(check_shapes(call), target), target));
+      add(call, target);
     }
   }
+  for (const Target& target : known_targets()) {
+    std::set<std::string_view> all(kStrategyNames.begin(), kStrategyNames.end());
+    if (target.max_cluster_blocks == 1) all.erase("cluster");
+    INFO(target.arch_name());
+    CHECK(reached[target.arch] == all);
+  }
   check_clean_compiles(requests);
+}
+
+TEST_CASE("a chain of 4000 nodes compiles on a stack of 512 KiB") {
+  std::string text = "input x\noutput y = x";
+  for (int i = 0; i < 2000; ++i) text += " + x - 0.5";
+  std::string cubin;
+  on_small_stack([&] {
+    const Target target = target_named("sm_90");
+    const Call call = planned(Op::parse(text), DType::f32, {4, 2});
+    cubin = compile(compile_request(generate(check_shapes(call), target), target)).cubin;
+  });
+  CHECK(cubin.starts_with("\177ELF"));
 }
 
 TEST_CASE("no bf16 softmax kernel spills registers") {

@@ -38,6 +38,28 @@ int run_after_fork() {
   return status == 0 ? 0 : 1;
 }
 
+// `has_run` says whether it is rowjit that has started the driver, or another library.
+int run_after_late_fork(bool has_run) {
+  Engine engine;
+  if (has_run) {
+    run_softmax(engine, 100);
+  } else {
+    std::string reason;
+    CUresult (*start)(unsigned) = nullptr;
+    SharedLibrary::open(kDriverLibrary, reason).value().resolve(start, "cuInit");
+    start(0);
+  }
+  if (fork() != 0) return wait(nullptr) > 0 ? 0 : 1;
+  try {
+    run_softmax(engine, 100);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("was forked") != std::string_view::npos)
+      std::puts("the error names the fork");
+  }
+  static_cast<void>(std::fflush(stdout));
+  _exit(0);
+}
+
 // The engine is older than NVRTC's own static objects, and so is destroyed after them. The general
 // kernel comes from the disk, so that the compile that is under way is the engine's first. After
 // a negative time it is another thread that exits.
@@ -60,7 +82,10 @@ int exit_while_compiling(int milliseconds) {
 
 int main(int argc, char** argv) {
   try {
-    return argc == 2 ? rowjit::run_after_fork() : rowjit::exit_while_compiling(std::stoi(argv[2]));
+    if (argc == 2) return rowjit::run_after_fork();
+    const int number = std::stoi(argv[2]);
+    return std::string_view(argv[1]) == "exit" ? rowjit::exit_while_compiling(number)
+                                               : rowjit::run_after_late_fork(number != 0);
   } catch (const std::exception& error) {
     rowjit::log_line(error.what());
     return 1;

@@ -17,7 +17,7 @@ Call sample_call(DType dtype, const Dims& shape, const std::vector<std::string>&
 
 }  // namespace
 
-TEST_CASE("every legal schedule gives the same random bits") {
+TEST_CASE("every legal schedule gives the same random bits", "[slow]") {
   const auto backend = make_backend();
   const Op op = Op::parse("input x\noutput y: u32 = random_bits() + (max(x) > 99)");
   std::vector<Trial> trials;
@@ -65,7 +65,7 @@ TEST_CASE("random values do not depend on the layout", "[sanitize]") {
   check_trials(trials, *backend);
 }
 
-TEST_CASE("random ops at the ends of their ranges") {
+TEST_CASE("random ops at the ends of their ranges", "[slow]") {
   const auto backend = make_backend();
   const std::int64_t many = backend->is_fast() ? 10000000 : 20000;
   const Values counting = [](auto /*row*/, auto column) { return column % 3; };

@@ -34,11 +34,19 @@ int count_differences(const Op& op, DType dtype, const std::vector<std::int64_t>
     add(2, 1, {width + 16, 1}, 0);
     add(2, 0, {width + 3, 1}, 0);
     add(2, 1, {2 * width, 2}, 0);
-    if (backend.is_fast() || width < 2000) add(17, 5, {1, 17}, 0);
+    if (width < (backend.is_fast() ? 200000 : 2000)) add(17, 5, {1, 17}, 0);
     if (backend.is_fast()) add(3000000 / width + 2, 3000000 / width, {}, 0);
   }
   check_trials(trials, backend);
   return differences;
+}
+
+// The twin takes the narrow rows alone.
+void check_invariance(const Op& op, DType dtype) {
+  const auto backend = make_backend();
+  std::vector<std::int64_t> widths{197};
+  if (backend->is_fast()) widths.insert(widths.end(), {2, 64, 4096, 50257, 128256, 1000000});
+  CHECK(count_differences(op, dtype, widths, true, *backend) == 0);
 }
 
 }  // namespace
@@ -46,21 +54,21 @@ int count_differences(const Op& op, DType dtype, const std::vector<std::int64_t>
 TEST_CASE("a batch-invariant row has the same bits in any batch, place and layout") {
   const auto backend = make_backend();
   const Op softmax = Op::builtin("softmax");
-  SECTION("f32") {
-    CHECK(count_differences(softmax, DType::f32, {1000}, false, *backend) > 0);
-    CHECK(count_differences(softmax, DType::f32, {7, 24, 1000, 4097, 32768}, true, *backend) == 0);
-    CHECK(count_differences(Op::builtin("cumsum"), DType::f32, {100}, true, *backend) == 0);
-  }
-  if (!backend->is_fast()) return;
-  const auto check_widths = [&](const Op& op, DType dtype) {
-    const std::vector<std::int64_t> widths{2, 64, 197, 4096, 50257, 128256, 1000000};
-    CHECK(count_differences(op, dtype, widths, true, *backend) == 0);
-  };
-  SECTION("bf16") { check_widths(softmax, DType::bf16); }
-  SECTION("f16") {
-    check_widths(Op::parse("input x\noutput y: f32 = normalize(exp(x - max(x)))"), DType::f16);
-  }
-  SECTION("f64") { check_widths(Op::builtin("cumsum"), DType::f64); }
+  CHECK(count_differences(softmax, DType::f32, {1000}, false, *backend) > 0);
+  CHECK(count_differences(softmax, DType::f32, {7, 24, 1000, 4097, 32768}, true, *backend) == 0);
+  CHECK(count_differences(Op::builtin("cumsum"), DType::f32, {100}, true, *backend) == 0);
+}
+
+TEST_CASE("batch invariance in bf16", "[slow]") {
+  check_invariance(Op::builtin("softmax"), DType::bf16);
+}
+
+TEST_CASE("batch invariance from f16 to f32", "[slow]") {
+  check_invariance(Op::parse("input x\noutput y: f32 = normalize(exp(x - max(x)))"), DType::f16);
+}
+
+TEST_CASE("batch invariance of a scan in f64", "[slow]") {
+  check_invariance(Op::builtin("cumsum"), DType::f64);
 }
 
 }  // namespace rowjit::test

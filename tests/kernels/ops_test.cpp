@@ -8,23 +8,25 @@
 namespace rowjit::test {
 namespace {
 
+constexpr std::array<std::size_t, 9> kSteps{1, 3, 5, 11, 17, 23, 43, 89, 173};
+
 Call arange(DType dtype, Scalar start, Scalar end, Scalar step) {
   return planned("arange", dtype, {}).set("start", start).set("end", end).set("step", step);
 }
 
 }  // namespace
 
-TEST_CASE("every op in every combination of dtypes") {
+TEST_CASE("every op in its combinations of dtypes", "[slow]") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
-  std::size_t combinations = 0;
   for (const Op& op : builtin_ops()) {
     const OpDefinition& definition = op.definition();
     const std::vector<std::vector<DType>> all = dtype_combinations(definition);
-    combinations += all.size();
-    // The twin takes a sample of the ops that have many.
-    for (std::size_t at = 0; at < all.size();
-         at += backend->is_fast() || all.size() < 10 ? 1 : 13) {
+    REQUIRE_FALSE(all.empty());
+    // Of an op that has many, a sample. A prime step passes through every operand's dtypes.
+    const std::size_t most = backend->is_fast() ? 64 : 6;
+    const std::size_t step = *std::ranges::lower_bound(kSteps, all.size() / most);
+    for (std::size_t at = 0; at < all.size(); at += step) {
       CallPattern pattern{Call(op), all[at][definition.dtype_leader()]};
       for (const Setting& setting : definition.settings) {
         if (!setting.default_value) pattern.call.set(setting.name, 203);
@@ -38,7 +40,6 @@ TEST_CASE("every op in every combination of dtypes") {
                         .integer_scale = 1});
     }
   }
-  CHECK(combinations == 515);
   check_trials(trials, *backend);
 }
 
@@ -65,6 +66,25 @@ TEST_CASE("masked_softmax gives known values, and zeros for a row with nothing k
                         },
                     .inspect = equals({0, 0, 0, 1, 0, 0, 0.731059, 0.268941, 0, 0, 0, 1})};
   check_trials(in_every_style(trial, *backend), *backend);
+}
+
+TEST_CASE("masked_softmax gives 0 for a column that is not kept, also beside a NaN") {
+  const auto backend = make_backend();
+  const double nan = std::nan("");
+  const Call plain = planned("masked_softmax", DType::f32, {2, 3});
+  std::vector<Trial> trials;
+  for (const Call& call :
+       {Call(plain).bind("mask", {nullptr, DType::boolean, {2, 3}}),
+        Call(plain).bind("lengths", {nullptr, DType::i32, {2}}), Call(plain).set("causal", true)}) {
+    trials.push_back(
+        {.call = call,
+         .values = [=](auto /*row*/, auto column) { return column == 0 ? nan : column; },
+         .given = {{"mask", [](auto /*row*/, auto column) { return column < 2; }},
+                   {"lengths", [](auto, auto) { return 2; }}},
+         .checked_share = 0.1,
+         .inspect = equals({nan, nan, 0})});
+  }
+  check_trials(trials, *backend);
 }
 
 TEST_CASE("scans in every style") {

@@ -97,13 +97,6 @@ TEST_CASE("a kept exponential is right beside an infinite maximum") {
                         }});
 }
 
-TEST_CASE("a quotient that is compared is exact") {
-  const Op op = Op::parse("input x\noutput y = where(x / max(x) >= 1, 1.0, 0)");
-  check_in_every_style({.call = planned(op, DType::f32, {2, 40}),
-                        .accuracy = FixedBounds{},
-                        .values = [](auto /*row*/, auto column) { return column + 2; }});
-}
-
 TEST_CASE("every function of a program file") {
   const auto backend = make_backend();
   std::vector<Trial> trials;

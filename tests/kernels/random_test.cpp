@@ -2,10 +2,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "kernels/trial.hpp"
+#include "ops/check.hpp"
 #include "ops/shape_rules.hpp"
 #include "support/dtype.hpp"
 
@@ -27,41 +30,76 @@ class Dice {
   std::mt19937_64 generator_;
 };
 
-std::string random_program(Dice& dice) {
-  const std::array forms{"{0} + {1}",
-                         "{0} - {1}",
-                         "{0} * {1}",
-                         "{0} / (1 + abs({1}))",
-                         "maximum({0}, {1})",
-                         "tanh({0})",
-                         "sqrt(abs({0}))",
-                         "where(k, {0}, {1})",
-                         "where(col < n, {0}, -1)",
-                         "where(col <= row, {0}, {1})",
-                         "{0} - max({1})",
-                         "{0} * mean({1})",
-                         "min({0}) + {1}",
-                         "normalize(exp({0} - max({0})))",
-                         "cumsum({0}) / width",
-                         "sum({0}) / 64",
-                         "suffix_sum({0}) / width",
-                         "{0} * c",
-                         "take({0}, minimum(n, width - 1)) + {1}",
-                         "{0} / sum_rows(n + 1)",
-                         "{0} * p"};
+// Between them they have every kind of node. Each keeps ordinary values ordinary.
+constexpr std::array kForms{
+    "{0} + {1}",
+    "{0} - {1}",
+    "{0} * {1}",
+    "{0} / (1 + abs({1}))",
+    "maximum({0}, -{1})",
+    "tanh({0}) + erf({1})",
+    "sqrt(abs({0})) * rsqrt(1 + {1} * {1})",
+    "sin({0}) - cos({1})",
+    "exp2(tanh({0})) * expm1(sigmoid({1}))",
+    "log(1 + abs({0})) + log2(2 + abs({1})) - log1p(abs({0}))",
+    "pow(1 + abs({0}), tanh({1}))",
+    "{0} + floor(4 * x) - ceil(2 * w) + round(8 * x)",
+    "{0} * (integer(4 * w) != col) + integer(x / max(abs(x) + 1) * 4)",
+    "where(isinf(x), 1, where(isnan(w), 2, {0}))",
+    "where(k, {0}, {1})",
+    "where(x > w, {0}, where(w >= p, {1}, 1))",
+    "where(col < n, {0}, -1)",
+    "where(col <= row + width - height, {0}, {1})",
+    "{0} - max({1})",
+    "{0} * mean({1})",
+    "min({0}) + {1}",
+    "{0} * prod(1 + tanh({1}) / width)",
+    "{0} + argmax(w) / width",
+    "normalize(exp({0} - max({0})))",
+    "normalize(exp(({0} - max({0})) * maximum(p, 0.1)))",
+    "where(x >= cutoff(x, 1, n), {0}, 0)",
+    "{0} + maximum(cutoff(w, 1 + (x > 0), n), -9)",
+    "cumsum({0}) / width",
+    "cumprod(1 + tanh({0}) / width)",
+    "sum({0}) / 64",
+    "suffix_sum({0}) / width",
+    "{0} * c + take(c, minimum(n, width - 1))",
+    "take({0}, minimum(n, width - 1)) + {1}",
+    "{0} / sum_rows(n + 1)",
+    "{0} * p",
+    "where(uniform() < p, {0}, {1})",
+    "{0} + normal()",
+    "{0} + to_below(5, philox(n, 7, row_index, 0), philox(n, 7, row_index, 1))"};
+
+// The first form is given, so that a run of seeds has them all.
+std::string random_program(Dice& dice, std::string_view form) {
   std::string text =
       "input x\ninput w\ninput k: bool\ninput c per column\ninput n: i64 per row\nparam p = 0.75\n";
   std::vector<std::string> values{"x", "w"};
-  for (std::int64_t i = 2 + dice.below(5); i > 0; --i) {
-    const std::string first = dice.below(3) > 0 ? values.back() : dice.pick(values);
+  for (std::int64_t i = 1 + dice.below(5); i > 0; --i) {
     const std::string second = dice.pick(values);
+    const std::string first = values.size() > 2 ? values.back() : dice.pick(values);
     values.push_back(fmt::format("v{}", i));
-    text +=
-        values.back() + " = " + fmt::format(fmt::runtime(dice.pick(forms)), first, second) + "\n";
+    text += values.back() + " = " + fmt::format(fmt::runtime(form), first, second) + "\n";
+    form = dice.pick(kForms);
   }
   text += "output y = " + values.back() + "\n";
   if (dice.below(4) == 0) text += "output s = sum_rows(" + dice.pick(values) + ") * p\n";
   return dice.below(3) == 0 ? text + "output z = " + dice.pick(values) + " * 2\n" : text;
+}
+
+// In every third row, one column in five has a value at an end of the dtype's range, or beyond.
+Values with_extremes(Dice& dice, DType dtype) {
+  const double huge = largest_finite(dtype);
+  const double tiny = smallest_normal(dtype);
+  const std::array all{huge, -huge,           std::sqrt(huge),  tiny,        -tiny / 4,
+                       -0.0, huge * INFINITY, -huge * INFINITY, std::nan("")};
+  const std::array chosen{dice.pick(all), dice.pick(all)};
+  return [=](std::int64_t row, std::int64_t column) {
+    const bool is_extreme = row % 3 == 1 && column % 5 == 0;
+    return is_extreme ? chosen[(row + column) % 2]
+                      : 2 * std::sin(1.7 * double(column) + double(row));
+  };
 }
 
 Dims random_strides(Dice& dice, const Dims& shape, bool may_repeat) {
@@ -77,8 +115,9 @@ Dims random_strides(Dice& dice, const Dims& shape, bool may_repeat) {
   return strides;
 }
 
-Trial random_trial(Dice& dice, const Backend& backend) {
-  Op op = Op::parse(random_program(dice));
+Trial random_trial(int seed, const Backend& backend) {
+  Dice dice(seed);
+  Op op = Op::parse(random_program(dice, kForms[seed % kForms.size()]));
   if (dice.below(4) == 0) op = op.backward();
   CHECK(Op::parse(op.text()).text() == op.text());
   Dims shape;
@@ -89,11 +128,12 @@ Trial random_trial(Dice& dice, const Backend& backend) {
                         ? dice.pick(std::array{1, 2, 7, 16, 33, 96, 257, 640})
                         : dice.pick(i + 1 == rank ? std::array{3, 16, 19} : std::array{1, 2, 5}));
   }
-  Trial trial{.call = planned(op, dice.pick(kFloatDTypes), shape, static_cast<int>(axis)),
-              .scale = 1};
-  // Whether an element equals an extreme that was rounded is not determined.
-  if (op.text().find("==") != std::string::npos && op.definition().forward != nullptr)
-    trial.checked_share = 0;
+  const DType dtype = dice.pick(kFloatDTypes);
+  Trial trial{.call = planned(op, dtype, shape, static_cast<int>(axis)), .scale = 1};
+  if (dice.below(3) == 0) {
+    trial.values = with_extremes(dice, dtype);
+    trial.checked_share = 0.25;  // What follows from an overflow has no bound.
+  }
   const bool is_dense = dice.below(2) == 0;
   for (std::size_t i = 0; i < op.definition().operand_count() && !is_dense; ++i) {
     if (!CallAccess::tensor(trial.call, i)) continue;
@@ -109,12 +149,19 @@ Trial random_trial(Dice& dice, const Backend& backend) {
 
 }  // namespace
 
-TEST_CASE("random programs, shapes and layouts") {
+TEST_CASE("random programs, shapes and layouts", "[slow]") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
-  for (int seed = 0; seed < (backend->is_fast() ? 400 : 120); ++seed) {
-    Dice dice(seed);
-    trials.push_back(random_trial(dice, *backend));
+  std::set<Kind> drawn;
+  for (int seed = 0; seed < (backend->is_fast() ? 400 : 114); ++seed) {
+    trials.push_back(random_trial(seed, *backend));
+    for (const Node& node : check_shapes(trials.back().call).program().nodes)
+      drawn.insert(node.kind);
+  }
+  for (const KindFacts& facts : all_kinds()) {
+    INFO(facts.name);
+    CHECK(drawn.contains(facts.kind) ==
+          (facts.kind != Kind::surrogate));  // No kernel has that one.
   }
   check_trials(trials, *backend);
 }

@@ -37,7 +37,7 @@ void check_bucket_edges(DType dtype, std::size_t turn) {
 
 }  // namespace
 
-TEST_CASE("two rows of every width up to 4100") {
+TEST_CASE("two rows of every width up to 4100", "[slow]") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
   for (std::int64_t width = 1; width <= 4100; ++width) {
@@ -48,8 +48,8 @@ TEST_CASE("two rows of every width up to 4100") {
   check_trials(trials, *backend);
 }
 
-TEST_CASE("both edges of the f16 buckets") { check_bucket_edges(DType::f16, 0); }
-TEST_CASE("both edges of the bf16 buckets") { check_bucket_edges(DType::bf16, 2); }
+TEST_CASE("both edges of the f16 buckets", "[slow]") { check_bucket_edges(DType::f16, 0); }
+TEST_CASE("both edges of the bf16 buckets", "[slow]") { check_bucket_edges(DType::bf16, 2); }
 TEST_CASE("both edges of the f32 buckets") { check_bucket_edges(DType::f32, 4); }
 TEST_CASE("both edges of the f64 buckets") { check_bucket_edges(DType::f64, 6); }
 
@@ -151,7 +151,7 @@ TEST_CASE("the schedules of GPUs without clusters") {
   check_trials(trials, *backend);
 }
 
-TEST_CASE("a relay of more blocks than a GPU holds at once") {
+TEST_CASE("a relay of more blocks than a GPU holds at once", "[slow]") {
   const auto backend = make_backend();
   const Dims shape = backend->is_fast() ? Dims{37, 1000003} : Dims{9, 60003};
   const Target target = backend->is_fast() ? backend->target() : target_named("sm_75");

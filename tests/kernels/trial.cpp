@@ -178,6 +178,7 @@ std::string fault_of(const Trial& trial, const Kernel& kernel, Backend& backend)
   const Verdict verdict = verify_on_host(
       judged, trial.accuracy ? trial.accuracy : trial.call.op().definition().accuracy);
   if (!verdict.passed()) return verdict.first_failure;
+  if (verdict.values == 0 && !shapes.has_nothing_to_write()) return "no result was checked";
   if (static_cast<double>(verdict.values) <
       trial.checked_share * static_cast<double>(verdict.values + verdict.unbounded)) {
     return "too few results have an error bound";

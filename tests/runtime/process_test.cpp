@@ -23,6 +23,11 @@ TEST_CASE("a child works that was forked after an engine was made and a kernel c
   check_embedder("fork", "child ran\nparent ran\n");
 }
 
+TEST_CASE("a call in a child that was forked after the driver started names the fork") {
+  for (const std::string has_run : {"0", "1"})
+    check_embedder("late-fork " + has_run, "the error names the fork\n");
+}
+
 TEST_CASE("a process may exit while an engine compiles in the background") {
   for (const std::string milliseconds : {"0", "60", "-20", "-90"})
     check_embedder("exit " + milliseconds, "exiting\n");

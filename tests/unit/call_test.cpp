@@ -7,7 +7,7 @@
 namespace rowjit::test {
 namespace {
 
-constexpr double kInf = std::numeric_limits<double>::infinity();
+constexpr double kEndless = std::numeric_limits<double>::infinity();
 
 std::vector<double> interpreted(std::string_view op, std::vector<double> x) {
   Call call(Op::builtin(op));
@@ -18,23 +18,23 @@ std::vector<double> interpreted(std::string_view op, std::vector<double> x) {
   return y;
 }
 
-bool is_near(double value, double wanted) { return std::abs(value - wanted) < 1e-15; }
+bool is_close(double value, double wanted) { return std::abs(value - wanted) < 1e-15; }
 
 }  // namespace
 
 TEST_CASE("the interpreter gives known values") {
   const std::vector<double> y = interpreted("softmax", {1, 2, 3});
-  CHECK(is_near(y[0], 0.09003057317038046));
-  CHECK(is_near(y[2], 0.6652409557748219));
-  CHECK(is_near(interpreted("log_softmax", {1e8, 1e8})[1], -0.6931471805599453));
-  CHECK(is_near(interpreted("logsumexp", {1, 2, 3})[0], 3.40760596444438));
+  CHECK(is_close(y[0], 0.09003057317038046));
+  CHECK(is_close(y[2], 0.6652409557748219));
+  CHECK(is_close(interpreted("log_softmax", {1e8, 1e8})[1], -0.6931471805599453));
+  CHECK(is_close(interpreted("logsumexp", {1, 2, 3})[0], 3.40760596444438));
   CHECK(interpreted("softmax", {1e-10, 1e10, 0, -1e10, 1e-5}) ==
         std::vector<double>{0, 1, 0, 0, 0});
-  CHECK(interpreted("logsumexp", {-kInf, -kInf})[0] == -kInf);
-  CHECK(interpreted("logsumexp", {kInf, 0})[0] == kInf);
-  CHECK(interpreted("logsumexp", {})[0] == -kInf);
-  CHECK(std::isnan(interpreted("logsumexp", {kInf, std::nan("")})[0]));
-  CHECK(std::isnan(interpreted("softmax", {-kInf, -kInf})[0]));
+  CHECK(interpreted("logsumexp", {-kEndless, -kEndless})[0] == -kEndless);
+  CHECK(interpreted("logsumexp", {kEndless, 0})[0] == kEndless);
+  CHECK(interpreted("logsumexp", {})[0] == -kEndless);
+  CHECK(std::isnan(interpreted("logsumexp", {kEndless, std::nan("")})[0]));
+  CHECK(std::isnan(interpreted("softmax", {-kEndless, -kEndless})[0]));
 }
 
 TEST_CASE("output shapes follow from the inputs") {
@@ -94,7 +94,7 @@ TEST_CASE("a range has the ceiling of the quotient for its length") {
   CHECK(length(DType::i64, -kMost - 1, kMost, kMost) == 3);
   check_bad_input([&] { length(DType::f32, 0.0, 1.0, 0.0); }, {"step of 0"});
   check_bad_input([&] { length(DType::f32, 0.0, 1.0, -1.0); }, {"never gets from 0 to 1"});
-  check_bad_input([&] { length(DType::f32, 0.0, kInf, 1.0); }, {"finite"});
+  check_bad_input([&] { length(DType::f32, 0.0, kEndless, 1.0); }, {"finite"});
   check_bad_input([&] { length(DType::i64, 0.5, 9.0, 1.0); }, {"must be an integer"});
   check_bad_input([&] { length(DType::i32, 0.0, 3e9, 1e6); }, {"do not fit i32"});
   check_bad_input([&] { check_shapes(planned("arange", DType::f32, {})); },
@@ -138,7 +138,9 @@ TEST_CASE("a wrong call is refused with its cause") {
   check_bad_input([&] { check(softmax().bind("y", {nullptr, DType::f32, {2, 3}})); }, {"null"});
   check_bad_input(
       [&] {
-        check(softmax().bind("y", {&memory[6], DType::f16, {2, 3}}));
+        check(Call(Op::builtin("dropout"))
+                  .bind("x", {memory.data(), DType::f32, {2, 3}})
+                  .bind("y", {&memory[6], DType::f16, {2, 3}}));
       },
       {"is f16", "must be f32"});
   check_bad_input(

@@ -184,6 +184,8 @@ TEST_CASE("the gradient of every function") {
                                  "exp(x - max(x))",
                                  "log(sum(exp(x - max(x))))",
                                  "sum(exp(x - max(x)) * (x - max(x))) / sum(exp(x - max(x)))",
+                                 "normalize(exp((x - max(x)) * maximum(take(w, 0), 0.1)))",
+                                 "log(sum(exp((x - max(x)) * maximum(t + 0.5, 0.1))))",
                                  "sum(max(x)) + sum(x)",
                                  "sum_rows(x * w) / sum_rows(1)",
                                  "x * 0 + 1",
@@ -235,6 +237,23 @@ TEST_CASE("a gradient is shared among equal extremes, and is 0 where a condition
   CHECK(gradient_of("pow(0, x)", {0, 1, 2}) == std::array{0.0, 0.0, 0.0});
   CHECK(gradient_of("relu(x)", {4, 0, -1}) == std::array{1.0, 0.0, 0.0});
   CHECK(gradient_of("sigmoid(x)", {0, -800, 800}) == std::array{0.25, 0.0, 0.0});
+}
+
+TEST_CASE("a gradient passes a sum across rows that does not depend on its input") {
+  for (const char* extent : {"column", "call"}) {
+    for (const char* expression :
+         {"x * (w / sum_rows(1))", "sum_rows(x * sin(w / sum_rows(t + 1)))",
+          "x * (w / sum_rows(1))\noutput z = exp(w / sum_rows(1))"})
+      check_gradients({of_two_inputs(expression, extent)});
+  }
+}
+
+TEST_CASE("a saved output, which has been rounded, decides nothing in the backward pass") {
+  const auto reads = [](const std::string& function) {
+    return read_by(Op::parse("input x\noutput z = 3 * x\noutput y = z * " + function), {"dy"});
+  };
+  CHECK(reads("sin(z)") == Names{"z", "dy"});
+  CHECK(reads("floor(z)") == Names{"x", "dy"});
 }
 
 TEST_CASE("a backward call reads no more than it must") {

@@ -59,7 +59,7 @@ TEST_CASE("a broken .npy is refused with its cause") {
   };
   const std::string good = npy(header("'<f4'", "(1,)"), "abcd");
   for (std::size_t size = 0; size < good.size(); ++size) refuses(good.substr(0, size), {"it"});
-  refuses(good + "e", {"promises 4 bytes", "5 follow"});
+  refuses(good + "e", {"promises 4 bytes", "more follow"});
   refuses("PK\x03\x04", {".npz"});
   refuses("1.0, 2.0\n", {"does not start"});
   refuses(npy(header("'<f4'", "(1,)"), "abcd", 4), {"version 4"});
@@ -70,6 +70,26 @@ TEST_CASE("a broken .npy is refused with its cause") {
   refuses(npy(header("'<f4'", "(1000000000000,)"), "abcd"), {"promises 4000000000000 bytes"});
   refuses(npy(header("'<f4'", "(4294967296, 4294967296)"), ""), {"too large"});
   refuses(npy("{'descr': '<f4', 'shape': ()}", "abcd"), {"lacks the key 'fortran_order'"});
+}
+
+TEST_CASE("two bytes of any kind are bf16 only where that is expected") {
+  const std::string one_and_two("\x80\x3f\x00\x40", 4);
+  for (const std::string descr : {"'<V2'", "'|V2'"}) {
+    const std::string file = npy(header(descr, "(2,)"), one_and_two);
+    CHECK(bytes_of(cli::converted(cli::parse_npy(file, DType::bf16), DType::f32)) ==
+          bytes_of({1, 2}));
+    check_bad_input([&] { cli::parse_npy(file, DType::f16); }, {"'V2'", "--dtype bf16"});
+  }
+}
+
+TEST_CASE("an endless input is refused by its header, or by its first byte too many") {
+  check_bad_input([] { cli::read_npy("/dev/zero"); }, {"/dev/zero", "does not start"});
+  const TemporaryDirectory directory;
+  directory.write("x.npy", npy(header("'<V2'", "(1,)"), "ab"));
+  const std::string run = "run softmax --device cpu --dtype bf16 --output y=y.npy --input x=";
+  CHECK(rowjit_command(directory, run + "x.npy").status == 0);
+  check_contains(rowjit_command(directory, run + "/dev/stdin", "cat x.npy /dev/zero |").err,
+                 {"promises 2 bytes", "more follow"});
 }
 
 }  // namespace rowjit::test

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <functional>
 #include <optional>
 
 #include "support/arithmetic.hpp"
@@ -18,12 +19,18 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kHeaderAlignment = 64;
+constexpr std::size_t kLongestHeader = std::size_t{1} << 20;
 
+// Gives the next bytes: as many as are asked for, or all that are left.
+using Take = std::function<std::string(std::size_t)>;
+
+// NumPy has no bf16 of its own, and saves that of ml_dtypes as two bytes of any kind.
 struct TypeCode {
   std::string_view name;
   DType dtype;
 };
-constexpr std::array<TypeCode, 7> kTypeCodes{{{"f2", DType::f16},
+constexpr std::array<TypeCode, 8> kTypeCodes{{{"f2", DType::f16},
+                                              {"V2", DType::bf16},
                                               {"f4", DType::f32},
                                               {"f8", DType::f64},
                                               {"i4", DType::i32},
@@ -131,24 +138,23 @@ class HeaderParser {
   Header header_;
 };
 
-// Removes the magic string, the version and the header from `contents`, and returns the header.
-std::string_view take_header(std::string_view& contents) {
-  if (contents.empty()) fail_input("it is empty");
-  if (contents.starts_with("PK"))
-    fail_input("it is a .npz archive; save one array with numpy.save");
-  if (!contents.starts_with(kMagic)) fail_input("it does not start as a .npy file does");
+// The text that follows the magic string and the version.
+std::string take_header(const Take& take_some) {
+  const std::string magic = take_some(kMagic.size());
+  if (magic.empty()) fail_input("it is empty");
+  if (magic.starts_with("PK")) fail_input("it is a .npz archive; save one array with numpy.save");
+  if (magic != kMagic) fail_input("it does not start as a .npy file does");
   const auto take = [&](std::size_t count) {
-    if (contents.size() < count) fail_input("it ends within its header");
-    const std::string_view taken = contents.substr(0, count);
-    contents.remove_prefix(count);
+    std::string taken = take_some(count);
+    if (taken.size() < count) fail_input("it ends within its header");
     return taken;
   };
-  take(kMagic.size());
   const int version = static_cast<unsigned char>(take(2)[0]);
   if (version < 1 || version > 3) fail_input("its format version {} is not 1, 2 or 3", version);
-  const std::string_view field = take(version == 1 ? 2 : 4);
+  const std::string field = take(version == 1 ? 2 : 4);
   std::uint32_t length = 0;
   std::memcpy(&length, field.data(), field.size());
+  if (length > kLongestHeader) fail_input("its header is damaged: it claims {} bytes", length);
   return take(length);
 }
 
@@ -166,14 +172,18 @@ void copy_from_fortran_order(std::string_view data, Array& array) {
   }
 }
 
-}  // namespace
-
-Array parse_npy(std::string_view contents) {
-  const Header header = HeaderParser(take_header(contents)).parse();
+Array take_array(const Take& take, std::optional<DType> expected) {
+  const std::string text = take_header(take);
+  const Header header = HeaderParser(text).parse();
+  if (header.dtype == DType::bf16 && expected != DType::bf16)
+    fail_input(
+        "its dtype 'V2' does not say what the bytes are; if they are bf16, give --dtype bf16");
   const std::size_t bytes = byte_count(header.dtype, header.shape);
-  if (contents.size() != bytes) {
+  const std::string contents = take(bytes);
+  if (const bool has_more = !take(1).empty(); has_more || contents.size() < bytes) {
     fail_input("its header promises {} bytes for {} {}, but {} follow", bytes,
-               name_of(header.dtype), to_string(header.shape), contents.size());
+               name_of(header.dtype), to_string(header.shape),
+               has_more ? "more" : std::to_string(contents.size()));
   }
   Array array = zeros(header.dtype, header.shape);
   if (header.is_fortran_order) {
@@ -190,12 +200,24 @@ Array parse_npy(std::string_view contents) {
   return array;
 }
 
-Array read_npy(const std::string& path) {
-  const std::string contents = read_file(path);
+}  // namespace
+
+Array parse_npy(std::string_view contents, std::optional<DType> expected) {
+  const auto take = [&](std::size_t count) {
+    const std::string_view taken = contents.substr(0, count);
+    contents.remove_prefix(taken.size());
+    return std::string(taken);
+  };
+  return take_array(take, expected);
+}
+
+Array read_npy(const std::string& path, std::optional<DType> expected) {
+  FileReader file(path);
   try {
-    return parse_npy(contents);
+    return take_array([&](std::size_t count) { return file.take(count); }, expected);
   } catch (const Error& error) {
-    fail_input("cannot read {} as .npy: {}", quote(path), error.what());
+    throw Error(error.cause(),
+                fmt::format("cannot read {} as .npy: {}", quote(path), error.what()));
   }
 }
 

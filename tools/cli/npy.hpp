@@ -1,6 +1,7 @@
 // NumPy's .npy format.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,11 +10,12 @@
 namespace rowjit::cli {
 
 // Reads format versions 1 to 3, in either byte order, in C or Fortran order. The sizes that a
-// header claims are checked against the contents before anything is allocated.
-Array parse_npy(std::string_view contents);
+// header claims are checked against the contents before anything is allocated. The type V2 is
+// read as bf16, and only if that is expected.
+Array parse_npy(std::string_view contents, std::optional<DType> expected = {});
 
-// The same for a file, which errors then name.
-Array read_npy(const std::string& path);
+// The same for a file, which errors then name. No more is read than its header promises.
+Array read_npy(const std::string& path, std::optional<DType> expected = {});
 
 // What goes before the bytes of an array in a .npy file. The format has no bf16.
 std::string npy_header(const Array& array);

@@ -72,15 +72,14 @@ Json op_json(const OpDefinition& op) {
   return entry;
 }
 
-std::string dtypes_text(const Operand& operand, const Operand& first) {
+std::string dtypes_text(const Operand& operand, bool is_input, const Operand& first) {
   std::string own = join(dtype_names(operand.dtypes), ", ");
   std::string of_first = "the dtype of `" + first.name + "`";
   if (&operand == &first) return own;
   if (operand.dtype_rule == DTypeRule::own) return own;
   if (operand.dtype_rule == DTypeRule::compute) return "f32, or f64 if `" + first.name + "` is";
-  if (operand.dtype_rule == DTypeRule::any)
-    return operand.is_optional ? own : own + "; by default " + of_first;
-  return operand.has_call_dtype() ? of_first : of_first + ", or f32";
+  if (operand.has_call_dtype()) return of_first;
+  return is_input ? own : own + "; by default " + of_first;
 }
 
 }  // namespace
@@ -89,10 +88,10 @@ std::string rules_text(const OpDefinition& op) {
   std::string text;
   for (std::size_t i = 0; i < op.operand_count(); ++i) {
     const Operand& operand = op.operand(i);
-    text +=
-        fmt::format("- {}{} `{}`{}: {}\n", operand.is_optional ? "optional " : "",
-                    i < op.inputs.size() ? "input" : "output", operand.name,
-                    size_rules_text(operand), dtypes_text(operand, op.operand(op.dtype_leader())));
+    text += fmt::format("- {}{} `{}`{}: {}\n", operand.is_optional ? "optional " : "",
+                        i < op.inputs.size() ? "input" : "output", operand.name,
+                        size_rules_text(operand),
+                        dtypes_text(operand, i < op.inputs.size(), op.operand(op.dtype_leader())));
   }
   for (const Setting& setting : op.settings) {
     if (setting.derive != nullptr) continue;

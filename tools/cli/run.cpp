@@ -94,20 +94,20 @@ Arrays load_inputs(const CallPattern& named, const RunOptions& options) {
   Arrays inputs;
   for (const auto& [name, path] : parse_pairs("--input", options.inputs)) {
     check_name(call, "input", name, names_of(op.inputs));
-    Array array = read_npy(path);
-    if (options.call.shape && name == op.inputs.front().name) {
-      if (const Dims shape = sizes_of(parse_shape(*options.call.shape)); array.shape != shape) {
-        fail_input("{} has the shape {}, but --shape says {}", quote(path), to_string(array.shape),
-                   to_string(shape));
-      }
-    }
-    // .npy cannot hold bf16, so an input that is declared as that is converted too.
+    // Few files hold bf16, so an input that is declared as that is converted too.
     const Operand& input = op.operand(op.operand_index(name));
     std::optional<DType> wanted;
     if (input.dtype_rule != DTypeRule::own && dtype) wanted = input.default_dtype(*dtype);
     if (input.dtypes == std::vector{DType::bf16}) wanted = DType::bf16;
     if (named.dtypes.contains(name) && is_float(named.dtypes.at(name)))
       wanted = named.dtypes.at(name);
+    Array array = read_npy(path, wanted);
+    if (options.call.shape && name == op.inputs.front().name) {
+      if (const Dims shape = sizes_of(parse_shape(*options.call.shape)); array.shape != shape) {
+        fail_input("{} has the shape {}, but --shape says {}", quote(path), to_string(array.shape),
+                   to_string(shape));
+      }
+    }
     if (wanted) array = converted(std::move(array), *wanted);
     inputs[name] = std::move(array);
   }
@@ -212,8 +212,7 @@ void run_command(const RunOptions& options) {
   if (const OpDefinition& op = call.op().definition();
       options.call.dtype && !op.takes_shape_from_inputs()) {
     const Operand& leader = op.operand(op.dtype_leader());
-    if (leader.has_call_dtype())
-      named.dtypes.emplace(leader.name, parse_dtype(*options.call.dtype));
+    if (leader.leads_dtype()) named.dtypes.emplace(leader.name, parse_dtype(*options.call.dtype));
   }
   Arrays inputs = options.inputs.empty() ? random_inputs(call, options.call, paths)
                                          : load_inputs(named, options);
