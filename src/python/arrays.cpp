@@ -81,6 +81,10 @@ nb::object tuple_of(const Dims& sizes) {
 
 }  // namespace
 
+void check_mode_of(nb::handle object, std::string_view name) {
+  framework_of(object, name).adapter.attr("check_mode")();
+}
+
 Array array_of(nb::handle object, std::string_view name, bool is_unread) {
   Array array;
   array.object = object;

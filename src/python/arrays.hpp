@@ -32,6 +32,9 @@ struct Array {
 // `name` is what errors call it.
 Array array_of(nb::handle object, std::string_view name, bool is_unread = false);
 
+// Refuses a call that the array's framework is tracing. array_of() does so for one that is read.
+void check_mode_of(nb::handle object, std::string_view name);
+
 // A new row-major array of the same framework and on the same device.
 nb::object empty_beside(const Array& model, DType dtype, const Dims& shape);
 

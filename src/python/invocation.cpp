@@ -7,9 +7,9 @@
 #include <algorithm>
 
 #include "driver/context.hpp"
-#include "ops/backward.hpp"
 #include "ops/check.hpp"
 #include "ops/random.hpp"
+#include "python/results.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -36,10 +36,11 @@ T cast_argument(nb::handle value, std::string_view name, std::string_view wanted
   return result;
 }
 
-class Invocation {
+class Invocation final : WorkspaceSource {
  public:
   explicit Invocation(const Op& op) : call_(op), op_(op.definition()) {
     arrays_.reserve(op_.operand_count() + 1);
+    CallAccess::take_workspace_from(call_, *this);
   }
 
   // The op's own names go before the keywords that all ops share.
@@ -65,12 +66,17 @@ class Invocation {
     if (axis_) call_.along(cast_argument<int>(axis_, "axis", "an integer"));
     if (like_ && !arrays_.empty())
       fail_type("{} runs where its inputs are, so it takes no like", op_.name);
+    if (like_) check_mode_of(like_, "like");
     if (like_) add_array(like_, "like", true);
     const std::vector<std::string> names = wanted_outputs();
     std::vector<nb::object> results(names.size());
     take_given_outputs(names, results);
-    if (dtype_ || shape_ || !op_.takes_shape_from_inputs())
-      describe_first_output(names.front(), results.front());
+    if (dtype_ && op_.takes_shape_from_inputs()) {
+      for (const std::string& name : outputs_given_dtype(op_, names, dtype_from(dtype_)))
+        describe_output(name, results[std::ranges::find(names, name) - names.begin()]);
+    } else if (shape_ || !op_.takes_shape_from_inputs()) {
+      describe_output(names.front(), results.front());
+    }
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (!results[i]) results[i] = new_output(names[i]);
     }
@@ -127,13 +133,7 @@ class Invocation {
       names = cast_argument<std::vector<std::string>>(nb::borrow<nb::dict>(out_).keys(),
                                                       "the keys of out", "names");
     } else {
-      Choices::Operands bound;
-      for (std::size_t i = 0; i < op_.operand_count(); ++i) {
-        bound[i] = CallAccess::tensor(call_, i).has_value();
-        if (i >= op_.inputs.size() && !op_.operand(i).is_on_request &&
-            is_usual_output(op_, i, bound))
-          names.push_back(op_.operand(i).name);
-      }
+      names = usual_outputs(call_);
     }
     if (names.empty()) fail_input("{}: no output is wanted", op_.name);
     for (const std::string& name : names) {
@@ -168,7 +168,7 @@ class Invocation {
     }
   }
 
-  void describe_first_output(const std::string& name, const nb::object& given) {
+  void describe_output(const std::string& name, const nb::object& given) {
     const bool takes_shape = !op_.takes_shape_from_inputs() && op_.shape_rule != ShapeRule::range;
     if (shape_ && !takes_shape) fail_type("{} takes no shape", op_.name);
     if (given && (shape_ || dtype_)) fail_type("{}: out already has a shape and a dtype", op_.name);
@@ -193,7 +193,8 @@ class Invocation {
 
   nb::object new_output(const std::string& name) {
     const OutputInfo info = output_named(call_, name);
-    if (arrays_.empty()) add_array(model_ = nb::module_::import_("numpy").attr("empty")(0), "like");
+    if (arrays_.empty())
+      add_array(model_ = nb::module_::import_("rowjit._frameworks").attr("host_model")(), "like");
     nb::object result = empty_beside(arrays_.front(), info.dtype, info.shape);
     const Tensor& tensor = add_array(result, name, true).tensor;
     // JAX narrows 64 bits, unless that is turned off.
@@ -231,6 +232,17 @@ class Invocation {
       check_cuda(driver().cuStreamSynchronize(stream), "finish the work on the GPU");
   }
 
+  // The framework hands the memory out again only to later work of the same stream, or else this
+  // call waits for its own.
+  void* allocate(std::size_t bytes) override {
+    const nb::gil_scoped_acquire locked;
+    const Array& first = arrays_.front();
+    const nb::object memory = first.framework->adapter.attr("workspace")(first.object, bytes);
+    if (memory.is_none()) return nullptr;
+    workspaces_.emplace_back(memory, array_of(memory, "workspace", true));
+    return workspaces_.back().second.tensor.data;
+  }
+
   RandomState* device_state() {
     constexpr std::string_view kWanted =
         "generator must be a rowjit.Generator, or a seed and an offset in a contiguous int64 array "
@@ -249,6 +261,7 @@ class Invocation {
   const OpDefinition& op_;
   std::vector<Array> arrays_;  // The first gives the framework and the device of the results.
   nb::object model_;
+  std::vector<std::pair<nb::object, Array>> workspaces_;
   bool is_seeded_ = false;
   nb::handle axis_, out_, outputs_, dtype_, shape_, like_, generator_;
 };

@@ -11,11 +11,14 @@
 #include "cli/arguments.hpp"
 #include "cli/reports.hpp"
 #include "driver/context.hpp"
+#include "ir/parse.hpp"
 #include "ir/print.hpp"
+#include "ir/rewrite.hpp"
 #include "ops/check.hpp"
 #include "ops/symbolic.hpp"
 #include "ops/table.hpp"
 #include "python/invocation.hpp"
+#include "python/results.hpp"
 #include "runtime/settings.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
@@ -49,24 +52,30 @@ void define_function(nb::module_& module) {
   fact("settings", [](const OpDefinition& op) { return names_of(op.settings); });
   fact("_is_random", [](const OpDefinition& op) { return op.is_random; });
   fact("_reduces", [](const OpDefinition& op) {
-    return op.reduces != Reduces::nothing && op.takes_shape_from_inputs();
+    if (op.reduces == Reduces::nothing || !op.takes_shape_from_inputs()) return false;
+    const Program program = op.write({});
+    return !program.is_elementwise || program.has_totals();
   });
+  fact("_reduces_later_axes",
+       [](const OpDefinition& op) { return op.reduces == Reduces::later_axes; });
   fact("_takes_shape", [](const OpDefinition& op) {
     return !op.takes_shape_from_inputs() && op.shape_rule != ShapeRule::range;
   });
-  fact("_element_inputs", [](const OpDefinition& op) {
-    return names_where(op.inputs,
-                       [](const Operand& input) { return input.extent == Extent::element; });
+  const auto operand_fact = [&](const char* name, auto get) {
+    fact(name, [get](const OpDefinition& op) {
+      std::map<std::string, std::string_view> facts;
+      for (std::size_t i = 0; i < op.operand_count(); ++i)
+        facts[op.operand(i).name] = get(op.operand(i));
+      return facts;
+    });
+  };
+  operand_fact("_extents", [](const Operand& operand) { return name_of(operand.extent); });
+  operand_fact("_dtype_rules", [](const Operand& operand) {
+    return kDTypeRuleNames.at(static_cast<std::size_t>(operand.dtype_rule));
   });
   fact("_usual_outputs", [](const OpDefinition& op) {
     return names_where(op.outputs, [](const Operand& output) { return !output.is_on_request; });
   });
-  fact("_statistics", [](const OpDefinition& op) {
-    return names_where(
-        op.outputs, [](const Operand& output) { return output.dtype_rule == DTypeRule::compute; });
-  });
-  fact("_has_free_dtype",
-       [](const OpDefinition& op) { return op.outputs.front().dtype_rule == DTypeRule::any; });
   fact("_is_range", [](const OpDefinition& op) { return op.shape_rule == ShapeRule::range; });
   fact("_output_dtypes", [](const OpDefinition& op) {
     std::vector<std::string_view> names;
@@ -86,7 +95,9 @@ void define_function(nb::module_& module) {
       "parse",
       [](std::string_view text, std::string_view name) { return Function(Op::parse(text, name)); },
       Unlocked());
-  module.def("load", [](const Path& path) { return Function(Op::load(path)); });
+  module.def("load", [](const Path& path, std::string_view name) {
+    return Function(op_of(read_program(path, name)));
+  });
 }
 
 CallPattern make_pattern(const Function& function, std::string_view shape, nb::handle dtype,
@@ -122,7 +133,31 @@ auto results_of(const CallPattern& pattern, const Names& names) {
 void define_patterns(nb::module_& module) {
   using nb::literals::operator""_a;
   nb::class_<CallPattern>(module, "Pattern")
+      .def(
+          "as_called",
+          [](const CallPattern& self, nb::handle dtype) {
+            return as_called(self,
+                             dtype.is_none() ? std::nullopt : std::optional(dtype_from(dtype)));
+          },
+          nb::arg().none())
       .def("results", results_of)
+      .def("dtypes",
+           [](const CallPattern& self) {
+             const Call call = self.at(smallest(self.shape));
+             const OpDefinition& op = call.op().definition();
+             nb::dict dtypes;
+             for (std::size_t i = 0; i < op.operand_count(); ++i) {
+               if (const std::optional<Tensor>& tensor = CallAccess::tensor(call, i))
+                 dtypes[op.operand(i).name.c_str()] = name_of(tensor->dtype);
+             }
+             return dtypes;
+           })
+      .def("numbered_program",
+           [](const CallPattern& self) {
+             const Program& program = check_shapes(self.at(smallest(self.shape))).program();
+             return std::tuple(print(with_numbered_names(program)), names_of(program.inputs),
+                               names_of(program.params));
+           })
       .def("inputs_read",
            [](const CallPattern& self) { return self.at(smallest(self.shape)).inputs_read(); })
       .def("program",
@@ -172,7 +207,12 @@ void define_engine(nb::module_& module) {
       .def_rw("batch_invariant", &EngineOptions::batch_invariant)
       .def_rw("dependent_launch", &EngineOptions::dependent_launch);
   module.def("replace_engine", replace_engine);
-  module.def("prepare", [](const std::vector<CallPattern>& patterns, int device) {
+  module.def("prepare", [](std::vector<CallPattern> patterns, int device) {
+    // Calls get their workspaces from their frameworks, so the engine's pool need not be made.
+    struct Later final : WorkspaceSource {
+      void* allocate(std::size_t /*bytes*/) override { return nullptr; }
+    } later;
+    for (CallPattern& pattern : patterns) CallAccess::take_workspace_from(pattern.call, later);
     Engine& engine = shared_engine();
     const nb::gil_scoped_release unlocked;
     const ContextScope context = ContextScope::on_device(device);

@@ -22,3 +22,12 @@ def device(request):
     if request.param == "cuda":
         request.getfixturevalue("gpu")
     return request.param
+
+
+def pytest_itemcollected(item):
+    """So that `-k gpu` picks the tests that need one."""
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if "gpu" in item.fixturenames or any(
+        isinstance(each, str) and each == "cuda" for each in values
+    ):
+        item.extra_keyword_matches.add("gpu")

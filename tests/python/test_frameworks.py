@@ -104,6 +104,13 @@ def test_cupy_results_come_from_its_pool_on_its_stream(gpu):
     before = cupy.get_default_memory_pool().used_bytes()
     y = rowjit.logsumexp(x)
     assert cupy.get_default_memory_pool().used_bytes() > before
+    long_rows, sizes = cupy.zeros((2, 2**22), "f4"), []
+    with cupy.cuda.using_allocator(
+        lambda size: sizes.append(size) or cupy.get_default_memory_pool().malloc(size)
+    ):
+        rowjit.logsumexp(long_rows, out=y)
+    assert len(sizes) == 1
+    np.testing.assert_allclose(y.get(), np.log(2**22), rtol=1e-6)
     cupy.cuda.Device().synchronize()
     with cupy.cuda.Stream(non_blocking=True):
         slow_fill(x)
@@ -125,6 +132,8 @@ def test_jax(device):
     first, second = rowjit.logsumexp(x[0, 0]), rowjit.logsumexp(x[0, 1])
     np.testing.assert_allclose([first, second], rowjit.logsumexp(X[0, :2]), rtol=1e-6)
     assert (rowjit.sample(x, temperature=0) == x.argmax(-1)).all()
+    total = rowjit.compile("input x\noutput y = sum_rows(x)")(x)  # It takes a workspace.
+    np.testing.assert_allclose(total, X.sum((0, 1)), atol=1e-4)
     with pytest.raises(TypeError, match="cannot be written"):
         rowjit.softmax(x, out=x)
     with pytest.raises(TypeError, match="jax.jit"):

@@ -1,6 +1,7 @@
 """The package on NumPy arrays, and what needs no array."""
 
 import json
+import os
 import pickle
 import re
 import subprocess
@@ -14,6 +15,7 @@ import pytest
 
 import rowjit
 from rowjit.__main__ import COMMAND
+from rowjit._engine import _patterns_to_prepare
 
 ROOT = Path(__file__).parents[2]
 X = np.random.default_rng(0).normal(size=(3, 4, 5))
@@ -128,6 +130,8 @@ def test_generators():
         (lambda: rowjit.softmax(X, axis=1.5), TypeError, "integer"),
         (lambda: rowjit.softmax(X, shape=3), TypeError, "takes no shape"),
         (lambda: rowjit.softmax(X.astype("c8")), TypeError, "dtype"),
+        (lambda: rowjit.softmax(X.astype(">f4")), TypeError, "byte order.*astype"),
+        (lambda: rowjit.softmax(X.astype("U1")), TypeError, "astype"),
         (lambda: rowjit.softmax(np.ma.array(X)), TypeError, "mask"),
         (lambda: rowjit.softmax(X, axis=3), ValueError, "out of range"),
         (lambda: rowjit.softmax(), ValueError, "needs the input 'x'"),
@@ -169,6 +173,31 @@ def test_explain_and_dump():
     assert plan["outputs"]["y"] == {"shape": ["B", 1], "dtype": "bf16"}
     assert "weight" in rowjit.dump("rms_norm", (4, 8), emit="ir", operands={"weight": "f32"})
     assert "__global__" in rowjit.dump("softmax", (4, 8), np.float16)
+
+
+def test_a_description_has_the_outputs_of_the_call():
+    assert list(rowjit.explain("rms_norm", (4, 8), operands=["weight"])["outputs"]) == ["y"]
+    assert list(rowjit.explain("rms_norm", (4, 8), outputs="rstd")["outputs"]) == ["rstd"]
+    difference = rowjit.compile("input a\ninput b\noutput y = a - b")
+    assert difference(X.astype("f2"), X).dtype == np.float64
+    plan = rowjit.explain(difference, (4, 8), "f16", operands={"b": "f64"})
+    assert plan["outputs"]["y"]["dtype"] == "f64"
+    patterns = _patterns_to_prepare("rms_norm", (4, 8), None, {"operands": ["weight"]})
+    assert [list(pattern.dtypes())[2:] for pattern in patterns] == [["y"], ["y", "rstd", "sum"]]
+
+
+def test_a_program_loads_from_a_file_whose_name_is_not_utf8(tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.rj")
+    path.write_text("input x\noutput y = 2 * x")
+    op = pickle.loads(pickle.dumps(rowjit.load(path)))
+    assert op(X).tolist() == (2 * X).tolist()
+    assert op.name == rowjit.explain(op, (4, 8))["op"] == "caf\ufffd"
+
+
+def test_without_numpy_a_result_needs_another_framework(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numpy", None)
+    with pytest.raises(TypeError, match="install NumPy, or give like="):
+        rowjit.arange(3)
 
 
 def test_tuning_records_decide_the_schedule(tmp_path):

@@ -1,6 +1,6 @@
 """rowjit.torch, against PyTorch's own ops."""
 
-import copy
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +10,9 @@ import pytest
 torch = pytest.importorskip("torch")
 rt = pytest.importorskip("rowjit.torch")
 F = torch.nn.functional
+
+HAS_TORCHSCRIPT = hasattr(torch.jit, "trace")
+NEEDS_TORCHSCRIPT = pytest.mark.skipif(not HAS_TORCHSCRIPT, reason="this PyTorch has no torch.jit")
 
 SOFTCAP = rt.compile("""
 input x
@@ -99,6 +102,7 @@ def assert_near(ours, theirs, share):
 def test_values_and_gradients(name, device):
     ours, theirs = CASES[name]
     assert torch.autograd.gradcheck(ours, operands(device, 3, 7))
+    assert torch.autograd.gradgradcheck(ours, operands(device, 2, 4))
     for shape in [(300, 768), (19, 50257)] if device == "cuda" else [(9, 33)]:
         if name == "cumprod":
             shape = (9, shape[1])
@@ -131,38 +135,6 @@ def test_opcheck(name, device):
         torch.library.opcheck(torch.ops.rowjit.run.default, (tensors, *call[1:]))
 
 
-MODULES = {
-    "Softmax": {"dim": 1},
-    "LogSoftmax": {"dim": -1},
-    "LayerNorm": {"normalized_shape": (5, 16), "eps": 0.1},
-    "RMSNorm": {"normalized_shape": 16},
-    "CrossEntropyLoss": {"weight": torch.rand(5), "label_smoothing": 0.1},
-}
-
-
-@pytest.mark.parametrize("autocast", [False, True])
-@pytest.mark.parametrize("name", MODULES)
-def test_modules_stand_in(name, autocast, device):
-    theirs = getattr(torch.nn, name)(**MODULES[name]).to(device)
-    for parameter in theirs.parameters():
-        torch.nn.init.normal_(parameter)
-    ours = getattr(rt, name)(**MODULES[name]).to(device)
-    ours.load_state_dict(theirs.state_dict())
-    x = (
-        torch.randn(3, 5, 16, device=device).to(torch.bfloat16 if autocast else torch.float32)
-        / 1000
-    )
-    target = [torch.randint(5, (3, 16), device=device)] if name == "CrossEntropyLoss" else []
-    results = []
-    for module in [copy.deepcopy(ours), theirs]:
-        with torch.autocast(device, torch.bfloat16, enabled=autocast):
-            y = module(x.requires_grad_(), *target)
-        upstream = torch.arange(y.numel()).cos().view_as(y).to(y)
-        results.append([y, *torch.autograd.grad(y, [x, *module.parameters()], upstream)])
-    assert [each.dtype for each in results[0]] == [each.dtype for each in results[1]]
-    assert_near(*results, 2e-2 if autocast else 1e-4)
-
-
 def test_what_is_not_supported_raises():
     x = torch.randn(3, 4, requires_grad=True)
     target = torch.zeros(3, dtype=torch.long)
@@ -170,30 +142,73 @@ def test_what_is_not_supported_raises():
         rt.softmax(x, out=x)
     with pytest.raises(TypeError, match="twice"):
         rt.softmax(x, dim=0, axis=0)
-    with pytest.raises(NotImplementedError, match="probabilities"):
-        rt.CrossEntropyLoss()(x, x)
     with pytest.raises(ValueError, match="do not fit"):
         rt.CrossEntropyLoss()(x, target[:1])
     with pytest.raises(ValueError, match="no gradient for 'weight'"):
         rt.cross_entropy(x, target, x[0])
     with pytest.raises(ValueError, match="does not end in"):
         rt.LayerNorm(5, elementwise_affine=False)(x)
-    (dx,) = torch.autograd.grad(rt.softmax(x)[0, 0], x, create_graph=True)
-    with pytest.raises(NotImplementedError, match="first order"):
-        dx.sum().backward()
-
-
-def test_transforms_are_refused_and_not_given_zeros():
-    x = torch.randn(3)
-    with pytest.raises(NotImplementedError, match="torch.func"):
-        torch.func.jacfwd(rt.softmax)(x)
-    forward_ad = torch.autograd.forward_ad
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
-        rt.softmax(forward_ad.make_dual(x, x))
     view = torch.ones(8, 3)[2:]
     view.untyped_storage().resize_(0)
     with pytest.raises(ValueError, match="freed"):
         rt.softmax(view)
+
+
+def test_a_gradient_penalty_has_the_second_derivative(device):
+    def penalty_gradient(norm):
+        x = torch.tensor([1.0, 2, 4, 8], device=device, requires_grad=True)
+        (dx,) = torch.autograd.grad(norm(x).pow(3).sum(), x, create_graph=True)
+        return torch.autograd.grad(dx.square().sum(), x)[0]
+
+    wanted = penalty_gradient(lambda x: F.layer_norm(x, (4,)))
+    assert wanted.abs().max() > 1
+    torch.testing.assert_close(penalty_gradient(rt.layer_norm), wanted, rtol=1e-4, atol=1e-4)
+
+
+PER_ROW = rt.compile("input x\ninput w per row\noutput y = sin(x * w)")
+SHARED = rt.compile("input x\ninput s per call\noutput y = sum_rows(x * x * (s / sum_rows(1)))")
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (PER_ROW, [(2, 3, 4), (3,)]),
+        (PER_ROW, [(2, 3, 4), (2, 1)]),
+        (lambda x, w: PER_ROW(x, w, dim=0), [(2, 3, 4), (4,)]),
+        (SHARED, [(3, 4), ()]),
+        (lambda x, w: SOFTCAP(x, w, cap=2.0)[0], [(2, 3), (2, 1)]),
+        (lambda x, w: rt.layer_norm(x, w, w, dim=1), [(2, 2, 3), (2, 3)]),
+        (lambda x, w: rt.dropout(x * x, seed=3) * w, [(2, 3), ()]),
+        (
+            lambda x, w: torch.autograd.grad(rt.rms_norm(x, w).sin().sum(), x, create_graph=True),
+            [(2, 3), (3,)],
+        ),
+    ],
+)
+def test_broadcast_inputs_have_gradients_of_any_order(function, shapes):
+    inputs = [torch.randn(each, dtype=torch.float64, requires_grad=True) for each in shapes]
+    assert torch.autograd.gradcheck(function, inputs)
+    assert torch.autograd.gradgradcheck(function, inputs)
+
+
+def test_the_inputs_of_a_program_may_differ_in_dtype(device):
+    distance = rt.compile("input a\ninput b\nd = a - b\noutput y = sum(d * d)\noutput z = d")
+    student = torch.randn(3, 40, device=device).bfloat16().requires_grad_()
+    teacher = torch.randn(3, 40, device=device)
+    for y, z in [distance(student, teacher), distance(teacher, student)]:
+        torch.testing.assert_close(y, (student - teacher).square().sum(-1))
+        assert z.dtype == torch.float32
+        torch.testing.assert_close(
+            torch.autograd.grad(y.sum(), student)[0], (2 * (student - teacher)).bfloat16()
+        )
+    assert distance(student, teacher.half())[0].dtype == torch.float32
+    assert [each.dtype for each in distance(student, student, dtype="f64")] == [torch.float64] * 2
+
+
+def test_an_op_can_be_pickled():
+    x = torch.randn(2, 3)
+    assert pickle.loads(pickle.dumps(rt.softmax))(x).equal(rt.softmax(x))
+    assert pickle.loads(pickle.dumps(SOFTCAP))(x, x)[0].equal(SOFTCAP(x, x)[0])
 
 
 def test_what_pytorch_takes(device):

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Protocol
 
 from rowjit import _core
 from rowjit._builtins import builtin
+from rowjit._family import Family, Shape
 from rowjit._op import Op
 
 Path = str | os.PathLike[str]
-Shape = int | str | Sequence[int | str]
 
 _options = _core.Options()
+
+
+class Describable(Protocol):
+    """An op of rowjit or of rowjit.torch."""
+
+    def _families(self, shape: Shape, dtype: object, call: dict[str, Any]) -> list[Family]:
+        """That of the call itself comes first."""
 
 
 class Counters(NamedTuple):
@@ -69,61 +76,69 @@ def manual_seed(seed: int) -> None:
     _core.default_generator().state = (seed % 2**64, 0)
 
 
+def _families(
+    op: Describable | str, shape: Shape, dtype: object, call: dict[str, Any]
+) -> list[Family]:
+    return (builtin(op) if isinstance(op, str) else op)._families(shape, dtype, call)
+
+
 def _pattern(
-    op: Op | str,
-    shape: Shape,
-    dtype: object,
-    /,
-    *,
-    axis: int = -1,
-    layout: str = "dense",
-    operands: Sequence[str] | Mapping[str, object] = (),
-    **settings: Any,
+    op: Describable | str, shape: Shape, dtype: object, call: dict[str, Any]
 ) -> _core.Pattern:
-    function = builtin(op) if isinstance(op, str) else op
-    for name in settings:
-        if name not in function.settings:
-            choices = ", ".join([*function.settings, "axis", "layout", "operands"])
-            raise TypeError(f"{function.name} has no argument {name!r}; the choices are {choices}")
-    text = str(shape) if isinstance(shape, str | int) else ",".join(map(str, shape)) or "scalar"
-    own = operands.items() if isinstance(operands, Mapping) else ()
-    dtypes = {name: each for name, each in own if each is not None}
-    names = [operands] if isinstance(operands, str) else list(operands)
-    return _core.pattern(function, text, dtype, axis, layout, names, dtypes, settings)
+    return _families(op, shape, dtype, call)[0].pattern()
 
 
 def prepare(
-    op: Op | Path, shape: Shape | None = None, dtype: object = None, *, device: int = 0, **call: Any
+    op: Describable | Path,
+    shape: Shape | None = None,
+    dtype: object = None,
+    *,
+    device: int = 0,
+    **call: Any,
 ) -> None:
     """Compile and load the kernels of a family of calls, or of a workload file, in parallel.
 
-    A size may be a range, as in ("B=1..64", 4096). `call` takes the op's settings, `axis`, `layout`
-    and `operands`: the optional inputs and the outputs, as names or as a dict of their dtypes.
+    A size may be a range, as in ("B=1..64", 4096). `call` takes the op's settings, `axis`,
+    `layout`, `outputs` and `operands`: the optional inputs and the outputs, as names or as a dict
+    of their dtypes. For an op of rowjit.torch it also takes `dim`, and `requires_grad`: True,
+    False, or the names of inputs.
     """
-    if isinstance(op, Op) or (isinstance(op, str) and op.isidentifier()):
-        op = builtin(op) if isinstance(op, str) else op
-        if shape is None:
-            raise TypeError("give the shape of the calls, or () for an op that takes none")
-        patterns = [_pattern(op, shape, dtype, **call)]
-    elif shape is not None or dtype is not None or call:
-        raise TypeError("a workload file has its own shapes, dtypes and settings")
-    else:
+    _core.prepare(_patterns_to_prepare(op, shape, dtype, call), device)
+
+
+def _patterns_to_prepare(
+    op: Describable | Path, shape: Shape | None, dtype: object, call: dict[str, Any]
+) -> list[_core.Pattern]:
+    if isinstance(op, os.PathLike) or (isinstance(op, str) and not op.isidentifier()):
+        if shape is not None or dtype is not None or call:
+            raise TypeError("a workload file has its own shapes, dtypes and settings")
         os.stat(op)
-        patterns = _core.read_workload(op)
-    _core.prepare(patterns, device)
+        return _core.read_workload(op)
+    op = builtin(op) if isinstance(op, str) else op
+    if shape is None:
+        raise TypeError("give the shape of the calls, or () for an op that takes none")
+    families = _families(op, shape, dtype, call)
+    patterns = [family.pattern() for family in families]
+    # A caller may ask for the other outputs too, and has always been able to rely on this.
+    return patterns + [families[0].with_all_outputs()] if isinstance(op, Op) else patterns
 
 
 def explain(
-    op: Op | str, shape: Shape, dtype: object = None, *, arch: str | None = None, **call: Any
+    op: Describable | str,
+    shape: Shape,
+    dtype: object = None,
+    *,
+    arch: str | None = None,
+    **call: Any,
 ) -> dict[str, Any]:
     """The outputs and kernels of a family of calls, as in prepare(). It needs no GPU."""
     import json
 
-    return dict(json.loads(_pattern(op, shape, dtype, **call).explain(_options, arch)))
+    return dict(json.loads(_pattern(op, shape, dtype, call).explain(_options, arch)))
 
 
 def dump(
-    op: Op | str,
+    op: Describable | str,
     shape: Shape,
     dtype: object = None,
     *,
@@ -132,7 +147,7 @@ def dump(
     **call: Any,
 ) -> str | bytes:
     """The kernel of a call, described as in prepare(). Only a cubin comes as bytes."""
-    pattern = _pattern(op, shape, dtype, **call)
+    pattern = _pattern(op, shape, dtype, call)
     if emit == "ir":
         return pattern.program()
     kernels = list(pattern.dump(_options, arch, emit).values())

@@ -32,6 +32,10 @@ def _capsule(array: Any, stream: int) -> object:
         return array.__dlpack__(max_version=(1, 3), **options)
     except TypeError:
         return array.__dlpack__(**options)
+    except BufferError as error:
+        raise TypeError(
+            f"DLPack cannot describe the array ({error}); copy it into a plain one with astype()"
+        ) from None
 
 
 class Framework:
@@ -44,6 +48,9 @@ class Framework:
 
     def check(self, array: Any) -> None:
         """Refuse an array whose memory does not tell all about it."""
+
+    def check_mode(self) -> None:
+        """Refuse a call that the framework would record or transform without seeing into it."""
 
     def export(self, array: Any) -> object:
         self.check(array)
@@ -58,6 +65,12 @@ class Framework:
         namespace = like.__array_namespace__()
         own = getattr(namespace, LONG_NAMES[dtype])
         return namespace.empty(shape, dtype=own, device=like.device)
+
+    def workspace(self, like: Any, size: int) -> Any:
+        """At least so many bytes, which stay the stream's until its work is done, or None."""
+        if type(self) is Framework and not hasattr(like, "__array_namespace__"):
+            return None
+        return self.empty(like, (-(-size // 4),), "i32")
 
     def shortcut(self, kind: type) -> tuple[Any, ...] | None:
         """Native functions that stand in for empty(), and then the dtypes that the second takes.
@@ -74,6 +87,11 @@ class NumPy(Framework):
     def check(self, array: Any) -> None:
         if hasattr(array, "mask"):
             raise TypeError("the mask of a masked array would be lost; fill it first")
+        if not array.dtype.isnative:
+            raise TypeError(
+                "an array is not in this machine's byte order; "
+                "convert it with astype(array.dtype.newbyteorder('='))"
+            )
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
         if dtype == "bf16":
@@ -84,7 +102,27 @@ class NumPy(Framework):
 class Torch(Framework):
     is_synchronous = False
 
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.internals = importlib.import_module("rowjit._torch_internals")
+        self.may_be_watched = self.internals.may_be_watched
+
+    def check_mode(self) -> None:
+        if not self.may_be_watched():
+            return
+        if self.module.jit.is_tracing() or self.internals.is_making_fx_graph():
+            raise TypeError("a trace would not record this call; use rowjit.torch")
+        if self.internals.is_transformed():
+            raise TypeError("torch.func cannot see into this call; use rowjit.torch")
+
     def check(self, array: Any) -> None:
+        if self.may_be_watched():
+            self.check_mode()
+            if self.module.autograd.forward_ad.unpack_dual(array).tangent is not None:
+                raise ValueError(
+                    "a tensor has a tangent, which would be lost; the modules of rowjit.torch "
+                    "keep it"
+                )
         if array.requires_grad and self.module.is_grad_enabled():
             raise ValueError("a tensor requires a gradient; use rowjit.torch, or detach it")
         if array.is_neg():
@@ -104,14 +142,10 @@ class Torch(Framework):
 
     def shortcut(self, kind: type) -> tuple[Any, ...] | None:
         torch = self.module
-        if kind not in (torch.Tensor, torch.nn.Parameter):
+        functions = self.internals.quick_allocator()
+        if functions is None or kind not in (torch.Tensor, torch.nn.Parameter):
             return None
-        try:
-            # What torch.compile's own code allocates with. It takes half the time of torch.empty.
-            functions = torch._C._cuda_getDevice, torch._C._dynamo.guards._empty_strided_cuda
-            return *functions, *(getattr(torch, name) for name in LONG_NAMES.values())
-        except AttributeError:
-            return None
+        return *functions, *(getattr(torch, name) for name in LONG_NAMES.values())
 
     def will_overwrite(self, array: Any) -> None:
         if not array.is_inference():
@@ -163,8 +197,17 @@ def framework_of(array: object, name: str) -> Framework:
     if not hasattr(type(array), "__dlpack__"):
         raise TypeError(
             f"'{name}' must be an array that has __dlpack__, and not {type(array).__name__}"
+            + ("; under torch.fx use the modules of rowjit.torch" if "torch" in packages else "")
         )
     return _adapter(next((package for package in packages if package in _ADAPTERS), None))
+
+
+def host_model() -> Any:
+    """What gives its results their type, for a call that has no array."""
+    try:
+        return importlib.import_module("numpy").empty(0)
+    except ImportError:
+        raise TypeError("the result would be a NumPy array; install NumPy, or give like=") from None
 
 
 def dtype_name(dtype: object) -> str:

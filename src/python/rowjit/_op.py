@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rowjit import _core
+from rowjit._family import Family, Shape, family_of
 
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
 
@@ -16,7 +17,7 @@ Every op also takes:
 - `axis`: the one to reduce along; -1 by default
 - `outputs`: the name of the output to return, or a list of names for a tuple of them
 - `out`: an array for the first output, a tuple of them, or a dict by name
-- `dtype`: that of the first output
+- `dtype`: that of the first output, or of all that a program leaves open
 - `shape`, `like`: for an op with no input. `like` gives the framework and the device
 - `generator`: for a random op, in place of `seed` and `offset`
 """
@@ -40,6 +41,9 @@ class Op(_core.Function):
     def __repr__(self) -> str:
         return f"<rowjit op {self.name}>"
 
+    def _families(self, shape: Shape, dtype: object, call: dict[str, Any]) -> list[Family]:
+        return [family_of(self, shape, dtype, **call)]
+
     def backward(self) -> Op:
         """The op of its gradients, which takes its operands by name."""
         return Op(super().backward(), (Op.backward, (self,)))
@@ -53,5 +57,6 @@ def compile(text: str, name: str = "program") -> Op:
 def load(path: str | os.PathLike[str]) -> Op:
     """Make an op of a program file."""
     os.stat(path)
-    function = _core.load(path)
+    name = os.fsencode(os.path.splitext(os.path.basename(path))[0]).decode(errors="replace")
+    function = _core.load(path, name)
     return Op(function, (compile, (function.text, function.name)))

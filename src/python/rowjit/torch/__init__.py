@@ -3,6 +3,9 @@
 They work under autocast, in CUDA graphs and in torch.compile.
 """
 
+from rowjit.torch import _version  # noqa: F401  # It refuses an old PyTorch, so it comes first.
+
+# isort: split
 from rowjit.torch import _builtins
 from rowjit.torch._builtins import *  # noqa: F403
 from rowjit.torch._modules import CrossEntropyLoss, LayerNorm, LogSoftmax, RMSNorm, Softmax

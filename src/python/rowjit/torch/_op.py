@@ -4,32 +4,34 @@ from __future__ import annotations
 
 import numbers
 import os
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
 
 import rowjit
 from rowjit._builtins import BUILTINS
-from rowjit._frameworks import LONG_NAMES
+from rowjit._family import Family, Shape
+from rowjit._torch_internals import is_symbolic, recomputes_random_numbers
+from rowjit.torch._call import DTYPES, SETTING_MARK, encode
+from rowjit.torch._families import families_of
 from rowjit.torch._operator import run
+from rowjit.torch._version import BUILD
 
 _HALVES = (torch.float16, torch.bfloat16)
-_DTYPES = {key: getattr(torch, name) for short, name in LONG_NAMES.items() for key in (short, name)}
 _KEYWORDS = ("axis", "outputs", "dtype", "shape", "like", "device", "generator")
 
 
-def _encode(settings: dict[str, Any]) -> tuple[str, list[float] | None, list[int] | None]:
-    choices = [f"{name}={value}" for name, value in settings.items() if isinstance(value, str)]
-    integers = {
-        name: int(value) for name, value in settings.items() if isinstance(value, numbers.Integral)
-    }
-    reals = {
-        name: float(value)
-        for name, value in settings.items()
-        if name not in integers and not isinstance(value, str)
-    }
-    names = " ".join([*reals, *integers, *choices])
-    return names, list(reals.values()) or None, list(integers.values()) or None
+def _holds_every_value(wide: Any, narrow: Any) -> bool:
+    return wide in (narrow, torch.float64) or (wide == torch.float32 and narrow in _HALVES)
+
+
+def _move_changing_reals(settings: dict[str, Any], tensors: dict[str, Any]) -> None:
+    """torch.compile traces again for each new float that an operator gets, but not for a tensor."""
+    for name, value in list(settings.items()):
+        if isinstance(value, float) and is_symbolic(value):
+            one = torch.ones((), dtype=torch.float64, device="cpu")
+            tensors[SETTING_MARK + name] = one * settings.pop(name)
 
 
 class Op:
@@ -48,19 +50,31 @@ class Op:
         self._settings = tuple(op.settings)
         self._positional = tuple(op._positional)
         self._usual_outputs = tuple(op._usual_outputs)
-        self._statistics = tuple(op._statistics)
-        self._element_inputs = tuple(op._element_inputs)
-        self._output_dtypes = tuple(_DTYPES[name] for name in op._output_dtypes)
+        self._dtype_rules = op._dtype_rules
+        self._first_output = op.outputs[0]
+        self._statistics = tuple(
+            name for name in op.outputs if self._dtype_rules[name] == "compute"
+        )
+        extents = op._extents
+        self._element_inputs = tuple(name for name in op.inputs if extents[name] == "element")
+        self._row_inputs = tuple(name for name in op.inputs if extents[name] == "row")
+        self._output_dtypes = tuple(DTYPES[name] for name in op._output_dtypes)
         self._is_range = op._is_range
         self._is_random = op._is_random
         self._takes_shape = op._takes_shape
-        self._reduces = op._reduces or not is_builtin
-        self._has_free_dtype = op._has_free_dtype
+        self._reduces = op._reduces
         for name in (*self._inputs, *self._settings):
             if name in ("axis", "outputs", "dtype", "shape", "like"):
                 raise ValueError(
                     f"{op.name}: '{name}' is a keyword of every op; choose another name"
                 )
+
+    def __getstate__(self) -> dict[str, str]:
+        return {"_program": self._program}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        name, _, text = state["_program"].rpartition("\n\n")
+        Op.__init__(self, BUILTINS.get(text) or rowjit.compile(text, name))
 
     def __repr__(self) -> str:
         return f"<rowjit.torch op {self.name}>"
@@ -68,31 +82,44 @@ class Op:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         tensors, settings, keywords = self._sort(args, kwargs)
         device, shape, dtype = self._place(tensors, keywords)
-        self._convert(tensors, dtype)
-        if self._reduces and device.type == "cuda" and torch.is_autocast_enabled("cuda"):
-            dtype = self._autocast(tensors, dtype)
-        if len(self._element_inputs) > 1:
-            self._expand(tensors, keywords.get("axis", -1))
-        self._seed(tensors, settings, keywords.get("generator"), device)
-
         outputs = keywords.get("outputs", self._usual_outputs)
         names = [outputs] if isinstance(outputs, str) else list(outputs)
+        axis = keywords.get("axis", -1)
+        self._convert(tensors, dtype)
+        if (
+            dtype is None
+            and self._reduces
+            and device.type == "cuda"
+            and torch.is_autocast_enabled("cuda")
+        ):
+            dtype = self._autocast_dtype(
+                {name: each.dtype for name, each in tensors.items()}, names
+            )
         saves = torch.is_grad_enabled() and any(each.requires_grad for each in tensors.values())
+        if saves:
+            self._expand(tensors, axis)
+        self._seed(tensors, settings, keywords.get("generator"), device, saves)
+        if torch.compiler.is_dynamo_compiling() and not self._is_range:
+            _move_changing_reals(settings, tensors)
+
         saved = [name for name in self._statistics if saves and name not in names]
         results = run(
             list(tensors.values()),
             " ".join(tensors),
-            " ".join(names) + "|" + " ".join(saved),
+            " ".join(names) + "|" + " ".join(saved) + "|" + BUILD,
             self._program,
             False,
-            keywords.get("axis", -1),
-            *_encode(settings),
+            axis,
+            *encode(settings),
             shape or None,
             dtype,
             device,
         )
         is_single = isinstance(outputs, str) or (len(names) == 1 and "outputs" not in keywords)
         return results[0] if is_single else tuple(results[: len(names)])
+
+    def _families(self, shape: Shape, dtype: object, call: dict[str, Any]) -> list[Family]:
+        return families_of(self, shape, dtype, call)
 
     def _sort(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -103,7 +130,8 @@ class Op:
         seen = []
         if self._is_range and len(args) == 1 and "end" not in kwargs:
             args = (0, *args)
-        for name, value in [*zip(self._positional, args, strict=False), *kwargs.items()]:
+        # Before PyTorch 2.10, torch.compile takes any strict= for true.
+        for name, value in [*zip(self._positional, args), *kwargs.items()]:  # noqa: B905
             if name == "dim" and name not in self._inputs + self._settings:
                 name = "axis"
             if name in seen:
@@ -144,9 +172,9 @@ class Op:
         if like is not None:
             shape = like.shape if shape is None and self._takes_shape else shape
         if isinstance(dtype, str):
-            if dtype not in _DTYPES:
+            if dtype not in DTYPES:
                 raise ValueError(f"unknown dtype '{dtype}'")
-            dtype = _DTYPES[dtype]
+            dtype = DTYPES[dtype]
         if dtype is None and not tensors:
             usual = torch.get_default_dtype() if like is None else like.dtype
             dtype = usual if usual in self._output_dtypes else None
@@ -160,57 +188,74 @@ class Op:
         )
 
     def _convert(self, tensors: dict[str, Any], dtype: Any) -> None:
-        """What PyTorch's ops take, and the kernels do not."""
-        first = self._inputs[0] if self._inputs else None
-        if first is None or first not in tensors:
-            return
-        if self._takes_shape:
-            tensors[first] = tensors[first].detach()
-        elif self._has_free_dtype:
-            for name, tensor in tensors.items():
-                if tensor.dtype in _HALVES and tensor.dtype != tensors[first].dtype:
-                    tensors[name] = tensor.float()
-        elif dtype is not None and dtype.is_floating_point and len(self._output_dtypes) > 2:
-            for name, tensor in tensors.items():
-                if tensor.is_floating_point():
-                    tensors[name] = tensor.to(dtype)
+        """As in PyTorch, a softmax's `dtype` is also what its input is rounded to."""
+        rule = self._dtype_rules[self._first_output]
+        for name, tensor in tensors.items():
+            if self._takes_shape:
+                tensors[name] = tensor.detach()
+            elif dtype is None or not (dtype.is_floating_point and tensor.is_floating_point()):
+                continue
+            elif self._dtype_rules[name] != "own" and (
+                rule == "call" or (rule == "widest" and not _holds_every_value(dtype, tensor.dtype))
+            ):
+                tensors[name] = tensor.to(dtype)
 
     def _expand(self, tensors: dict[str, Any], axis: int) -> None:
         """A kernel sums a gradient over all rows or none. Autograd does what lies between."""
-        names = [name for name in self._element_inputs if name in tensors]
-        for name in names:
-            tensor = tensors[name]
-            is_row = tensor.dim() == 0 or (axis == -1 and tensor.numel() == tensor.shape[-1])
-            if (
-                tensor.requires_grad
-                and not is_row
-                and any(tensors[each].shape != tensor.shape for each in names)
-            ):
-                tensors[name] = torch.broadcast_tensors(tensor, *[tensors[each] for each in names])[
-                    0
-                ]
-
-    def _autocast(self, tensors: dict[str, Any], dtype: Any) -> Any:
-        """As in PyTorch, a reduction then gives f32. Where it can, it still reads 16 bits."""
-        first = self._inputs[0] if self._inputs else None
-        keeps_half = self._has_free_dtype and first in tensors and tensors[first].dtype in _HALVES
+        if len(self._element_inputs) + len(self._row_inputs) < 2:
+            return
+        elements = [tensors[name] for name in self._element_inputs if name in tensors]
         for name, tensor in tensors.items():
-            if tensor.dtype in _HALVES and not keeps_half:
-                tensors[name] = tensor.float()
-        return torch.float32 if keeps_half and dtype is None else dtype
+            if not tensor.requires_grad or tensor.dim() == 0:
+                continue
+            if name in self._element_inputs:
+                is_row = axis == -1 and tensor.numel() == tensor.shape[-1]
+                if not is_row and any(each.shape != tensor.shape for each in elements):
+                    tensors[name] = torch.broadcast_tensors(tensor, *elements)[0]
+            elif name in self._row_inputs and elements:
+                whole = torch.broadcast_tensors(*elements)[0].shape
+                rows = [size for at, size in enumerate(whole) if at != axis % len(whole)]
+                if tensor.dim() <= len(rows) and list(tensor.shape) != rows:
+                    tensors[name] = tensor.expand(rows)
+
+    def _autocast_dtype(self, dtypes: dict[str, Any], outputs: Sequence[str]) -> Any:
+        """As in PyTorch, a reduction then gives f32. It still reads its inputs as they are."""
+        leaders = [
+            dtypes[name]
+            for name in self._element_inputs
+            if name in dtypes and self._dtype_rules[name] in ("call", "widest")
+        ]
+        rules = [self._dtype_rules[name] for name in outputs if name in self._dtype_rules]
+        can_widen = "widest" in rules or rules[:1] == ["any"]
+        is_half = bool(leaders) and all(each in _HALVES for each in leaders)
+        return torch.float32 if can_widen and is_half else None
+
+    def _draws_its_seed(self, arguments: Collection[str]) -> bool:
+        return self._is_random and "seed" not in arguments and "generator_seed" not in arguments
 
     def _seed(
-        self, tensors: dict[str, Any], settings: dict[str, Any], generator: Any, device: Any
+        self,
+        tensors: dict[str, Any],
+        settings: dict[str, Any],
+        generator: Any,
+        device: Any,
+        saves: bool,
     ) -> None:
-        is_seeded = any(name in tensors or name in settings for name in ("seed", "generator_seed"))
-        if generator is not None and (is_seeded or not self._is_random):
+        draws = self._draws_its_seed([*tensors, *settings])
+        if generator is not None and not draws:
             raise TypeError(f"{self.name} has no use for a generator here")
         if generator is not None and not isinstance(generator, torch.Generator):
             raise TypeError("generator must be a torch.Generator")
-        if self._is_random and not is_seeded:
-            # To graphs, checkpoints and torch.manual_seed this is an ordinary draw.
-            options = {} if generator is None else {"generator": generator}
-            tensors["generator_seed"] = torch.randint(2**62, (), device=device, **options)
+        if not draws:
+            return
+        if saves and torch.compiler.is_dynamo_compiling() and recomputes_random_numbers():
+            raise NotImplementedError(
+                f"{self.name}: with an activation_memory_budget below 1, the backward pass could "
+                "draw other numbers; give a seed, or allow a graph break"
+            )
+        # To graphs, checkpoints and torch.manual_seed this is an ordinary draw.
+        options = {} if generator is None else {"generator": generator}
+        tensors["generator_seed"] = torch.randint(2**62, (), device=device, **options)
 
 
 def compile(text: str, name: str = "program") -> Op:

@@ -1,0 +1,78 @@
+"""All that rowjit asks of PyTorch through interfaces that are private or experimental.
+
+torch.compile traces some of these functions. Each has a test in test_torch_internals.py.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import torch
+from torch._subclasses import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.autograd import forward_ad
+
+_TRACED_TENSORS = (FakeTensor, FunctionalTensor)
+
+is_transformed = torch._C._are_functorch_transforms_active
+count_dispatch_modes = torch._C._len_torch_dispatch_stack
+_count_function_modes = torch._C._len_torch_function_stack
+_is_jit_tracing = torch._C._is_tracing
+
+
+def is_forward_mode() -> bool:
+    return bool(forward_ad._current_level >= 0)
+
+
+def may_be_watched() -> bool:
+    """False in plain eager mode, where no tracer or transform is at work. It is quick."""
+    return bool(
+        count_dispatch_modes()
+        or _count_function_modes()
+        or _is_jit_tracing()
+        or is_transformed()
+        or forward_ad._current_level >= 0
+    )
+
+
+def is_making_fx_graph() -> bool:
+    tracing = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return tracing is not None and tracing.get_proxy_mode() is not None
+
+
+def is_traced_tensor(tensor: Any) -> bool:
+    """Whether it is what torch.export has in place of a plain tensor."""
+    return isinstance(tensor, _TRACED_TENSORS)
+
+
+def is_symbolic(number: float) -> bool:
+    """Whether torch.compile has seen this number change, and would rather not trace it again."""
+    is_positive = number > 0
+    return is_positive is not True and is_positive is not False
+
+
+def recomputes_random_numbers() -> bool:
+    """To keep within a memory budget, torch.compile may run any op again in the backward pass."""
+    is_limited: bool = torch._functorch.config.activation_memory_budget < 1
+    return is_limited
+
+
+def is_zero_tensor(tensor: Any) -> bool:
+    """Whether it is a gradient of zeros that has no memory."""
+    return bool(tensor._is_zerotensor())
+
+
+def autocasts_rms_norm() -> bool:
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key("aten::rms_norm", "AutocastCUDA"))
+
+
+def quick_allocator() -> tuple[Any, Any] | None:
+    """Functions that give the current GPU, and a tensor there from sizes, strides and a dtype.
+
+    torch.compile's own code allocates with them. It takes half the time of torch.empty.
+    """
+    try:
+        return torch._C._cuda_getDevice, torch._C._dynamo.guards._empty_strided_cuda
+    except AttributeError:
+        return None

@@ -1,0 +1,162 @@
+"""The arguments of the operator rowjit::run, and what it computes from them.
+
+Graphs that torch.export has saved hold these arguments, so each form that has been released must
+keep its meaning.
+"""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from rowjit import _core
+from rowjit._builtins import BUILTINS
+from rowjit._family import Family
+from rowjit._frameworks import LONG_NAMES
+
+SCHEMA = (
+    "run(Tensor[] tensors, str inputs, str outputs, str program, bool backward, int axis, "
+    "str settings, float[]? reals, SymInt[]? integers, SymInt[]? shape, ScalarType? dtype, "
+    "Device device) -> Tensor[]"
+)
+DTYPES = {key: getattr(torch, name) for short, name in LONG_NAMES.items() for key in (short, name)}
+
+# Before the name of a tensor in host memory that holds a setting's value.
+SETTING_MARK = "="
+
+
+class Call(NamedTuple):
+    """Lists of names are strings with spaces between them.
+
+    A list with nothing in it is None, as autograd would take it for a list of tensors.
+    """
+
+    tensors: Sequence[Any]
+    inputs: str
+    outputs: str  # "those of the caller|those only saved for the backward pass|the build"
+    program: str  # A built-in op's name, or a program's name, an empty line and its text.
+    backward: bool
+    axis: int
+    settings: str  # The reals, the integers, and then each choice as name=choice.
+    reals: Sequence[float] | None
+    integers: Sequence[Any] | None
+    shape: Sequence[Any] | None
+    dtype: Any
+    device: Any
+
+    def function(self) -> _core.Function:
+        return function_of(self.program, self.backward)
+
+    def named_tensors(self) -> dict[str, Any]:
+        return dict(zip(self.inputs.split(), self.tensors, strict=True))
+
+    def named_inputs(self) -> dict[str, Any]:
+        named = self.named_tensors()
+        if SETTING_MARK not in self.inputs:
+            return named
+        return {name: each for name, each in named.items() if name[0] != SETTING_MARK}
+
+    def output_names(self) -> list[str]:
+        return " ".join(self.outputs.split("|")[:2]).split()
+
+    def named_settings(self) -> dict[str, Any]:
+        """Without those that come in tensors."""
+        words, values = self.settings.split(), [*(self.reals or ()), *(self.integers or ())]
+        choices = dict(word.split("=", 1) for word in words[len(values) :])
+        return dict(zip(words, values, strict=False)) | choices
+
+    def constant_settings(self) -> dict[str, Any]:
+        settings = self.named_settings().items()
+        return {name: each for name, each in settings if not isinstance(each, torch.SymInt)}
+
+
+def encode(settings: dict[str, Any]) -> tuple[str, list[float] | None, list[int] | None]:
+    """The arguments settings, reals and integers."""
+    choices = [f"{name}={value}" for name, value in settings.items() if isinstance(value, str)]
+    integers = {
+        name: int(value) for name, value in settings.items() if isinstance(value, numbers.Integral)
+    }
+    reals = {
+        name: float(value)
+        for name, value in settings.items()
+        if name not in integers and not isinstance(value, str)
+    }
+    names = " ".join([*reals, *integers, *choices])
+    return names, list(reals.values()) or None, list(integers.values()) or None
+
+
+@functools.cache
+def function_of(program: str, backward: bool) -> _core.Function:
+    name, _, text = program.rpartition("\n\n")
+    function = _core.parse(text, name) if text not in BUILTINS else BUILTINS[text]
+    return function.backward() if backward else function
+
+
+@functools.cache
+def element_operands(function: _core.Function) -> frozenset[str]:
+    return frozenset(name for name, extent in function._extents.items() if extent == "element")
+
+
+def family_of_rank(
+    function: _core.Function,
+    rank: int,
+    operands: dict[str, Any],
+    axis: int,
+    settings: dict[str, Any],
+) -> Family:
+    """Of a call in which the size of axis i is called si. `operands` has dtypes, or None."""
+    shape = ",".join(f"s{index}" for index in range(rank)) or "scalar"
+    leaders = [
+        operands[name]
+        for name in function.inputs
+        if name in operands.keys() & element_operands(function)
+    ]
+    floats = [dtype for dtype in leaders if dtype.is_floating_point]
+    return Family(function, shape, floats[0] if floats else None, axis, "dense", operands, settings)
+
+
+def compute(*arguments: Any) -> list[Any]:
+    call = Call(*arguments)
+    function = call.function()
+    keywords = {"outputs": call.output_names(), "axis": call.axis, "dtype": call.dtype}
+    inputs = call.named_inputs()
+    if not inputs:
+        keywords["like"] = torch.empty((), device=call.device)
+    if function._takes_shape:
+        keywords["shape"] = call.shape or ()
+    keywords |= inputs | call.named_settings()
+    if len(inputs) < len(call.tensors):
+        named = call.named_tensors().items()
+        keywords |= {name[1:]: each.item() for name, each in named if name not in inputs}
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in call.tensors):
+        with torch.no_grad():
+            return list(function(**keywords))
+    return list(function(**keywords))
+
+
+def empty_results(*arguments: Any) -> list[Any]:
+    call = Call(*arguments)
+    named, names = call.named_inputs(), call.output_names()
+    if call.backward:
+        return [named[name[1:]].new_empty(named[name[1:]].shape) for name in names]
+    function = call.function()
+    shapes = [each.shape for name, each in named.items() if name in element_operands(function)]
+    whole = torch.broadcast_shapes(call.shape or (), *shapes)
+    if function._is_range:  # Only its size follows from its settings.
+        call = call._replace(integers=[int(each) for each in call.integers or ()])
+    operands = {name: tensor.dtype for name, tensor in named.items()} | dict.fromkeys(names)
+    family = family_of_rank(function, len(whole), operands, call.axis, call.constant_settings())
+    if call.dtype is not None and (not shapes or function._takes_shape):
+        family = family._replace(dtype=call.dtype)
+    return [
+        torch.empty(
+            [whole[int(name[1:])] if name else size for name, size in sizes],
+            dtype=DTYPES[own],
+            device=call.device,
+        )
+        for own, sizes in family._replace(result_dtype=call.dtype).pattern().results(names)
+    ]

@@ -1,0 +1,108 @@
+"""The gradients of a backward call. It is a row program too, and has a backward op of its own.
+
+Each of its outputs is taken as a program alone, which keeps that within the limit on operands.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from rowjit.torch._backward import is_given
+from rowjit.torch._call import (
+    SETTING_MARK,
+    Call,
+    element_operands,
+    encode,
+    family_of_rank,
+    function_of,
+)
+
+
+@functools.lru_cache(maxsize=256)
+def _program_for(
+    program: str,
+    rank: int,
+    operands: tuple[tuple[str, Any], ...],
+    axis: int,
+    settings: tuple[tuple[str, Any], ...],
+) -> tuple[str, list[str], list[str]]:
+    """A program with the inputs i0..., the params p0... and the output o0, and their own names."""
+    function = function_of(program, True)
+    family = family_of_rank(function, rank, dict(operands), axis, dict(settings))
+    text, inputs, params = family.with_all_outputs().numbered_program()
+    return f"{function.name}\n\n{text}", inputs, params
+
+
+class _Shapes:
+    """A program has one axis to reduce along, and here none of its operands is broadcast."""
+
+    def __init__(self, call: Call) -> None:
+        function = call.function()
+        named = call.named_inputs().items()
+        self.whole = torch.broadcast_shapes(
+            *(tensor.shape for name, tensor in named if name in element_operands(function))
+        )
+        self.axis = call.axis % max(len(self.whole), 1)
+        self.end = len(self.whole) if function._reduces_later_axes else self.axis + 1
+
+    def spread(self, tensor: Any, extent: str) -> Any:
+        before, after = self.whole[: self.axis], self.whole[self.end :]
+        if extent == "element":
+            width = [math.prod(self.whole[self.axis : self.end])] if self.whole else []
+            return tensor.expand(self.whole).reshape([*before, *width, *after])
+        if extent == "row":
+            return self._without_kept_axis(tensor).expand([*before, *after])
+        return tensor.reshape([-1] if extent == "column" and self.whole else [])
+
+    def gather(self, gradient: Any, tensor: Any, extent: str) -> Any:
+        """The gradient of `tensor`, from that of its spread form."""
+        if extent == "element":
+            return gradient.reshape(self.whole).sum_to_size(tensor.shape)
+        if extent == "row":
+            gradient = gradient.sum_to_size(self._without_kept_axis(tensor).shape)
+        return gradient.reshape(tensor.shape)
+
+    def _without_kept_axis(self, tensor: Any) -> Any:
+        return tensor.squeeze(self.axis) if tensor.dim() == len(self.whole) else tensor
+
+
+def gradients_of_backward_call(
+    call: Call, wanted: Sequence[str], upstream: Sequence[Any], run: Callable[..., Sequence[Any]]
+) -> dict[str, Any]:
+    named, settings, shapes = call.named_tensors(), call.named_settings(), _Shapes(call)
+    settings |= {name[1:]: each.item() for name, each in named.items() if name[0] == SETTING_MARK}
+    dtypes = tuple((name, tensor.dtype) for name, tensor in call.named_inputs().items())
+    totals: dict[str, Any] = {}
+    for output, gradient in zip(call.output_names(), upstream, strict=True):
+        if not is_given(gradient):
+            continue
+        program, inputs, params = _program_for(
+            call.program,
+            len(shapes.whole),
+            (*dtypes, (output, None)),
+            call.axis,
+            tuple(settings.items()),
+        )
+        extents = function_of(program, False)._extents
+        numbers = {f"i{index}": name for index, name in enumerate(inputs)}
+        moved = [number for number, name in numbers.items() if name in wanted]
+        if not moved:
+            continue
+        tensors = {
+            number: shapes.spread(named[name], extents[number]) for number, name in numbers.items()
+        }
+        tensors["do0"] = shapes.spread(gradient, extents["o0"])
+        own = {f"p{index}": settings[name] for index, name in enumerate(params) if name in settings}
+        outputs = " ".join(f"d{number}" for number in moved)
+        arguments = (" ".join(tensors), outputs, program, True, shapes.axis, *encode(own))
+        results = run(list(tensors.values()), *arguments, None, None, call.device)
+        for number, result in zip(moved, results, strict=True):
+            name = numbers[number]
+            part = shapes.gather(result, named[name], extents[number])
+            totals[name] = totals[name] + part if name in totals else part
+    return totals
