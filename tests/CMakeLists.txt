@@ -64,6 +64,8 @@ if(ROWJIT_BUILD_PYTHON)
   set_tests_properties("python: all" PROPERTIES LABELS python)
 endif()
 
+add_subdirectory(released)
+
 if(ROWJIT_INSTALL)
   foreach(kind installed subdirectory)
     add_test(NAME "install: ${kind}" COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install/run" ${kind}
