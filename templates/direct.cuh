@@ -88,7 +88,7 @@ class DirectOutput {
   ROWJIT_DEVICE void set(int i, Value value) {
     const int at = i % Schedule::kPack;
     if (at == 0) pack_ = {};
-    if constexpr (sizeof(T) == 2) {
+    if constexpr (kIsHalf<T>) {
       if (at % 2 == 1) pack_.words[at / 2] = narrow_pair<T>(previous_, for_16_bits(value));
       previous_ = for_16_bits(value);
     } else {

@@ -23,7 +23,8 @@ ROWJIT_DEVICE Tile<EarlySchedule> tile_of_early_rows(i64 rows, i64 at) {
   return {0, at * kEarlyThreads, int(minimum<i64>(rows - at * kEarlyThreads, kEarlyThreads)), 0, 0};
 }
 
-// As in src/schedule/grid.hpp. Each sum has a word for each part, and its total takes the first.
+// src/lower/row_sums.cpp gives these fields. Each sum has a word for each part, and its total takes
+// the first.
 struct EarlySpace {
   u64* data;
   u32 parts;

@@ -22,6 +22,9 @@ template <class A>
 constexpr bool kIsSame<A, A> = true;
 
 template <class T>
+constexpr bool kIsHalf = kIsSame<T, f16> || kIsSame<T, bf16>;
+
+template <class T>
 constexpr int kElementsPerPack = sizeof(Pack) / sizeof(T);
 
 template <int Bytes>
@@ -78,9 +81,9 @@ ROWJIT_DEVICE u32 narrow_pair(float low, float high) {
 // From a computed value to an element's bits, rounding to nearest.
 template <class T, class Value>
 ROWJIT_DEVICE Bits<T> narrow(Value value) {
-  if constexpr (sizeof(T) == 1) {
+  if constexpr (kIsSame<T, bool>) {
     return value ? 1 : 0;
-  } else if constexpr (sizeof(T) == 2) {
+  } else if constexpr (kIsHalf<T>) {
     // The instruction for a pair is four times as fast as the one for a single value.
     return narrow_pair<T>(for_16_bits(value), 0);
   } else {

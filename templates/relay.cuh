@@ -10,7 +10,7 @@
 
 namespace rowjit::device {
 
-// As in src/schedule/grid.hpp.
+// src/lower/in_chunks.cpp gives these fields.
 struct RelaySpace {
   u32* counters;  // Of the tickets, and then of the blocks that are done with each row.
   u32 lag;        // How many rows each pass is behind the one before.

@@ -15,7 +15,7 @@ struct Parts {
   i64 pitch;
 };
 
-// As in src/schedule/grid.hpp.
+// src/lower/row_sums.cpp gives these fields.
 struct SumSpace {
   u8* data;
   u32 row_tiles;
@@ -24,9 +24,9 @@ struct SumSpace {
 
   // The sums lie one after another.
   template <class T>
-  ROWJIT_DEVICE Parts<T> take(i64 length) {
-    const Parts<T> taken{reinterpret_cast<T*>(data), length, (length + 7) / 8 * 8};
-    data += parts * taken.pitch * i64{sizeof(T)};
+  ROWJIT_DEVICE Parts<T> take(i64 length, i64 pitch) {
+    const Parts<T> taken{reinterpret_cast<T*>(data), length, pitch};
+    data += parts * pitch * i64{sizeof(T)};
     return taken;
   }
 };

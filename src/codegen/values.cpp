@@ -4,17 +4,25 @@
 #include <cmath>
 #include <limits>
 
-#include "codegen/names.hpp"
+#include "lower/names.hpp"
 #include "support/bottom_up.hpp"
 #include "support/dtype.hpp"
 
 namespace rowjit {
 
-ValueWriter::ValueWriter(const Signature& signature, const Bucket& bucket, std::set<NodeId> keep,
-                         Code& kernel)
+std::string column_stride(const View& view, std::size_t operand) {
+  if (view.addresses == View::Addresses::dense) return "1";
+  return view.addresses == View::Addresses::scattered
+             ? fmt::format("layout.columns({})", operand)
+             : fmt::format("layout.operands[{}].column", operand);
+}
+
+ValueWriter::ValueWriter(const Signature& signature, const std::vector<View>& views,
+                         std::set<NodeId> keep, Code& kernel)
     : program_(*signature.program),
       signature_(signature),
-      bucket_(bucket),
+      views_(views),
+      addresses_(views[program_.leader].addresses),
       keep_(std::move(keep)),
       kernel_(kernel),
       uses_(use_counts(program_)) {}
@@ -130,7 +138,7 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
     case Kind::element_index:
       return {element_index("i"), facts_of(Kind::add).precedence, 1};
     case Kind::row_index:
-      return {bucket_.is_dense ? "tile.row()" : "offsets.row_index"};
+      return {addresses_ == View::Addresses::dense ? "tile.row()" : "offsets.row_index"};
     case Kind::param:
       return {param_name(node.index())};
     case Kind::constant:
@@ -168,28 +176,31 @@ Expression ValueWriter::input(const Node& node) const {
 
 Expression ValueWriter::widened(const Node& input, const Expression& loaded) const {
   if (input.type != Type::real ||
-      compute_type_of(signature_.dtypes[input.index()]) == signature_.compute)
+      compute_type_of(views_[input.index()].dtype) == signature_.compute)
     return loaded;
   return spell(Kind::convert, "static_cast<Real>", {loaded});
 }
 
 Expression ValueWriter::look_up(const Node& node, const Expression& column) const {
   const Node& from = program_[node.slots[0]];
-  return widened(from, spell_call(facts_of(node.kind).cuda, {{pointer_name(program_, from.index())},
-                                                             {column_stride(bucket_, from.index())},
-                                                             column,
-                                                             {"width"}}));
+  return widened(from, spell_call(facts_of(node.kind).cuda,
+                                  {{pointer_name(program_, from.index())},
+                                   {column_stride(views_[from.index()], from.index())},
+                                   column,
+                                   {"width"}}));
 }
 
 std::string ValueWriter::element_index(std::string_view element) const {
   return fmt::format(
-      "{} + tile.column({}){}", bucket_.is_dense ? "tile.row() * width" : "offsets.element_index",
-      element, bucket_.layout > Layout::contiguous ? " * layout.axes.element_index.column" : "");
+      "{} + tile.column({}){}",
+      addresses_ == View::Addresses::dense ? "tile.row() * width" : "offsets.element_index",
+      element,
+      addresses_ > View::Addresses::contiguous ? " * layout.axes.element_index.column" : "");
 }
 
 // Neighbouring columns then share a block of words.
 bool ValueWriter::draws_in_blocks(const Node& draw) const {
-  return draw.level == Level::element && bucket_.layout <= Layout::contiguous;
+  return draw.level == Level::element && addresses_ <= View::Addresses::contiguous;
 }
 
 Expression ValueWriter::random_word(NodeId id, const Operands& operands) {

@@ -9,15 +9,17 @@
 
 #include "codegen/code.hpp"
 #include "ir/expression.hpp"
-#include "ir/problem.hpp"
-#include "schedule/phases.hpp"
+#include "lower/module.hpp"
 
 namespace rowjit {
+
+// How an operand's columns are spaced.
+std::string column_stride(const View& view, std::size_t operand);
 
 class ValueWriter {
  public:
   // Statements go to `kernel`. The values in `keep` stay in registers from one pass to the next.
-  ValueWriter(const Signature& signature, const Bucket& bucket, std::set<NodeId> keep,
+  ValueWriter(const Signature& signature, const std::vector<View>& views, std::set<NodeId> keep,
               Code& kernel);
 
   // A value that varies along the row is that of element i of the pass being written. Reductions
@@ -73,7 +75,8 @@ class ValueWriter {
 
   const Program& program_;
   const Signature& signature_;
-  const Bucket& bucket_;
+  const std::vector<View>& views_;
+  View::Addresses addresses_;  // Those of the positions, which follow the leading operand.
   std::set<NodeId> keep_;
   Code& kernel_;
   Code pass_;

@@ -1,5 +1,6 @@
 #include "config/schedule_json.hpp"
 
+#include "choose/loads.hpp"
 #include "support/text.hpp"
 
 namespace rowjit {
@@ -27,11 +28,19 @@ nlohmann::ordered_json to_json(const Schedule& schedule) {
   return object;
 }
 
-Schedule read_schedule(const JsonValue& value) {
+Schedule read_schedule(const JsonValue& value, const Signature& signature, const Bucket& bucket) {
   value.allow_keys(names_of(schedule_fields()));
   Schedule schedule;
-  for (const ScheduleField& field : schedule_fields())
+  for (const ScheduleField& field : std::span(schedule_fields()).first(kFirstScheduleFields))
     field.set(schedule, read_field(field, value.at(std::string(field.name))));
+  // Where the later fields are left out, they are what version 1 implied.
+  schedule = with_usual_loads(schedule, signature, bucket);
+  schedule.across_rows = schedule.strategy == Strategy::columns ||
+                         (schedule.strategy == Strategy::split && schedule.rows_per_block > 1);
+  for (const ScheduleField& field : std::span(schedule_fields()).subspan(kFirstScheduleFields)) {
+    if (const auto given = value.find(std::string(field.name)))
+      field.set(schedule, read_field(field, *given));
+  }
   return schedule;
 }
 

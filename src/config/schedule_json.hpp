@@ -8,7 +8,7 @@
 namespace rowjit {
 
 nlohmann::ordered_json to_json(const Schedule& schedule);
-Schedule read_schedule(const JsonValue& value);
+Schedule read_schedule(const JsonValue& value, const Signature& signature, const Bucket& bucket);
 
 // An object with some of a schedule's keys. With `takes_lists`, a value may be a list of them.
 ScheduleFilter read_filter(const JsonValue& value, bool takes_lists);

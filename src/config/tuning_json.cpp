@@ -4,11 +4,11 @@
 #include <cmath>
 #include <map>
 
+#include "choose/candidates.hpp"
+#include "choose/heuristic.hpp"
 #include "config/schedule_json.hpp"
 #include "ir/parse.hpp"
 #include "ir/print.hpp"
-#include "schedule/candidates.hpp"
-#include "schedule/heuristic.hpp"
 #include "support/directory_lock.hpp"
 #include "support/embedded.hpp"
 #include "support/error.hpp"
@@ -18,7 +18,7 @@
 namespace rowjit {
 namespace {
 
-constexpr int kTuningVersion = 1;
+constexpr int kTuningVersion = 2;
 
 GpuKind read_gpu(const JsonValue& value) {
   value.allow_keys({"name", "arch", "sm_count"});
@@ -56,7 +56,7 @@ TuningRecord read_record(TuningRecord record, const JsonValue& value) {
   value.allow_keys(
       {"widths", "layout", "dense", "rows", "schedule", "shapes", "before", "after", "request"});
   record.bucket = read_bucket(value);
-  record.schedule = read_schedule(value.at("schedule"));
+  record.schedule = read_schedule(value.at("schedule"), record.signature, record.bucket);
   record.place = value.place();
   if (const std::optional<JsonValue> shapes = value.find("shapes")) {
     for (const JsonValue& shape : shapes->items()) {

@@ -70,15 +70,13 @@ NodeId Graph::constant(Type type, Number value) {
 }
 
 NodeId Graph::position(Kind kind) {
-  if (kind == Kind::element_index) return insert(leaf(kind, Type::integer, Level::element));
-  const Level level = kind == Kind::col ? Level::column : Level::uniform;
-  return insert(
-      leaf(kind, Type::integer, kind == Kind::row || kind == Kind::row_index ? Level::row : level));
+  return insert(leaf(kind, Type::integer, facts_of(kind).position.value()));
 }
 
 NodeId Graph::apply(Kind kind, std::span<const NodeId> operands) {
   const KindFacts& facts = facts_of(kind);
-  if (facts.typing >= Typing::truncation && facts.typing <= Typing::weighted)
+  if (facts.typing == Typing::truncation || facts.typing == Typing::words ||
+      facts.typing == Typing::integer || facts.typing == Typing::weighted)
     return apply_with_own_types(kind, operands);
   const bool is_choice = facts.typing == Typing::choice;
   if (is_choice && program_[operands[0]].type != Type::boolean) {

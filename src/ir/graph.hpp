@@ -20,7 +20,7 @@ class Graph {
   NodeId real(double value) { return constant(Type::real, Number::of_real(value)); }
   NodeId integer(std::int64_t value) { return constant(Type::integer, Number::of_integer(value)); }
 
-  // A leaf from col on.
+  // A leaf such as col or width.
   NodeId position(Kind kind);
 
   // Adds an elementwise node or a reduction, converting operands as the kind's typing asks.

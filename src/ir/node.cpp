@@ -119,8 +119,33 @@ constexpr KindFacts deciding(KindFacts facts) {
   return facts;
 }
 
+// With one more fact set.
+template <class Fact>
+constexpr KindFacts with(Fact KindFacts::*fact, const std::type_identity_t<Fact>& value,
+                         KindFacts facts) {
+  facts.*fact = value;
+  return facts;
+}
+
+constexpr KindFacts drawing(const KindFacts& facts) {
+  return with(&KindFacts::own_template, "random", facts);
+}
+
+// The function scales its operand first, and that rounding grows with it.
+constexpr KindFacts exponential(const KindFacts& facts) {
+  return with(&KindFacts::roundings_per_unit, 3, facts);
+}
+
+constexpr KindFacts searching(const KindFacts& facts) {
+  return with(&KindFacts::searches, true, with(&KindFacts::own_template, "cutoff", facts));
+}
+
 constexpr KindFacts leaf(Kind kind, std::string_view name) {
   return {kind, name, name, Form::leaf, 0, Typing::given};
+}
+
+constexpr KindFacts position(Kind kind, std::string_view name, Level level) {
+  return with(&KindFacts::position, level, leaf(kind, name));
 }
 
 template <double (*Function)(double)>
@@ -182,12 +207,12 @@ constexpr std::array kKinds{
     leaf(Kind::input, "input"),
     leaf(Kind::param, "param"),
     leaf(Kind::constant, "constant"),
-    leaf(Kind::col, "col"),
-    leaf(Kind::width, "width"),
-    leaf(Kind::row, "row"),
-    leaf(Kind::height, "height"),
-    leaf(Kind::element_index, "element_index"),
-    leaf(Kind::row_index, "row_index"),
+    position(Kind::col, "col", Level::column),
+    position(Kind::width, "width", Level::uniform),
+    position(Kind::row, "row", Level::row),
+    position(Kind::height, "height", Level::uniform),
+    position(Kind::element_index, "element_index", Level::element),
+    position(Kind::row_index, "row_index", Level::row),
 
     KindFacts{Kind::convert, "convert", "static_cast", Form::function, 1, Typing::given},
     with_gradients(wrapped_by("negate", exact({Kind::negate, "-", "-", Form::prefix, 1,
@@ -199,7 +224,7 @@ constexpr std::array kKinds{
     deciding(math<std::floor>(Kind::floor, "floor", 4, 0)),
     deciding(math<std::ceil>(Kind::ceil, "ceil", 4, 0)),
     deciding(math<std::nearbyint>(Kind::round, "round", 4, 0)),
-    math<std::exp>(Kind::exp, "exp", 4, 12, "g * y"),
+    exponential(math<std::exp>(Kind::exp, "exp", 4, 12, "g * y")),
     math<std::exp2>(Kind::exp2, "exp2", 5, 4, "g * y * 0.6931471805599453"),
     math<std::expm1>(Kind::expm1, "expm1", 24, 4, "g * exp(a)"),
     math<std::log>(Kind::log, "log", 22, 4, "g / a"),
@@ -207,10 +232,10 @@ constexpr std::array kKinds{
     math<std::log1p>(Kind::log1p, "log1p", 26, 4, "g / (1 + a)"),
     math<std::sqrt>(Kind::sqrt, "sqrt", 10, 1, "g / (2 * y)"),
     math<inverse_root>(Kind::rsqrt, "rsqrt", 20, 2, "-0.5 * g * y * y * y"),
-    math<std::sin>(Kind::sin, "sin", 30, 4, "g * cos(a)"),
-    math<std::cos>(Kind::cos, "cos", 30, 4, "-(g * sin(a))"),
+    with(&KindFacts::oscillates, true, math<std::sin>(Kind::sin, "sin", 30, 4, "g * cos(a)")),
+    with(&KindFacts::oscillates, true, math<std::cos>(Kind::cos, "cos", 30, 4, "-(g * sin(a))")),
     math<std::tanh>(Kind::tanh, "tanh", 14, 32, "g * (1 - y * y)"),
-    math<logistic>(Kind::sigmoid, "sigmoid", 12, 16, "g * y * (1 - y)"),
+    exponential(math<logistic>(Kind::sigmoid, "sigmoid", 12, 16, "g * y * (1 - y)")),
     math<std::erf>(Kind::erf, "erf", 26, 4, "g * exp(-(a * a)) * 1.1283791670955126"),
     deciding({Kind::isinf, "isinf", "is_infinite", Form::function, 1, Typing::real_test, 0,
               is_infinite}),
@@ -219,24 +244,29 @@ constexpr std::array kKinds{
                         Typing::truncation, 0, truncate}, 4, 0)),
 
     // The one random node: a word, for a seed, an offset and a position.
-    with_cost({Kind::philox, "philox", "random_word", Form::function, 3, Typing::given}, 14, 0),
-    with_cost({Kind::to_uniform, "to_uniform", "to_uniform<Real>", Form::function, 2, Typing::words, 0,
-               nullptr, from_words<to_uniform>}, 2, 0),
-    with_cost({Kind::to_normal, "to_normal", "to_normal<Real>", Form::function, 2, Typing::words, 0,
-               nullptr, from_words<to_normal>}, 24, 16),
-    exact({Kind::to_below, "to_below", "to_below", Form::function, 3, Typing::integer, 0, nullptr, below}),
+    drawing(with_cost({Kind::philox, "philox", "random_word", Form::function, 3, Typing::given}, 14, 0)),
+    drawing(with_cost({Kind::to_uniform, "to_uniform", "to_uniform<Real>", Form::function, 2,
+                       Typing::words, 0, nullptr, from_words<to_uniform>}, 2, 0)),
+    // The quantile is steep enough near 0 to show the rounding of its argument.
+    drawing(with(&KindFacts::absolute_roundings, 4,
+                 with_cost({Kind::to_normal, "to_normal", "to_normal<Real>", Form::function, 2,
+                            Typing::words, 0, nullptr, from_words<to_normal>}, 24, 16))),
+    drawing(exact({Kind::to_below, "to_below", "to_below", Form::function, 3, Typing::integer, 0,
+                   nullptr, below})),
 
     with_gradients(wrapped_by("add", arithmetic<std::plus<>>(Kind::add, "+", 2)), "g", "g"),
     with_gradients(wrapped_by("subtract", arithmetic<std::minus<>>(Kind::subtract, "-", 2)),
                    "g", "-g"),
     with_gradients(wrapped_by("multiply", arithmetic<std::multiplies<>>(Kind::multiply, "*", 3)),
                    "g * b", "g * a"),
-    with_gradients(with_cost({Kind::divide, "/", "/", Form::infix, 2, Typing::real, 3,
-                              real_operator<std::divides<>>}, 2, 3),
+    with_gradients(with(&KindFacts::pole, 1,
+                        with_cost({Kind::divide, "/", "/", Form::infix, 2, Typing::real, 3,
+                                   real_operator<std::divides<>>}, 2, 3)),
                    "g / b", "-(g * y / b)"),
     // Under a negative base, an exponent that is not quite whole gives NaN.
-    with_gradients(deciding(with_cost({Kind::pow, "pow", "pow", Form::function, 2, Typing::real, 0,
-                                       power}, 70, 8)),
+    with_gradients(deciding(with(&KindFacts::pole, 0,
+                                 with_cost({Kind::pow, "pow", "pow", Form::function, 2, Typing::real,
+                                            0, power}, 70, 8))),
                    "where(b == 0, 0, g * b * pow(a, b - 1))", "where(a == 0, 0, g * y * log(a))"),
     with_gradients(exact({Kind::maximum, "maximum", "maximum", Form::function, 2, Typing::arithmetic,
                           0, pick_real<std::greater<>>, pick_integer<std::greater<>>}),
@@ -273,11 +303,13 @@ constexpr std::array kKinds{
     with_gradients(fold<std::multiplies<>>(Kind::prod, "prod", "Product", Form::reduction, 1),
                    kProductGradient),
     // Values that tie pool their weights.
-    deciding(picking({Kind::cutoff, "cutoff", "CutoffSearch", Form::reduction, 3, Typing::weighted})),
+    deciding(searching(picking({Kind::cutoff, "cutoff", "CutoffSearch", Form::reduction, 3,
+                                Typing::weighted}))),
     with_gradients(fold<std::plus<>>(Kind::cumsum, "cumsum", "Sum", Form::scan, 0), "suffix_sum(g)"),
     with_gradients(fold<std::multiplies<>>(Kind::cumprod, "cumprod", "Product", Form::scan, 1),
                    kRunningProductGradient),
-    with_gradients(fold<std::plus<>>(Kind::suffix_sum, "suffix_sum", "SuffixSum", Form::scan, 0),
+    with_gradients(with(&KindFacts::runs_backward, true,
+                        fold<std::plus<>>(Kind::suffix_sum, "suffix_sum", "SuffixSum", Form::scan, 0)),
                    "cumsum(g)"),
     with_gradients(fold<std::plus<>>(Kind::sum_rows, "sum_rows", "Sum", Form::row_sum, 0), "g"),
 };
@@ -295,7 +327,7 @@ static_assert(is_in_enum_order());
 
 Type type_of(DType dtype) {
   if (is_float(dtype)) return Type::real;
-  return dtype == DType::boolean ? Type::boolean : Type::integer;
+  return facts_of(dtype).family == DTypeFacts::Family::boolean ? Type::boolean : Type::integer;
 }
 
 Number load_number(DType dtype, const void* address) {

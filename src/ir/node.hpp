@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -106,6 +107,18 @@ struct KindFacts {
   bool decides = false;
 
   bool picks_element = false;  // A reduction whose result is one of the row's own values.
+  bool searches = false;       // One that takes a pass for each byte of its values.
+  bool runs_backward = false;  // A scan from the end of the row.
+  std::optional<Level> position =
+      {};  // For a leaf that tells a place or a size: what it varies with.
+  std::string_view own_template = {};  // The file of templates/ that defines it, if it needs one.
+
+  // For its error bound: roundings for each unit of its operand's size, and absolute ones; the
+  // operand near whose 0 it has no bound; and whether it turns, with a slope of at most 1.
+  double roundings_per_unit = 0;
+  double absolute_roundings = 0;
+  std::optional<std::size_t> pole = {};
+  bool oscillates = false;
 
   // By operand: what it gets of the result's gradient g, in terms of the operands a and b and the
   // result y. Where this is empty it gets nothing.
@@ -144,7 +157,8 @@ struct Node {
   [[nodiscard]] std::size_t index() const { return static_cast<std::size_t>(payload.integer()); }
   [[nodiscard]] bool is_reduction() const { return facts_of(kind).form == Form::reduction; }
   [[nodiscard]] bool is_scan() const { return facts_of(kind).form == Form::scan; }
-  [[nodiscard]] bool runs_backward() const { return kind == Kind::suffix_sum; }
+  [[nodiscard]] bool runs_backward() const { return facts_of(kind).runs_backward; }
+  [[nodiscard]] bool is_search() const { return facts_of(kind).searches; }
   [[nodiscard]] bool is_row_sum() const { return facts_of(kind).form == Form::row_sum; }
 
   bool operator==(const Node&) const = default;

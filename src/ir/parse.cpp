@@ -211,7 +211,8 @@ class Parser {
       return;
     for (const std::string_view name : {kSeed, kOffset}) {
       const auto found = values_.find(name);
-      if (found != values_.end() && graph_[found->second].kind > Kind::param)
+      if (found != values_.end() && graph_[found->second].kind != Kind::input &&
+          graph_[found->second].kind != Kind::param)
         lexer_.fail(function.offset,
                     fmt::format("a draw needs the name '{}'; choose another for the value", name));
     }
@@ -231,7 +232,7 @@ class Parser {
       return blame(token, [&] { return call_function(graph_, token.text, arguments); });
     }
     if (const auto found = values_.find(token.text); found != values_.end()) return found->second;
-    if (leaf != nullptr && leaf->kind >= Kind::col) {
+    if (leaf != nullptr && leaf->position) {
       return blame(token, [&] { return graph_.position(leaf->kind); });
     }
     std::vector<std::string> names{"col", "width", "row", "height"};

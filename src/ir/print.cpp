@@ -38,7 +38,7 @@ Expression expression_of(const Program& program, const Node& node,
 
 }  // namespace
 
-std::string print(const Program& program) {
+std::string print(const Program& program, std::vector<std::string>* spellings) {
   std::string text;
   std::set<std::string> taken;
   for (const Input& input : program.inputs) {
@@ -60,6 +60,7 @@ std::string print(const Program& program) {
   int temporaries = 0;
   for (NodeId id = 0; id < program.size(); ++id) {
     Expression expression = expression_of(program, program[id], expressions);
+    if (spellings != nullptr) spellings->push_back(expression.text);
     if (expression.depth > (uses[id] > 1 ? 0 : kDeepestExpression)) {
       std::string name;
       do {

@@ -11,6 +11,7 @@
 
 namespace rowjit {
 
-std::string print(const Program& program);
+// `spellings` gets each node as an expression, in the names of that text.
+std::string print(const Program& program, std::vector<std::string>* spellings = nullptr);
 
 }  // namespace rowjit

@@ -78,21 +78,22 @@ Choices check_operands(const Call& call) {
   return choices;
 }
 
-Tensor needed_output(const Call& call, std::size_t index, DType call_dtype, const Dims& whole) {
+Tensor needed_output(const Call& call, std::size_t index, DType call_dtype,
+                     const CallShape& shape) {
   const Operand& output = call.op().definition().operand(index);
   DType dtype = output.default_dtype(call_dtype);
   for (const std::size_t model : {output.gradient_of.value_or(index), index}) {
     if (const std::optional<Tensor>& tensor = CallAccess::tensor(call, model))
       dtype = tensor->dtype;
   }
-  return {nullptr, dtype, shape_of_output(call, index, whole)};
+  return {nullptr, dtype, shape.of_output(index)};
 }
 
-// Every operand that is wanted is bound, and `whole` is the call's shape.
-Problem problem_of(const Call& call, Choices choices, const Dims& whole) {
+// Every operand that is wanted is bound.
+Problem problem_of(const Call& call, Choices choices, const CallShape& shape) {
   const OpDefinition& op = call.op().definition();
   for (std::size_t i = op.inputs.size(); op.forward != nullptr && i < op.operand_count(); ++i) {
-    if (choices.operands[i]) choices.gradient_extents[i] = extent_of_gradient(call, i, whole);
+    if (choices.operands[i]) choices.gradient_extents[i] = shape.extent_of_gradient(i);
   }
   const Variant& variant = op.variant(choices);
   Problem problem;
@@ -100,12 +101,13 @@ Problem problem_of(const Call& call, Choices choices, const Dims& whole) {
   std::array<ShapedTensor, kMaxOperands> tensors;
   for (std::size_t i = 0; i < variant.operands.size(); ++i) {
     const Tensor& tensor = *CallAccess::tensor(call, variant.operands[i]);
-    tensors[i] = {&tensor, extent_of(call, variant.operands[i])};
+    tensors[i] = {&tensor, shape.axes.extent_of(variant.operands[i])};
     problem.signature.dtypes[i] = tensor.dtype;
     if (tensor.dtype == DType::f64) problem.signature.compute = DType::f64;
   }
   const auto used = std::span(tensors).first(variant.operands.size());
-  arrange_rows(problem, whole, reduced_axes(call, whole.size()), used);
+  const Dims& whole = shape.whole;
+  arrange_rows(problem, whole, shape.axes.reduced, used);
   if (op.reduces == Reduces::nothing && problem.axes.outer_column_axes > 0) {
     problem.axes = {};
     arrange_rows(problem, whole, {whole.size() - 1, whole.size()}, used);
@@ -121,13 +123,13 @@ Problem problem_of(const Call& call, Choices choices, const Dims& whole) {
   return problem;
 }
 
-void check_output_shape(const Call& call, std::size_t index, const Dims& whole) {
-  const Dims& shape = CallAccess::tensor(call, index)->shape;
+void check_output_shape(const Call& call, std::size_t index, const CallShape& shape) {
+  const Dims& own = CallAccess::tensor(call, index)->shape;
   const Operand& output = call.op().definition().operand(index);
-  if (output.extent == Extent::element && !output.gradient_of && shape == whole) return;
-  if (const Dims needed = shape_of_output(call, index, whole); shape != needed) {
+  if (output.extent == Extent::element && !output.gradient_of && own == shape.whole) return;
+  if (const Dims needed = shape.of_output(index); own != needed) {
     fail_input("{}: '{}' has the shape {}, but must have {}", call.op().name(), output.name,
-               to_string(shape), to_string(needed));
+               to_string(own), to_string(needed));
   }
 }
 
@@ -150,7 +152,7 @@ bool is_same_view(const Tensor& a, const Tensor& b) {
   return true;
 }
 
-void check_output_is_apart(const Call& call, std::size_t index, const Dims& whole) {
+void check_output_is_apart(const Call& call, std::size_t index, const CallShape& shape) {
   const OpDefinition& op = call.op().definition();
   const Operand& output = op.operand(index);
   const Tensor& tensor = *CallAccess::tensor(call, index);
@@ -165,7 +167,7 @@ void check_output_is_apart(const Call& call, std::size_t index, const Dims& whol
     const bool may_be_in_place =
         i < op.inputs.size() && output.extent == Extent::element &&
         op.inputs[i].extent == Extent::element &&
-        (!output.gradient_of || element_count(tensor.shape) == element_count(whole));
+        (!output.gradient_of || element_count(tensor.shape) == element_count(shape.whole));
     if ((may_be_in_place && is_same_view(tensor, *other)) || !overlap(tensor, *other)) continue;
     fail_input("{}: the output '{}' overlaps '{}'; it must be apart from it{}", op.name,
                output.name, op.operand(i).name,
@@ -216,8 +218,7 @@ OutputInfo output_named(const Call& call, std::string_view name) {
     fail_input("{} has no output {}; {}", op.name, quote(name),
                suggest(name, names_of(op.outputs)));
   const DType dtype = check_operands(call).dtype;
-  const Tensor needed =
-      needed_output(call, op.operand_index(name), dtype, shape_of_call(call, dtype));
+  const Tensor needed = needed_output(call, op.operand_index(name), dtype, CallShape(call, dtype));
   return {found->name, needed.dtype, needed.shape};
 }
 
@@ -225,18 +226,18 @@ Problem check_shapes(const Call& call) {
   const OpDefinition& op = call.op().definition();
   Choices choices = check_operands(call);
   const bool wants_all = (choices.operands >> op.inputs.size()).none();
-  const Dims whole = shape_of_call(call, choices.dtype);
+  const CallShape shape(call, choices.dtype);
   Call completed = call;
   for (std::size_t i = op.inputs.size(); i < op.operand_count(); ++i) {
     if (!(wants_all ? is_usual_output(op, i, choices.operands) : choices.operands[i])) continue;
     choices.operands[i] = true;
-    const Tensor needed = needed_output(call, i, choices.dtype, whole);
+    const Tensor needed = needed_output(call, i, choices.dtype, shape);
     const std::optional<Tensor>& bound = CallAccess::tensor(call, i);
     if (!bound || (bound->data == nullptr && bound->shape != needed.shape))
       completed.bind(op.operand(i).name, needed);
-    check_output_shape(completed, i, whole);
+    check_output_shape(completed, i, shape);
   }
-  return problem_of(completed, choices, whole);
+  return problem_of(completed, choices, shape);
 }
 
 Problem check(const Call& call) {
@@ -245,27 +246,29 @@ Problem check(const Call& call) {
   const std::size_t inputs = op.inputs.size();
   if ((choices.operands >> inputs).none())
     fail_input("{} needs the output '{}'", op.name, join(names_of(op.outputs), "' or '"));
-  const Dims whole = shape_of_call(call, choices.dtype);
+  const CallShape shape(call, choices.dtype);
   for (std::size_t i = 0, count = op.operand_count(); i < count; ++i) {
     const std::optional<Tensor>& tensor = CallAccess::tensor(call, i);
     if (!tensor) continue;
-    if (i >= inputs) check_output_shape(call, i, whole);
+    if (i >= inputs) check_output_shape(call, i, shape);
     if (tensor->data == nullptr && element_count(tensor->shape) > 0) {
       fail_input("{}: the data of '{}' is null", op.name, op.operand(i).name);
     }
-    if (i >= inputs) check_output_is_apart(call, i, whole);
+    if (i >= inputs) check_output_is_apart(call, i, shape);
     if (!CallAccess::workspace(call).memory.empty()) check_workspace_is_apart(call, i);
   }
-  return problem_of(call, choices, whole);
+  return problem_of(call, choices, shape);
 }
 
 std::vector<OutputInfo> Call::outputs() const {
   const OpDefinition& op = op_.definition();
-  const Choices::Operands bound = check_operands(*this).operands;
+  const Choices choices = check_operands(*this);
+  const CallShape shape(*this, choices.dtype);
   std::vector<OutputInfo> outputs;
   for (std::size_t i = op.inputs.size(); i < op.operand_count(); ++i) {
-    if (bound[i] || is_usual_output(op, i, bound))
-      outputs.push_back(output_named(*this, op.operand(i).name));
+    if (!choices.operands[i] && !is_usual_output(op, i, choices.operands)) continue;
+    const Tensor needed = needed_output(*this, i, choices.dtype, shape);
+    outputs.push_back({op.operand(i).name, needed.dtype, needed.shape});
   }
   return outputs;
 }

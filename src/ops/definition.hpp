@@ -9,25 +9,11 @@
 
 #include "ir/program.hpp"
 #include "ops/operand.hpp"
+#include "reference/accuracy.hpp"
 #include "support/once_map.hpp"
 #include "support/workspace.hpp"
 
 namespace rowjit {
-
-// A result may be off by relative * |exact| + absolute before it is rounded to its dtype.
-struct ErrorBound {
-  double relative = 0;
-  double absolute = 0;
-};
-
-// By compute type.
-struct FixedBounds {
-  ErrorBound f32;
-  ErrorBound f64;
-};
-
-// With none, the bound is worked out for each value from the program and its inputs.
-using Accuracy = std::optional<FixedBounds>;
 
 // Where the shape of a call comes from. An operand's follows from that and its extent.
 enum class ShapeRule {

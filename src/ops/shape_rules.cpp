@@ -22,19 +22,6 @@ std::optional<Dims> broadcast(const Dims& a, const Dims& b) {
   return longer;
 }
 
-void check_smaller_input(const Call& call, std::size_t index, const Dims& whole) {
-  const Extent extent = extent_of(call, index);
-  const Dims& shape = CallAccess::tensor(call, index)->shape;
-  const Dims needed = shape_of_operand(call, index, whole, 1);
-  if (shape == needed || (extent == Extent::row && broadcast(needed, shape) == needed) ||
-      (extent == Extent::call && shape == Dims{1})) {
-    return;
-  }
-  fail_input("{}: '{}' has one value a {}, so its shape {} must {} {}", call.op().name(),
-             call.op().definition().inputs[index].name, name_of(extent), to_string(shape),
-             extent == Extent::row ? "broadcast to" : "be", to_string(needed));
-}
-
 Dims broadcast_shape(const Call& call) {
   const OpDefinition& op = call.op().definition();
   Dims whole;
@@ -59,10 +46,6 @@ Dims broadcast_shape(const Call& call) {
   if (!is_known) {
     fail_input("{} needs the input '{}', which gives its shape", op.name,
                std::ranges::find(op.inputs, Extent::element, &Operand::extent)->name);
-  }
-  for (std::size_t i = 0; i < op.inputs.size(); ++i) {
-    if (CallAccess::tensor(call, i) && op.inputs[i].extent != Extent::element)
-      check_smaller_input(call, i, whole);
   }
   return whole;
 }
@@ -113,61 +96,71 @@ ReducedAxes reduced_axes(const Call& call, std::size_t rank) {
           reduces == Reduces::one_axis ? first + 1 : std::size_t(axes)};
 }
 
-Dims shape_of_call(const Call& call, DType dtype) {
-  const bool is_range = call.op().definition().shape_rule == ShapeRule::range;
-  const Dims shape = is_range ? range_shape(call, dtype) : broadcast_shape(call);
-  reduced_axes(call, shape.size());
-  return shape;
-}
-
-bool keeps_axis(const Call& call) {
-  const std::vector<Setting>& settings = call.op().definition().settings;
-  for (std::size_t i = 0; i < settings.size(); ++i) {
-    if (settings[i].kind == Setting::Kind::flag && settings[i].name == kKeepdim) {
-      return real_value(CallAccess::setting(call, i)) != 0;
-    }
+CallAxes::CallAxes(const Call& call, std::size_t rank)
+    : reduced(reduced_axes(call, rank)), op_(call.op().definition()) {
+  for (std::size_t i = 0; i < op_.settings.size(); ++i) {
+    const Setting& setting = op_.settings[i];
+    const auto value = [&] { return real_value(CallAccess::setting(call, i)); };
+    if (setting.kind == Setting::Kind::flag && setting.name == kKeepdim) keeps_axis_ = value() != 0;
+    if (setting.kind == Setting::Kind::choice && setting.name == kReduction)
+      reduces_rows_ = value() != static_cast<int>(Reduction::none);
   }
-  return false;
 }
 
-Extent extent_of(const Call& call, std::size_t operand) {
-  const OpDefinition& op = call.op().definition();
-  if (!op.operand(operand).is_reduced) return op.operand(operand).extent;
-  const double reduction = real_value(CallAccess::setting(call, op.setting_index(kReduction)));
-  return reduction == static_cast<int>(Reduction::none) ? Extent::row : Extent::call;
+CallShape::CallShape(const Call& call, DType dtype)
+    : whole(call.op().definition().shape_rule == ShapeRule::range ? range_shape(call, dtype)
+                                                                  : broadcast_shape(call)),
+      axes(call, whole.size()),
+      call_(call) {
+  const std::vector<Operand>& inputs = call.op().definition().inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (CallAccess::tensor(call, i) && inputs[i].extent != Extent::element) check_smaller_input(i);
+  }
 }
 
-Dims shape_of_output(const Call& call, std::size_t output, const Dims& whole) {
-  const Dims full = shape_of_operand(call, output, whole, 1);
-  const Operand& operand = call.op().definition().operand(output);
+void CallShape::check_smaller_input(std::size_t index) const {
+  const Extent extent = axes.extent_of(index);
+  const Dims& shape = CallAccess::tensor(call_, index)->shape;
+  const Dims needed = axes.shape_of(index, whole, 1);
+  if (shape == needed || (extent == Extent::row && broadcast(needed, shape) == needed) ||
+      (extent == Extent::call && shape == Dims{1})) {
+    return;
+  }
+  fail_input("{}: '{}' has one value a {}, so its shape {} must {} {}", call_.op().name(),
+             call_.op().definition().inputs[index].name, name_of(extent), to_string(shape),
+             extent == Extent::row ? "broadcast to" : "be", to_string(needed));
+}
+
+Dims CallShape::of_output(std::size_t output) const {
+  const Dims full = axes.shape_of(output, whole, 1);
+  const Operand& operand = call_.op().definition().operand(output);
   if (!operand.gradient_of) return full;
-  if (const std::optional<Tensor>& input = CallAccess::tensor(call, *operand.gradient_of))
+  if (const std::optional<Tensor>& input = CallAccess::tensor(call_, *operand.gradient_of))
     return input->shape;
-  const std::optional<Tensor>& own = CallAccess::tensor(call, output);
+  const std::optional<Tensor>& own = CallAccess::tensor(call_, output);
   const bool tells_shape = own && own->data != nullptr && has_rows(operand.extent);
   return tells_shape && broadcast(full, own->shape) == full ? own->shape : full;
 }
 
-Extent extent_of_gradient(const Call& call, std::size_t output, const Dims& whole) {
-  const Operand& operand = call.op().definition().operand(output);
+Extent CallShape::extent_of_gradient(std::size_t output) const {
+  const Operand& operand = call_.op().definition().operand(output);
   if (!has_rows(operand.extent)) return operand.extent;
-  const Dims shape = shape_of_output(call, output, whole);
-  const ReducedAxes axes = reduced_axes(call, whole.size());
+  const Dims shape = of_output(output);
   // For the rows, and for the columns.
   std::array has_all{true, has_columns(operand.extent)};
   std::array has_one{true, true};
   std::size_t own = shape.size();
   for (std::size_t axis = whole.size(); axis-- > 0;) {
-    if (!axes.keeps(operand.extent, axis)) continue;
+    if (!axes.reduced.keeps(operand.extent, axis)) continue;
     const std::int64_t size = own > 0 ? shape[--own] : 1;
-    if (size != whole[axis]) has_all[axes.has(axis) ? 1 : 0] = false;
-    if (size != 1) has_one[axes.has(axis) ? 1 : 0] = false;
+    if (size != whole[axis]) has_all[axes.reduced.has(axis) ? 1 : 0] = false;
+    if (size != 1) has_one[axes.reduced.has(axis) ? 1 : 0] = false;
   }
   if (!(has_all[0] || has_one[0]) || !(has_all[1] || has_one[1])) {
     fail_input(
         "{}: '{}' has the shape {}, so it would be a sum over only some axes of {}; give its "
         "input the full shape with strides of 0, and sum the gradient afterwards",
-        call.op().name(), operand.name, to_string(shape), to_string(whole));
+        call_.op().name(), operand.name, to_string(shape), to_string(whole));
   }
   if (has_all[0]) return has_all[1] ? Extent::element : Extent::row;
   return has_all[1] ? Extent::column : Extent::call;

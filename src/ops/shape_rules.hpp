@@ -22,35 +22,59 @@ struct ReducedAxes {
 // A 0-D tensor is one row of one element, and takes the axis -1 or 0.
 ReducedAxes reduced_axes(const Call& call, std::size_t rank);
 
-// By the op's shape rule. `dtype` is the call's. Each tensor's own size must have been checked.
-Dims shape_of_call(const Call& call, DType dtype);
+// Which of a call's axes each operand has, by its axis and its settings.
+class CallAxes {
+ public:
+  CallAxes(const Call& call, std::size_t rank);
 
-bool keeps_axis(const Call& call);
-
-// As the op and the call's settings have it.
-Extent extent_of(const Call& call, std::size_t operand);
-
-// What the operand's extent keeps of the call's shape. It serves numbers and symbolic sizes alike.
-template <class Shape, class Size>
-Shape shape_of_operand(const Call& call, std::size_t operand, const Shape& whole, const Size& one) {
-  const Extent extent = extent_of(call, operand);
-  if (extent == Extent::element) return whole;
-  const ReducedAxes axes = reduced_axes(call, whole.size());
-  Shape shape;
-  for (std::size_t i = 0; i < whole.size(); ++i) {
-    if (axes.keeps(extent, i)) {
-      shape.push_back(whole[i]);
-    } else if (keeps_axis(call)) {
-      shape.push_back(one);
-    }
+  [[nodiscard]] Extent extent_of(std::size_t operand) const {
+    const Operand& rules = op_.operand(operand);
+    return rules.is_reduced && reduces_rows_ ? Extent::call : rules.extent;
   }
-  return shape;
-}
 
-// A gradient has the shape of its input, which may be broadcast.
-Dims shape_of_output(const Call& call, std::size_t output, const Dims& whole);
+  // What the operand keeps of the call's shape. It serves numbers and symbolic sizes alike.
+  template <class Shape, class Size>
+  [[nodiscard]] Shape shape_of(std::size_t operand, const Shape& whole, const Size& one) const {
+    const Extent extent = extent_of(operand);
+    if (extent == Extent::element) return whole;
+    Shape shape;
+    for (std::size_t i = 0; i < whole.size(); ++i) {
+      if (reduced.keeps(extent, i)) {
+        shape.push_back(whole[i]);
+      } else if (keeps_axis_) {
+        shape.push_back(one);
+      }
+    }
+    return shape;
+  }
 
-// What such a gradient has one value for. Refuses one that would be a sum over only some rows.
-Extent extent_of_gradient(const Call& call, std::size_t output, const Dims& whole);
+  ReducedAxes reduced;
+
+ private:
+  const OpDefinition& op_;
+  bool keeps_axis_ = false;
+  bool reduces_rows_ = false;
+};
+
+// A call's shape, by its op's shape rule, and what follows from that. The later checks read this.
+class CallShape {
+ public:
+  // `dtype` is the call's. Each tensor's own size must have been checked.
+  CallShape(const Call& call, DType dtype);
+
+  // A gradient has the shape of its input, which may be broadcast.
+  [[nodiscard]] Dims of_output(std::size_t output) const;
+
+  // What such a gradient has one value for. Refuses one that would be a sum over only some rows.
+  [[nodiscard]] Extent extent_of_gradient(std::size_t output) const;
+
+  Dims whole;
+  CallAxes axes;
+
+ private:
+  void check_smaller_input(std::size_t index) const;
+
+  const Call& call_;
+};
 
 }  // namespace rowjit

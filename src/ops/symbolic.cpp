@@ -121,6 +121,7 @@ std::string to_string(const SymbolicShape& shape) {
 Call CallPattern::at(const Dims& sizes) const {
   const OpDefinition& op = call.op().definition();
   const Choices::Operands wanted = operands_of(*this);
+  const CallAxes axes(call, sizes.size());
   Call bound = call;
   for (std::size_t i = 0; i < op.operand_count(); ++i) {
     const Operand& operand = op.operand(i);
@@ -132,7 +133,7 @@ Call CallPattern::at(const Dims& sizes) const {
       if (const auto found = dtypes.find(op.operand(model).name); found != dtypes.end())
         own = found->second;
     }
-    Tensor tensor{nullptr, own, shape_of_operand(call, i, sizes, 1)};
+    Tensor tensor{nullptr, own, axes.shape_of(i, sizes, 1)};
     if (operand.extent == Extent::element) tensor.strides = typical_strides(layout, tensor.shape);
     bound.bind(operand.name, tensor);
   }
@@ -142,8 +143,8 @@ Call CallPattern::at(const Dims& sizes) const {
 SymbolicShape symbolic_shape_of(const CallPattern& pattern, const OutputInfo& output) {
   const OpDefinition& op = pattern.call.op().definition();
   if (op.shape_rule == ShapeRule::range) return {Dimension::of(output.shape[0])};
-  return shape_of_operand(pattern.call, op.operand_index(output.name), pattern.shape,
-                          Dimension::of(1));
+  return CallAxes(pattern.call, pattern.shape.size())
+      .shape_of(op.operand_index(output.name), pattern.shape, Dimension::of(1));
 }
 
 }  // namespace rowjit

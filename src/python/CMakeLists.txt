@@ -3,7 +3,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(rowjit_python NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
-target_link_libraries(rowjit_python PRIVATE rowjit_commands)
+target_link_libraries(rowjit_python PRIVATE rowjit_core)
 target_link_options(rowjit_python PRIVATE LINKER:--exclude-libs,ALL)
 rowjit_compile_by_folder(rowjit_python)
 

@@ -9,6 +9,7 @@
 #include "support/dtype.hpp"
 #include "support/error.hpp"
 #include "support/shape.hpp"
+#include "support/text.hpp"
 
 namespace rowjit::python {
 namespace {
@@ -37,20 +38,13 @@ const Framework& framework_of(nb::handle object, std::string_view name) {
 }
 
 DType dtype_of(const nb::dlpack::dtype& type, std::string_view name) {
-  using Code = nb::dlpack::dtype_code;
-  constexpr std::array<Code, kDTypes.size()> kCodes{Code::Float, Code::Bfloat, Code::Float,
-                                                    Code::Float, Code::Int,    Code::Int,
-                                                    Code::Bool,  Code::UInt};
-  for (std::size_t i = 0; i < kCodes.size(); ++i) {
-    if (type.code == static_cast<std::uint8_t>(kCodes[i]) &&
-        type.bits == 8 * size_of(kDTypes[i].dtype) && type.lanes == 1)
-      return kDTypes[i].dtype;
+  for (const DTypeFacts& facts : kDTypes) {
+    if (type.code == facts.dlpack_code && type.bits == 8 * size_of(facts.dtype) && type.lanes == 1)
+      return facts.dtype;
   }
-  throw nb::type_error(
-      fmt::format(
-          "'{}' has a dtype of {} bits that is none of f16, bf16, f32, f64, i32, i64, u32 and bool",
-          name, type.bits)
-          .c_str());
+  throw nb::type_error(fmt::format("'{}' has a dtype of {} bits that is none of {}", name,
+                                   type.bits, join(names_of(kDTypes), ", "))
+                           .c_str());
 }
 
 void describe(const DlTensor& view, std::string_view name, Array& array) {
@@ -127,7 +121,7 @@ nb::object empty_beside(const Array& model, DType dtype, const Dims& shape) {
     const auto parts = nb::borrow<nb::tuple>(shortcut);
     if (nb::cast<int>(parts[0]()) == *model.gpu)
       return parts[1](tuple_of(shape), tuple_of(strides_of({.shape = shape})),
-                      parts[2 + static_cast<std::size_t>(dtype)]);
+                      parts[2 + index_of(dtype)]);
   }
   return model.framework->adapter.attr("empty")(model.object, tuple_of(shape), name_of(dtype));
 }

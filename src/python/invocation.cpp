@@ -18,16 +18,6 @@ namespace {
 
 Engine* current_engine = nullptr;  // The GIL guards it.
 
-template <class... Args>
-[[noreturn]] void fail_type(fmt::format_string<Args...> format, Args&&... args) {
-  throw nb::type_error(fmt::format(format, std::forward<Args>(args)...).c_str());
-}
-
-template <class Items>
-bool has_name(const Items& items, std::string_view name) {
-  return std::ranges::any_of(items, [&](const auto& item) { return item.name == name; });
-}
-
 template <class T>
 T cast_argument(nb::handle value, std::string_view name, std::string_view wanted) {
   T result{};
@@ -43,29 +33,21 @@ class Invocation final : WorkspaceSource {
     CallAccess::take_workspace_from(call_, *this);
   }
 
-  // The op's own names go before the keywords that all ops share.
-  void take(std::string_view name, nb::handle value) {
-    const bool is_input = has_name(op_.inputs, name);
-    const bool is_setting = has_name(op_.settings, name);
-    nb::handle* keyword = is_input || is_setting ? nullptr : keyword_named(name);
-    if (value.is_none() && keyword == &axis_)
-      fail_type("{}: axis must be an integer, and not None", op_.name);
-    if (value.is_none()) return;
+  void take(const SortedArgument& argument, nb::handle value) {
+    using enum SortedArgument::Role;
+    const std::string_view name = argument.name;
+    if (argument.role == input) call_.bind(name, add_array(value, name).tensor);
+    if (argument.role == setting) set_setting(call_, name, value);
+    if (argument.role == keyword) {
+      const std::array places{&axis_, &outputs_, &dtype_, &shape_, &like_, &generator_, &out_};
+      *places.at(static_cast<std::size_t>(argument.keyword)) = value;
+    }
     is_seeded_ = is_seeded_ || name == kSeed || name == kOffset || name == kGeneratorSeed ||
                  name == kGeneratorOffset;
-    if (keyword != nullptr) {
-      *keyword = value;
-    } else if (is_input && (!is_setting || nb::hasattr(value, "__dlpack__"))) {
-      call_.bind(name, add_array(value, name).tensor);
-    } else {
-      set_setting(call_, name, value);
-    }
   }
 
   nb::object run() {
     if (axis_) call_.along(cast_argument<int>(axis_, "axis", "an integer"));
-    if (like_ && !arrays_.empty())
-      fail_type("{} runs where its inputs are, so it takes no like", op_.name);
     if (like_) check_mode_of(like_, "like");
     if (like_) add_array(like_, "like", true);
     const std::vector<std::string> names = wanted_outputs();
@@ -87,25 +69,6 @@ class Invocation final : WorkspaceSource {
   }
 
  private:
-  nb::handle* keyword_named(std::string_view name) {
-    const std::array<std::pair<std::string_view, nb::handle*>, 7> keywords{
-        {{"axis", &axis_},
-         {"out", &out_},
-         {"outputs", &outputs_},
-         {"dtype", &dtype_},
-         {"shape", &shape_},
-         {"like", &like_},
-         {"generator", &generator_}}};
-    std::vector<std::string> names;
-    for (const auto& [keyword, place] : keywords) {
-      if (keyword == name) return place;
-    }
-    for (const auto& all : {names_of(op_.inputs), names_of(op_.settings)})
-      names.insert(names.end(), all.begin(), all.end());
-    for (const auto& keyword : keywords) names.emplace_back(keyword.first);
-    fail_type("{} has no argument {}; {}", op_.name, quote(name), suggest(name, names));
-  }
-
   const Array& add_array(nb::handle object, std::string_view name, bool is_unread = false) {
     const Array& array = arrays_.emplace_back(array_of(object, name, is_unread));
     const Array& first = arrays_.front();
@@ -137,7 +100,7 @@ class Invocation final : WorkspaceSource {
     }
     if (names.empty()) fail_input("{}: no output is wanted", op_.name);
     for (const std::string& name : names) {
-      if (!has_name(op_.outputs, name))
+      if (std::ranges::count(op_.outputs, name, &Operand::name) == 0)
         fail_input("{} has no output {}; {}", op_.name, quote(name),
                    suggest(name, names_of(op_.outputs)));
       if (std::ranges::count(names, name) > 1)
@@ -170,11 +133,8 @@ class Invocation final : WorkspaceSource {
 
   void describe_output(const std::string& name, const nb::object& given) {
     const bool takes_shape = !op_.takes_shape_from_inputs() && op_.shape_rule != ShapeRule::range;
-    if (shape_ && !takes_shape) fail_type("{} takes no shape", op_.name);
     if (given && (shape_ || dtype_)) fail_type("{}: out already has a shape and a dtype", op_.name);
     if (given) return;
-    if (takes_shape && !shape_ && arrays_.empty())
-      fail_type("{} needs shape, like or out", op_.name);
     Tensor wanted{nullptr, dtype_ ? dtype_from(dtype_) : dtype_of_call(call_), {}};
     if (takes_shape && like_) wanted.shape = arrays_.back().tensor.shape;
     if (!dtype_ && like_ &&
@@ -268,26 +228,6 @@ class Invocation final : WorkspaceSource {
 
 }  // namespace
 
-// Where an axis matters, a number after the inputs would be taken for it, so settings need their
-// names.
-Function::Function(Op definition) : op(std::move(definition)) {
-  const OpDefinition& rules = op.definition();
-  for (const Operand& input : rules.inputs) {
-    const bool is_state =
-        rules.is_random && (input.name == kGeneratorSeed || input.name == kGeneratorOffset);
-    if (!is_state && rules.forward == nullptr) positional.push_back(input.name);
-  }
-  if (rules.reduces == Reduces::nothing || rules.shape_rule == ShapeRule::range) {
-    for (const Setting& setting : rules.settings) {
-      if (setting.derive == nullptr && !setting.is_unsigned &&
-          !has_name(rules.inputs, setting.name) && rules.forward == nullptr)
-        positional.push_back(setting.name);
-    }
-  } else if (positional.size() == 1) {
-    positional.emplace_back("axis");
-  }
-}
-
 Engine& shared_engine() {
   if (current_engine == nullptr) replace_engine({});
   return *current_engine;
@@ -323,23 +263,17 @@ DType dtype_from(nb::handle value) {
 }
 
 nb::object invoke(const Function& function, const nb::args& args, const nb::kwargs& kwargs) {
-  const std::vector<std::string>& positional = function.positional;
-  if (args.size() > positional.size()) {
-    fail_type("{} takes at most {} arguments by position ({}); give the others by name",
-              function.op.name(), positional.size(), join(positional, ", "));
-  }
+  ArgumentSorter sorter(function, Interface::plain, args.size(),
+                        args.size() == 1 && kwargs.size() > 0 && kwargs.contains("end"));
   Invocation invocation(function.op);
-  // As in Python, a range's single argument is its end.
-  const bool is_end = function.op.definition().shape_rule == ShapeRule::range && args.size() == 1 &&
-                      !kwargs.contains("end");
-  for (std::size_t i = 0; i < args.size(); ++i)
-    invocation.take(positional[is_end ? 1 : i], args[i]);
-  for (const auto [key, value] : kwargs) {
-    const auto name = nb::cast<std::string_view>(key);
-    if (std::ranges::count(std::span(positional).first(args.size()), name) > 0)
-      fail_type("{} got {} twice", function.op.name(), quote(name));
-    invocation.take(name, value);
-  }
+  const auto take = [&](std::optional<std::string_view> name, nb::handle value) {
+    invocation.take(
+        sorter.sort(name, value.is_none(), [&] { return nb::hasattr(value, "__dlpack__"); }),
+        value);
+  };
+  for (const nb::handle value : args) take({}, value);
+  for (const auto [name, value] : kwargs) take(nb::cast<std::string_view>(name), value);
+  sorter.finish();
   return invocation.run();
 }
 

@@ -1,18 +1,11 @@
 // One call of an op from Python: its arguments, its results and its launch.
 #pragma once
 
+#include "python/arguments.hpp"
 #include "python/arrays.hpp"
 #include "rowjit/rowjit.hpp"
 
 namespace rowjit::python {
-
-// An op, with what its Python signature adds.
-struct Function {
-  explicit Function(Op definition);
-
-  Op op;
-  std::vector<std::string> positional;
-};
 
 // The process's engine. One that is replaced stays alive, as graphs may still use its kernels.
 Engine& shared_engine();

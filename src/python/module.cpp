@@ -8,8 +8,6 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "cli/arguments.hpp"
-#include "cli/reports.hpp"
 #include "driver/context.hpp"
 #include "ir/parse.hpp"
 #include "ir/print.hpp"
@@ -19,7 +17,10 @@
 #include "ops/table.hpp"
 #include "python/invocation.hpp"
 #include "python/results.hpp"
+#include "report/reports.hpp"
+#include "runtime/device.hpp"
 #include "runtime/settings.hpp"
+#include "support/dtype.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
 
@@ -39,6 +40,24 @@ Names names_where(const std::vector<Operand>& operands, Test test) {
   return names;
 }
 
+// For rowjit.torch: the role and the name of each argument. A kind is "none", "array" or "other".
+auto sort_for_torch(const Function& function, const Names& keywords, const Names& kinds) {
+  constexpr std::array<std::string_view, 4> kRoles{"input", "setting", "keyword", "nothing"};
+  const std::size_t by_position = kinds.size() - keywords.size();
+  ArgumentSorter sorter(function, Interface::torch, by_position,
+                        std::ranges::count(keywords, "end") > 0);
+  std::vector<std::pair<std::string_view, std::string>> sorted;
+  for (std::size_t i = 0; i < kinds.size(); ++i) {
+    const auto name =
+        i < by_position ? std::nullopt : std::optional<std::string_view>(keywords[i - by_position]);
+    const SortedArgument argument =
+        sorter.sort(name, kinds[i] == "none", [&] { return kinds[i] == "array"; });
+    sorted.emplace_back(kRoles.at(static_cast<std::size_t>(argument.role)), argument.name);
+  }
+  sorter.finish();
+  return sorted;
+}
+
 void define_function(nb::module_& module) {
   nb::class_<Function> function(module, "Function");
   const auto fact = [&](const char* name, auto get) {
@@ -46,7 +65,7 @@ void define_function(nb::module_& module) {
   };
   fact("name", [](const OpDefinition& op) { return op.name; });
   fact("_summary", [](const OpDefinition& op) { return op.summary; });
-  fact("_rules", [](const OpDefinition& op) { return cli::rules_text(op); });
+  fact("_rules", [](const OpDefinition& op) { return report::rules_text(op); });
   fact("inputs", [](const OpDefinition& op) { return names_of(op.inputs); });
   fact("outputs", [](const OpDefinition& op) { return names_of(op.outputs); });
   fact("settings", [](const OpDefinition& op) { return names_of(op.settings); });
@@ -88,6 +107,7 @@ void define_function(nb::module_& module) {
           "text", [](const Function& self) { return self.op.text(); },
           "Its program, as compile() reads it.")
       .def("backward", [](const Function& self) { return Function(self.op.backward()); })
+      .def("_sort_for_torch", sort_for_torch)
       .def("__call__", invoke);
   module.def("builtins",
              [] { return std::vector<Function>(builtin_ops().begin(), builtin_ops().end()); });
@@ -112,8 +132,8 @@ CallPattern make_pattern(const Function& function, std::string_view shape, nb::h
 }
 
 Planning planning_for(const EngineOptions& options, const std::optional<std::string>& arch) {
-  return EngineSettings(options).planning_for(cli::choose_target({.arch = arch, .file = {}}),
-                                              log_warning);
+  return EngineSettings(options).planning_for(
+      arch ? NamedTarget{target_named(*arch)} : default_target(), log_warning);
 }
 
 // By name: the dtype, and for each axis the name of its size, or the size.
@@ -168,19 +188,18 @@ void define_patterns(nb::module_& module) {
           "explain",
           [](const CallPattern& self, const EngineOptions& options,
              const std::optional<std::string>& arch) {
-            return cli::explanation(self, planning_for(options, arch), true);
+            return report::explanation(self, planning_for(options, arch), true);
           },
           "options"_a, "arch"_a.none(), Unlocked())
       .def(
           "dump",
           [](const CallPattern& self, const EngineOptions& options,
              const std::optional<std::string>& arch, std::string_view emit) {
-            std::vector<cli::Dump> dumps;
+            std::vector<report::Dump> dumps;
             {
               const nb::gil_scoped_release unlocked;
-              dumps =
-                  cli::dump_kernels(cli::parse_choice("emit", emit, {"cuda", "ir", "ptx", "cubin"}),
-                                    self, planning_for(options, arch), true);
+              dumps = report::dump_kernels(parse_choice("emit", emit, report::dump_forms()), self,
+                                           planning_for(options, arch), true);
             }
             nb::dict files;
             for (const auto& [name, contents] : dumps)
@@ -284,6 +303,10 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(rowjit::python::translate);
   module.attr("version") = ROWJIT_VERSION;
+  nanobind::dict long_names;
+  for (const rowjit::DTypeFacts& facts : rowjit::kDTypes)
+    long_names[nanobind::cast(facts.name)] = facts.long_name;
+  module.attr("long_dtype_names") = long_names;
   rowjit::python::define_function(module);
   rowjit::python::define_engine(module);
   rowjit::python::define_patterns(module);

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "driver/context.hpp"
-#include "driver/module.hpp"
+#include "driver/library.hpp"
 #include "rowjit/error.hpp"
 
 namespace rowjit {
@@ -14,13 +14,17 @@ int placeable_cluster_blocks(CUdevice device, const Target& at_most) {
   const RelaxedCaptureScope relaxed;
   // In PTX, as there may be no NVRTC. With all the shared memory, each block needs an SM of its
   // own.
-  const Module probe(
+  const Library probe(
       ".version 7.8\n.target sm_90\n.address_size 64\n.visible .entry probe() { ret; }\n");
   const LaunchShape shape{.threads = 32,
                           .cluster_blocks = at_most.max_cluster_blocks,
                           .shared_bytes = static_cast<std::size_t>(at_most.max_shared_bytes)};
   const int blocks = probe.entry("probe", shape, device).largest_cluster();
   return static_cast<int>(std::bit_floor<unsigned>(std::clamp(blocks, 1, shape.cluster_blocks)));
+}
+
+NamedTarget default_target() {
+  return why_no_gpu() ? NamedTarget{target_named("sm_90")} : Device(first_device()).named_target();
 }
 
 Device::Device(CUdevice handle) : handle_(handle) {

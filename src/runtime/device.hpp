@@ -13,6 +13,9 @@ namespace rowjit {
 // Asks the driver how many blocks of any kernel are sure to fit a cluster: a power of two.
 int placeable_cluster_blocks(CUdevice device, const Target& at_most);
 
+// What to plan for where none is named: the first GPU, or without one an H100.
+NamedTarget default_target();
+
 class Device {
  public:
   explicit Device(CUdevice handle);

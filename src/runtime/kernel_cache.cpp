@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "schedule/grid.hpp"
+#include "lower/launching.hpp"
+#include "lower/lower.hpp"
 #include "support/error.hpp"
 #include "support/exit_gate.hpp"
 #include "support/parallel.hpp"
@@ -99,9 +100,9 @@ std::size_t KernelCache::workspace_bytes(const Problem& problem, const ContextSc
   const auto needed_by = [&](const Bucket& bucket) {
     if (const LoadedKernel* kernel = slot_of({problem.signature, bucket}, own).ready)
       return kernel->workspace_bytes(problem);
-    const Plan plan =
-        make_plan(problem.signature, own.planning.choose(problem.signature, bucket).schedule);
-    return Grid(plan, problem, own.planning.target.most_resident_blocks(plan.schedule.threads()))
+    const Schedule schedule = own.planning.choose(problem.signature, bucket).schedule;
+    return Geometry(lower(problem.signature, bucket, schedule), problem,
+                    own.planning.target.most_resident_blocks(schedule.threads()))
         .workspace_bytes();
   };
   const Bucket bucket = own.planning.bucket_of(problem);

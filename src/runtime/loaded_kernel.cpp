@@ -2,21 +2,20 @@
 
 #include <optional>
 
-#include "codegen/arguments.hpp"
+#include "lower/launching.hpp"
 #include "support/error.hpp"
 
 namespace rowjit {
 
 LoadedKernel::LoadedKernel(const Kernel& kernel, const std::string& image, Device& device)
-    : plan_(kernel.plan), device_(device), module_(image) {
-  for (const Step& step : plan_.steps) {
-    const LaunchShape shape{.threads = plan_.threads(step),
-                            .cluster_blocks = plan_.cluster_blocks(step),
-                            .shared_bytes = plan_.shared_bytes_of(step),
-                            .dependent_launch = plan_.schedule.dependent_launch};
-    entries_.push_back(module_.entry(kernel.entries[entries_.size()], shape, device.handle()));
-    if (plan_.takes_rounds(step))
+    : module_(kernel.module), device_(device), library_(image) {
+  for (Launch& launch : module_.launches) {
+    const LaunchShape shape{launch.threads, launch.cluster_blocks, launch.shared_bytes,
+                            module_.dependent_launch};
+    entries_.push_back(library_.entry(kernel.entry(launch), shape, device.handle()));
+    if (launch.is_persistent)
       resident_blocks_ = entries_.back().blocks_per_sm() * device.target().sm_count;
+    launch.body = Body();  // Only the printer reads it.
   }
 }
 
@@ -24,21 +23,21 @@ void LoadedKernel::warm_up(CUstream stream, bool uses_pool) const {
   const RelaxedCaptureScope relaxed;
   for (const Entry& entry : entries_) entry.load();
   // The pool gets its memory with the first lease, and then keeps it.
-  if (uses_pool && plan_.steps.size() > 1 && !is_capturing(stream)) {
+  if (uses_pool && !module_.workspace.empty() && !is_capturing(stream)) {
     const MemoryPool::Lease first(device_.workspaces(), 1, stream);
   }
 }
 
 std::size_t LoadedKernel::workspace_bytes(const Problem& problem) const {
-  return Grid(plan_, problem, resident_blocks_).workspace_bytes();
+  return Geometry(module_, problem, resident_blocks_).workspace_bytes();
 }
 
 void LoadedKernel::launch(const Problem& problem, CUstream stream,
                           const Workspace& workspace) const {
-  const Grid grid(plan_, problem, resident_blocks_);
+  const Geometry geometry(module_, problem, resident_blocks_);
   std::optional<MemoryPool::Lease> lease;
   void* memory = workspace.memory.data();
-  if (const std::size_t bytes = grid.workspace_bytes(); bytes > workspace.memory.size()) {
+  if (const std::size_t bytes = geometry.workspace_bytes(); bytes > workspace.memory.size()) {
     if (memory != nullptr) {
       fail_input("{}: the workspace has {} bytes, but this call needs {}", problem.program().name,
                  workspace.memory.size(), bytes);
@@ -46,9 +45,9 @@ void LoadedKernel::launch(const Problem& problem, CUstream stream,
     if (workspace.source != nullptr) memory = workspace.source->allocate(bytes);
     if (memory == nullptr) memory = lease.emplace(device_.workspaces(), bytes, stream).data();
   }
-  KernelArguments arguments(problem, plan_, grid, memory);
+  KernelArguments arguments(module_, problem, geometry, memory);
   for (std::size_t i = 0; i < entries_.size(); ++i) {
-    if (const std::uint32_t blocks = grid.blocks(plan_.steps[i]); blocks > 0)
+    if (const std::uint32_t blocks = geometry.blocks(module_.launches[i]); blocks > 0)
       entries_[i].launch(blocks, arguments.pointers(), stream);
   }
 }

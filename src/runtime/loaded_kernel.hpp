@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "codegen/emit.hpp"
-#include "driver/module.hpp"
+#include "codegen/print.hpp"
+#include "driver/library.hpp"
 #include "runtime/device.hpp"
 #include "support/workspace.hpp"
 
@@ -20,14 +20,14 @@ class LoadedKernel {
 
   [[nodiscard]] std::size_t workspace_bytes(const Problem& problem) const;
 
-  // Enqueues the steps of the plan. The problem must be in the kernel's bucket. With no workspace
+  // Enqueues the module's launches. The problem must be in the kernel's bucket. With no workspace
   // given, any that it needs comes from the device's pool.
   void launch(const Problem& problem, CUstream stream, const Workspace& workspace = {}) const;
 
  private:
-  Plan plan_;
-  Device& device_;
   Module module_;
+  Device& device_;
+  Library library_;
   std::vector<Entry> entries_;
   int resident_blocks_ = 0;
 };

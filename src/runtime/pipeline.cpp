@@ -2,9 +2,10 @@
 
 #include <set>
 
-#include "ir/interpreter.hpp"
+#include "lower/lower.hpp"
 #include "ops/check.hpp"
 #include "ops/random.hpp"
+#include "reference/interpreter.hpp"
 #include "rowjit/engine.hpp"
 #include "runtime/reachable.hpp"
 
@@ -20,9 +21,14 @@ Kernel generate(const Problem& problem, const Planning& planning) {
 
 Kernel generate(const Signature& signature, const Bucket& bucket, const Planning& planning) {
   const ScheduleChoice choice = planning.choose(signature, bucket);
-  Kernel kernel = emit(signature, bucket, choice.schedule);
+  Module module = lower(signature, bucket, choice.schedule);
+  Kernel kernel = print_kernel(signature, std::move(module));
   kernel.record = choice.record;
   return kernel;
+}
+
+Kernel generate(const Signature& signature, const Bucket& bucket, const Schedule& schedule) {
+  return print_kernel(signature, lower(signature, bucket, schedule));
 }
 
 std::vector<Kernel> generate_all(const CallPattern& pattern, const Planning& planning) {

@@ -1,11 +1,11 @@
 // The way from a problem to its kernel's source. None of it needs a GPU.
 #pragma once
 
-#include "codegen/emit.hpp"
+#include "choose/planning.hpp"
+#include "codegen/print.hpp"
 #include "compile/nvrtc.hpp"
 #include "ir/problem.hpp"
 #include "ops/symbolic.hpp"
-#include "schedule/planning.hpp"
 
 namespace rowjit {
 
@@ -13,6 +13,9 @@ Signature signature_of(const CallPattern& pattern);
 
 Kernel generate(const Problem& problem, const Planning& planning);
 Kernel generate(const Signature& signature, const Bucket& bucket, const Planning& planning);
+
+// For a schedule of the caller's own choice.
+Kernel generate(const Signature& signature, const Bucket& bucket, const Schedule& schedule);
 
 // One for each bucket that the pattern can reach.
 std::vector<Kernel> generate_all(const CallPattern& pattern, const Planning& planning);

@@ -59,9 +59,9 @@ std::vector<CallForm> forms_in_class(const Problem& problem, LayoutClass layout_
   return forms;
 }
 
-class Search {
+class BucketFinder {
  public:
-  Search(const CallPattern& pattern, const Planning& planning, bool keeps_last_axis = false)
+  BucketFinder(const CallPattern& pattern, const Planning& planning, bool keeps_last_axis = false)
       : keeps_last_axis_(keeps_last_axis),
         pattern_(pattern),
         shape_(make_shape(pattern.shape)),
@@ -233,12 +233,12 @@ class Search {
 }  // namespace
 
 std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Planning& planning) {
-  std::vector<Bucket> buckets = Search(pattern, planning).run();
+  std::vector<Bucket> buckets = BucketFinder(pattern, planning).run();
   if (pattern.call.op().definition().reduces != Reduces::nothing ||
       pattern.layout == LayoutClass::dense || pattern.shape.size() < 2)
     return buckets;
   const std::set<Bucket> known(buckets.begin(), buckets.end());
-  for (const Bucket& bucket : Search(pattern, planning, true).run()) {
+  for (const Bucket& bucket : BucketFinder(pattern, planning, true).run()) {
     if (!known.contains(bucket)) buckets.push_back(bucket);
   }
   std::ranges::stable_sort(buckets, {}, &Bucket::first_width);

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "choose/planning.hpp"
 #include "ops/symbolic.hpp"
-#include "schedule/planning.hpp"
 
 namespace rowjit {
 

@@ -5,9 +5,9 @@
 #include <set>
 #include <string_view>
 
+#include "choose/planning.hpp"
 #include "compile/disk_cache.hpp"
 #include "rowjit/engine.hpp"
-#include "schedule/planning.hpp"
 
 namespace rowjit {
 

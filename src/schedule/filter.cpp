@@ -28,7 +28,10 @@ const std::array<ScheduleField, kScheduleFields>& schedule_fields() {
                                       field<&Schedule::pack>("pack"),
                                       field<&Schedule::trips>("trips"),
                                       field<&Schedule::keep>("keep"),
-                                      field<&Schedule::dependent_launch>("dependent_launch")};
+                                      field<&Schedule::dependent_launch>("dependent_launch"),
+                                      field<&Schedule::across_rows>("across_rows"),
+                                      field<&Schedule::branch_after_loads>("branch_after_loads"),
+                                      field<&Schedule::prefetch>("prefetch")};
   return kFields;
 }
 

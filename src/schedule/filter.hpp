@@ -19,7 +19,10 @@ struct ScheduleField {
   bool is_flag = false;
 };
 
-inline constexpr std::size_t kScheduleFields = 10;
+inline constexpr std::size_t kScheduleFields = 13;
+
+// Tuning records of version 1 have only the first so many.
+inline constexpr std::size_t kFirstScheduleFields = 10;
 
 const std::array<ScheduleField, kScheduleFields>& schedule_fields();
 

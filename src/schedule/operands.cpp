@@ -36,10 +36,6 @@ std::array<std::size_t, kMaxOperands> stage_owners(const Signature& signature) {
   return owners;
 }
 
-bool owns_stage(const Signature& signature, std::size_t operand) {
-  return signature.program->is_tiled(operand) && stage_owners(signature)[operand] == operand;
-}
-
 int register_bytes(const Signature& signature) {
   std::size_t bytes = 0;
   for (std::size_t i = 0; i < signature.program->inputs.size(); ++i) {
@@ -68,7 +64,7 @@ int column_bytes(const Signature& signature) {
   std::size_t bytes = 0;
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
     if (!program.is_tiled(i)) continue;
-    int& free = free_inputs[static_cast<std::size_t>(signature.dtypes[i])];
+    int& free = free_inputs[index_of(signature.dtypes[i])];
     const bool is_input = i < program.inputs.size();
     if (is_input || free == 0) bytes += size_of(signature.dtypes[i]);
     free = is_input ? free + 1 : std::max(free - 1, 0);

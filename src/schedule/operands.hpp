@@ -25,9 +25,6 @@ inline bool fills_packs(const Signature& signature, std::int64_t width) {
 // or, for an output, that of an input which it overwrites element by element.
 std::array<std::size_t, kMaxOperands> stage_owners(const Signature& signature);
 
-// Whether an operand has a place of its own in shared memory when rows are staged.
-bool owns_stage(const Signature& signature, std::size_t operand);
-
 // What one column takes on chip.
 int column_bytes(const Signature& signature);
 

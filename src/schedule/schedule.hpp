@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,6 +10,10 @@
 namespace rowjit {
 
 inline constexpr int kWarpLanes = 32;
+
+// The blocks of a cluster take shares of a row that are multiples of this many columns, so that
+// they split no cache line of an aligned row.
+inline constexpr int kShareMultiple = 64;
 
 // Who holds a row.
 enum class Strategy : std::uint8_t {
@@ -49,6 +54,14 @@ struct Schedule {
   int trips = 1;      // Of each unrolled loop along the row.
   bool keep = false;  // Values that a later pass needs stay in registers, and are not recomputed.
   bool dependent_launch = false;
+  bool across_rows =
+      false;  // Neighbouring threads take neighbouring rows, and not neighbouring columns.
+
+  // A branch after direct loads keeps the assembler from putting one off until another has arrived.
+  bool branch_after_loads = false;
+
+  // While a block that takes tile after tile works on one, the next comes into the L2 cache.
+  bool prefetch = false;
 
   [[nodiscard]] int threads() const { return threads_per_row * rows_per_block; }
   [[nodiscard]] int elements_per_thread() const { return pack * trips; }
@@ -58,17 +71,12 @@ struct Schedule {
     return strategy == Strategy::split || strategy == Strategy::relay;
   }
 
-  // Whether neighbouring threads take neighbouring rows, and not neighbouring columns.
-  [[nodiscard]] bool lies_across_rows() const {
-    return strategy == Strategy::columns || (strategy == Strategy::split && rows_per_block > 1);
-  }
-
   // Whether the threads of a row need shared memory to combine their results.
   [[nodiscard]] bool exchanges() const {
     return strategy != Strategy::warp && (strategy != Strategy::columns || threads_per_row > 1);
   }
 
-  bool operator==(const Schedule&) const = default;
+  auto operator<=>(const Schedule&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // "block, direct, 128 threads x 4 trips x 8 columns"

@@ -1,6 +1,7 @@
 #include "support/dtype.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -12,15 +13,19 @@
 namespace rowjit {
 namespace {
 
-const DTypeFacts& facts_of(DType dtype) {
-  const auto index = static_cast<std::size_t>(dtype);
-  if (index >= kDTypes.size()) fail_input("{} is not the number of a dtype", index);
-  return kDTypes[index];
+constexpr bool has_row_for_each_number() {
+  for (std::size_t i = 0; i < kDTypes.size(); ++i) {
+    if (static_cast<std::size_t>(kDTypes[i].dtype) != i) return false;
+  }
+  return true;
 }
+static_assert(has_row_for_each_number());
+static_assert(std::endian::native == std::endian::little);
 
-int exponent_bias(const DTypeFacts& facts) {
-  const int exponent_bits = static_cast<int>(size_of(facts.dtype)) * 8 - 1 - facts.fraction_bits;
-  return (1 << (exponent_bits - 1)) - 1;
+int exponent_bias(const DTypeFacts& facts) { return (1 << (facts.exponent_bits - 1)) - 1; }
+
+unsigned sign_bit(const DTypeFacts& facts) {
+  return 1U << (facts.exponent_bits + facts.fraction_bits);
 }
 
 // The exponent that scales the significand: subnormals share that of the smallest normal.
@@ -28,13 +33,11 @@ int exponent_of(const DTypeFacts& facts, double value) {
   return std::max(std::ilogb(value), 1 - exponent_bias(facts));
 }
 
-constexpr unsigned kSignBit16 = 0x8000;
-
-double decode16(const DTypeFacts& facts, unsigned bits) {
+double decode(const DTypeFacts& facts, unsigned bits) {
   const int bias = exponent_bias(facts);
   const unsigned implicit_one = 1U << facts.fraction_bits;
   const unsigned fraction = bits % implicit_one;
-  const int field = static_cast<int>(bits % kSignBit16 / implicit_one);
+  const int field = static_cast<int>(bits % sign_bit(facts) / implicit_one);
   double magnitude = 0;
   if (field == 2 * bias + 1) {
     magnitude = fraction == 0 ? std::numeric_limits<double>::infinity() : std::nan("");
@@ -42,11 +45,11 @@ double decode16(const DTypeFacts& facts, unsigned bits) {
     magnitude = std::ldexp(fraction + (field > 0 ? implicit_one : 0),
                            std::max(field, 1) - bias - facts.fraction_bits);
   }
-  return bits >= kSignBit16 ? -magnitude : magnitude;
+  return bits >= sign_bit(facts) ? -magnitude : magnitude;
 }
 
 // Straight from double: going through float would round twice.
-std::uint16_t encode16(const DTypeFacts& facts, double value) {
+unsigned encode(const DTypeFacts& facts, double value) {
   const int bias = exponent_bias(facts);
   const int infinity = (2 * bias + 1) << facts.fraction_bits;
   int magnitude = infinity;
@@ -58,7 +61,7 @@ std::uint16_t encode16(const DTypeFacts& facts, double value) {
     magnitude = ((exponent + bias - 1) << facts.fraction_bits) +
                 static_cast<int>(std::nearbyint(significand));
   }
-  return static_cast<std::uint16_t>(magnitude | (std::signbit(value) ? kSignBit16 : 0));
+  return static_cast<unsigned>(magnitude | (std::signbit(value) ? sign_bit(facts) : 0));
 }
 
 template <class T>
@@ -75,40 +78,48 @@ void write(void* address, T value) {
 
 }  // namespace
 
+void fail_dtype(DType dtype) {
+  fail_input("{} is not the number of a dtype", static_cast<int>(dtype));
+}
+
 std::string_view name_of(DType dtype) { return facts_of(dtype).name; }
 
 DType parse_dtype(std::string_view name) {
   const std::string wanted = lower_case(name);
   for (const DTypeFacts& facts : kDTypes) {
     const bool is_alias = !wanted.empty() && std::ranges::count(facts.aliases, wanted) > 0;
-    if (facts.name == wanted || is_alias) return facts.dtype;
+    if (facts.name == wanted || facts.long_name == wanted || is_alias) return facts.dtype;
   }
   fail_input("unknown dtype {}; {}", quote(name), suggest(name, names_of(kDTypes)));
 }
 
 std::int64_t load_integer(DType dtype, const void* address) {
-  if (dtype == DType::i64) return read<std::int64_t>(address);
-  if (dtype == DType::i32) return read<std::int32_t>(address);
-  if (dtype == DType::u32) return read<std::uint32_t>(address);
-  return read<std::uint8_t>(address) != 0 ? 1 : 0;
+  std::int64_t value = 0;
+  std::memcpy(&value, address, size_of(dtype));
+  const DTypeFacts::Family family = facts_of(dtype).family;
+  if (family == DTypeFacts::Family::boolean) return value != 0 ? 1 : 0;
+  const auto spare_bits = 64 - 8 * size_of(dtype);
+  return family == DTypeFacts::Family::signed_integer ? value << spare_bits >> spare_bits : value;
 }
 
 void store_integer(DType dtype, void* address, std::int64_t value) {
-  if (dtype == DType::i64) return write(address, value);
-  if (size_of(dtype) == 4) return write(address, static_cast<std::int32_t>(value));
-  write(address, value != 0);
+  if (facts_of(dtype).family == DTypeFacts::Family::boolean) value = value != 0 ? 1 : 0;
+  std::memcpy(address, &value, size_of(dtype));
 }
 
 double load_real(DType dtype, const void* address) {
   if (dtype == DType::f64) return read<double>(address);
   if (dtype == DType::f32) return read<float>(address);
-  return decode16(facts_of(dtype), read<std::uint16_t>(address));
+  unsigned bits = 0;
+  std::memcpy(&bits, address, size_of(dtype));
+  return decode(facts_of(dtype), bits);
 }
 
 void store_real(DType dtype, void* address, double value) {
   if (dtype == DType::f64) return write(address, value);
   if (dtype == DType::f32) return write(address, static_cast<float>(value));
-  write(address, encode16(facts_of(dtype), value));
+  const unsigned bits = encode(facts_of(dtype), value);
+  std::memcpy(address, &bits, size_of(dtype));
 }
 
 double round_to(DType dtype, double value) {

@@ -11,26 +11,48 @@
 namespace rowjit {
 
 struct DTypeFacts {
+  enum class Family : std::uint8_t { real, signed_integer, unsigned_integer, boolean };
+
   DType dtype;
-  std::string_view name;
-  std::array<std::string_view, 4> aliases;
+  std::string_view name;       // Also that of its type in templates/elements.cuh.
+  std::string_view long_name;  // As NumPy and PyTorch have it.
+  std::array<std::string_view, 3> aliases;
+  Family family;
+  int exponent_bits;
   int fraction_bits;
+  std::string_view npy_code;  // NumPy saves a type that is not its own as V: bytes of any kind.
+  std::uint8_t dlpack_code;
 };
 
+// Its size is public, and so stands in rowjit/tensor.hpp.
+// clang-format off
 inline constexpr std::array<DTypeFacts, 8> kDTypes{{
-    {DType::f16, "f16", {"float16", "fp16", "half"}, 10},
-    {DType::bf16, "bf16", {"bfloat16"}, 7},
-    {DType::f32, "f32", {"float32", "fp32", "float", "single"}, 23},
-    {DType::f64, "f64", {"float64", "fp64", "double"}, 52},
-    {DType::i32, "i32", {"int32"}, 0},
-    {DType::i64, "i64", {"int64", "long"}, 0},
-    {DType::boolean, "bool", {"boolean"}, 0},
-    {DType::u32, "u32", {"uint32"}, 0},
+    {DType::f16,     "f16",  "float16",  {"fp16", "half"},            DTypeFacts::Family::real, 5, 10,  "f2", 2},
+    {DType::bf16,    "bf16", "bfloat16", {},                          DTypeFacts::Family::real, 8, 7,   "V2", 4},
+    {DType::f32,     "f32",  "float32",  {"fp32", "float", "single"}, DTypeFacts::Family::real, 8, 23,  "f4", 2},
+    {DType::f64,     "f64",  "float64",  {"fp64", "double"},          DTypeFacts::Family::real, 11, 52, "f8", 2},
+    {DType::i32,     "i32",  "int32",    {},          DTypeFacts::Family::signed_integer,   0, 0, "i4", 0},
+    {DType::i64,     "i64",  "int64",    {"long"},    DTypeFacts::Family::signed_integer,   0, 0, "i8", 0},
+    {DType::boolean, "bool", "bool",     {"boolean"}, DTypeFacts::Family::boolean,          0, 0, "b1", 6},
+    {DType::u32,     "u32",  "uint32",   {},          DTypeFacts::Family::unsigned_integer, 0, 0, "u4", 1},
 }};
+// clang-format on
 
+[[noreturn]] void fail_dtype(DType dtype);
+
+// Its row of the table.
+inline std::size_t index_of(DType dtype) {
+  const auto number = static_cast<std::size_t>(dtype);
+  if (number < kDTypes.size()) return number;
+  fail_dtype(dtype);
+}
+
+inline const DTypeFacts& facts_of(DType dtype) { return kDTypes[index_of(dtype)]; }
+
+inline bool is_float(DType dtype) { return facts_of(dtype).family == DTypeFacts::Family::real; }
+
+// Those that an op's `floats` take.
 inline constexpr std::array kFloatDTypes{DType::f16, DType::bf16, DType::f32, DType::f64};
-
-inline bool is_float(DType dtype) { return dtype <= DType::f64; }
 
 inline DType compute_type_of(DType storage) {
   return storage == DType::f64 ? DType::f64 : DType::f32;
@@ -42,7 +64,7 @@ inline DType wider_of(DType a, DType b) {
   return size_of(a) < size_of(b) ? b : a;
 }
 
-// For the dtypes that are not floating-point. A bool is 0 or 1, and 32 bits wrap around.
+// For the dtypes that are not floating-point. A bool is 0 or 1, and other types wrap around.
 std::int64_t load_integer(DType dtype, const void* address);
 void store_integer(DType dtype, void* address, std::int64_t value);
 

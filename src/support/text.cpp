@@ -104,4 +104,13 @@ std::string suggest(std::string_view unknown, const std::vector<std::string>& ch
   return fmt::format("did you mean '{}'? The choices are {}", nearest, all);
 }
 
+std::string parse_choice(std::string_view option, std::string_view text,
+                         const std::vector<std::string>& choices) {
+  std::string choice = lower_case(text);
+  if (std::ranges::count(choices, choice) == 0) {
+    fail_input("unknown {} {}; {}", option, quote(text), suggest(text, choices));
+  }
+  return choice;
+}
+
 }  // namespace rowjit

@@ -44,6 +44,10 @@ std::string quote(std::string_view text);
 // The end of a message about an unknown name: the nearest choice if one is near, and all choices.
 std::string suggest(std::string_view unknown, const std::vector<std::string>& choices);
 
+// The text in lower case, which must be one of the choices.
+std::string parse_choice(std::string_view option, std::string_view text,
+                         const std::vector<std::string>& choices);
+
 // The `name` member of each item.
 template <class Items>
 std::vector<std::string> names_of(const Items& items) {

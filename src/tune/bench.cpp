@@ -18,7 +18,7 @@ void bench(const std::vector<Call>& calls, const EngineOptions& options,
   for (const Call& call : calls) {
     if (check_shapes(call).has_nothing_to_write()) {
       fail_input("{} on the shape {} has nothing to compute, so it cannot be timed",
-                 call.op().name(), to_string(shape_of_call(call, dtype_of_call(call))));
+                 call.op().name(), to_string(CallShape(call, dtype_of_call(call)).whole));
     }
   }
   const ContextScope context;
@@ -46,7 +46,7 @@ void bench(const std::vector<Call>& calls, const EngineOptions& options,
     BenchResult result;
     result.call = &calls[i];
     result.kernel = kernel.name;
-    result.schedule = kernel.plan.schedule;
+    result.schedule = kernel.module.schedule;
     result.bytes = bytes_moved(problem);
     result.copy_seconds = testbed.copy_seconds(problem, usual_sampling(problem));
     const auto measure = [&](const LoadedKernel& loaded) {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "codegen/emit.hpp"
 #include "rowjit/engine.hpp"
-#include "tune/verify.hpp"
+#include "runtime/pipeline.hpp"
+#include "tune/device_check.hpp"
 
 namespace rowjit {
 

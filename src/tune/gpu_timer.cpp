@@ -36,7 +36,7 @@ void GpuTimer::expect(const TuningJob& job) {
   schedules.insert(schedules.begin(), job.baseline);
   std::vector<Candidate>& batch = expected_.emplace_back();
   for (const Schedule& schedule : schedules) {
-    Kernel kernel = emit(job.signature, job.bucket, schedule);
+    Kernel kernel = generate(job.signature, job.bucket, schedule);
     const auto task = std::make_shared<std::packaged_task<std::string()>>(
         [request = compile_request(kernel, device_.target())] { return compile(request).image(); });
     batch.push_back({std::move(kernel), task->get_future().share()});
@@ -105,7 +105,7 @@ double GpuTimer::copy_seconds(const Problem& probe) {
 
 GpuTimer::Candidate& GpuTimer::candidate(const Schedule& schedule) {
   return *std::ranges::find_if(
-      candidates_, [&](const Candidate& each) { return each.kernel.plan.schedule == schedule; });
+      candidates_, [&](const Candidate& each) { return each.kernel.module.schedule == schedule; });
 }
 
 Problem GpuTimer::provided(const Problem& probe) {

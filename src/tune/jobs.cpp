@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "choose/heuristic.hpp"
 #include "config/schedule_json.hpp"
 #include "ops/check.hpp"
 #include "ops/symbolic.hpp"
 #include "runtime/reachable.hpp"
-#include "schedule/heuristic.hpp"
 #include "schedule/operands.hpp"
 #include "support/error.hpp"
 #include "tune/probes.hpp"

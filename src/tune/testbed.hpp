@@ -5,10 +5,10 @@
 #include <functional>
 #include <optional>
 
-#include "driver/module.hpp"
+#include "driver/library.hpp"
 #include "driver/stream.hpp"
 #include "runtime/device.hpp"
-#include "tune/verify.hpp"
+#include "tune/device_check.hpp"
 
 namespace rowjit {
 
@@ -56,7 +56,7 @@ class Testbed {
   };
 
   OwnedStream stream_ = make_stream();
-  Module copy_module_;
+  Library copy_module_;
   Entry copy_;
   std::array<Buffer, kMaxOperands> operands_;
   Buffer copy_source_;

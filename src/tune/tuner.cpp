@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "choose/candidates.hpp"
+#include "choose/planning.hpp"
 #include "config/tuning_json.hpp"
-#include "schedule/candidates.hpp"
-#include "schedule/planning.hpp"
 #include "support/error.hpp"
 #include "support/stopwatch.hpp"
 

@@ -66,6 +66,9 @@ TEST_CASE_METHOD(Command, "dump gives each stage") {
   const std::string dump = "dump softmax --shape 4096,50257 --dtype bf16 --arch sm_100";
   CHECK(run(dump).out == kernel_source(planned("softmax", DType::bf16, {4096, 50257}), "sm_100"));
   CHECK(run(dump + " --emit ir").out == Op::builtin("softmax").text());
+  check_contains(run(dump + " --emit plan").out,
+                 {"view x: bf16", "launch 1: rows * ", "load x", "pass: max(x)",
+                  "exchange among the blocks of the cluster"});
   check_contains(run(dump + " --emit ptx").out, {".target sm_100"});
   CHECK(run(dump + " --emit cubin -o kernels/").status == 0);
   const std::string name = entries_of(directory / "kernels").at(0);
@@ -124,8 +127,12 @@ TEST_CASE_METHOD(Command, "a program file runs, with the outputs that are asked 
   check_failure(2, "explain none.rj --shape 4", {"'none.rj'", "No such file"});
 }
 
-TEST_CASE_METHOD(Command, "the reference page is the op table") {
-  CHECK(run("ops").out == read_file(ROWJIT_SOURCE_DIR "/docs/op-reference.md"));
+TEST_CASE_METHOD(Command, "the reference page and the stubs follow the op table") {
+  const Outcome outcome =
+      shell(directory.path(), ROWJIT_SOURCE_DIR "/tools/generate --check " ROWJIT_COMMAND);
+  CHECK(outcome.err.empty());
+  CHECK(outcome.status == 0);
+  // Softmax takes and gives each of the four kinds of float.
   CHECK(nlohmann::json::parse(run("ops --json").out)["ops"][0]["dtype_combinations"].size() == 16);
 }
 

@@ -45,7 +45,7 @@ TEST_CASE("every strategy compiles cleanly for every architecture") {
   std::map<int, std::set<std::string_view>> reached;
   const auto add = [&](const Call& call, const Target& target) {
     const Kernel kernel = generate(check_shapes(call), target);
-    reached[target.arch].insert(name_of(kernel.plan.schedule.strategy));
+    reached[target.arch].insert(name_of(kernel.module.schedule.strategy));
     requests.push_back(compile_request(kernel, target));
   };
   for (const Target& target : known_targets()) {

@@ -1,21 +1,30 @@
-// Generated source, word for word. After a change that is meant, run the tests with
+// Generated source and its plan, word for word. After a change that is meant, run the tests with
 // ROWJIT_UPDATE_GOLDEN=1 and read the difference.
 #include <cstdlib>
 
-#include "codegen/emit.hpp"
+#include "choose/loads.hpp"
 #include "common/test.hpp"
 #include "ops/check.hpp"
+#include "report/reports.hpp"
+#include "runtime/pipeline.hpp"
 #include "support/files.hpp"
 
 namespace rowjit::test {
 namespace {
 
+void check_file(const std::string& name, const std::string& text) {
+  const auto path = std::filesystem::path(ROWJIT_SOURCE_DIR) / "tests/golden" / name;
+  if (std::getenv("ROWJIT_UPDATE_GOLDEN") != nullptr) write_file(path, text);
+  CHECK(text == read_file(path));
+}
+
 void check_golden(const std::string& name, const Call& call, const Schedule& schedule) {
   const Problem problem = check_shapes(call);
-  const Kernel kernel = emit(problem.signature, classify(problem, target_named("sm_90")), schedule);
-  const auto path = std::filesystem::path(ROWJIT_SOURCE_DIR) / "tests/golden" / (name + ".cu.txt");
-  if (std::getenv("ROWJIT_UPDATE_GOLDEN") != nullptr) write_file(path, kernel.generated);
-  CHECK(kernel.generated == read_file(path));
+  const Bucket bucket = classify(problem, target_named("sm_90"));
+  const Kernel kernel =
+      generate(problem.signature, bucket, with_usual_loads(schedule, problem.signature, bucket));
+  check_file(name + ".cu.txt", kernel.generated);
+  check_file(name + ".plan.txt", report::plan_text(problem.program(), kernel));
 }
 
 }  // namespace
@@ -47,7 +56,8 @@ TEST_CASE("a scan over columns") {
                 .access = Access::staged,
                 .threads_per_row = 8,
                 .rows_per_block = 32,
-                .pack = 32});
+                .pack = 32,
+                .across_rows = true});
 }
 
 TEST_CASE("a causal kernel") {

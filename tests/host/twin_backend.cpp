@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "codegen/arguments.hpp"
+#include "lower/launching.hpp"
 #include "support/shared_library.hpp"
 
 namespace rowjit::test {
@@ -19,11 +19,11 @@ void TwinBackend::compile(const std::vector<Kernel>& kernels) {
   std::string source = "#include \"host/twin_intrinsics.hpp\"\n";
   for (const Kernel& kernel : kernels) {
     source += tamper_ ? tamper_(kernel.source()) : kernel.source();
-    for (const std::string& entry : kernel.entries) {
+    for (const Launch& launch : kernel.module.launches) {
       source += fmt::format(
           "extern \"C\" void twin_{0}(twin::Hardware* hardware, void** arguments) {{\n"
           "  twin::call(rowjit::device::for_{1}::{0}, hardware, arguments);\n}}\n",
-          entry, kernel.name);
+          kernel.entry(launch), kernel.name);
     }
   }
   const TemporaryDirectory directory;
@@ -40,7 +40,8 @@ void TwinBackend::compile(const std::vector<Kernel>& kernels) {
   INFO(reason);
   REQUIRE(library);
   for (const Kernel& kernel : kernels) {
-    for (const std::string& entry : kernel.entries) {
+    for (const Launch& launch : kernel.module.launches) {
+      const std::string entry = kernel.entry(launch);
       library->resolve(entries_[entry], ("twin_" + entry).c_str());
     }
   }
@@ -59,9 +60,9 @@ void TwinBackend::run(const Kernel& kernel, const Problem& problem, std::span<st
 
 void TwinBackend::run_in_order(const Kernel& kernel, const Problem& problem,
                                twin::Order order) const {
-  const Plan& plan = kernel.plan;
-  const Grid grid(plan, problem, kResidentBlocks);
-  std::vector<std::byte> workspace(grid.workspace_bytes(), std::byte{0xff});
+  const Module& module = kernel.module;
+  const Geometry geometry(module, problem, kResidentBlocks);
+  std::vector<std::byte> workspace(geometry.workspace_bytes(), std::byte{0xff});
   std::vector<twin::Region> regions{{workspace.data(), workspace.size(), true}};
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
     const std::span<std::byte> memory = span_of(problem, i);
@@ -74,15 +75,15 @@ void TwinBackend::run_in_order(const Kernel& kernel, const Problem& problem,
                          readable_columns(row) * size_of(problem.signature.dtypes[0])});
     }
   }
-  KernelArguments arguments(problem, plan, grid, workspace.data());
-  for (std::size_t step = 0; step < plan.steps.size(); ++step) {
-    twin::run({.entry = entries_.at(kernel.entries[step]),
+  KernelArguments arguments(module, problem, geometry, workspace.data());
+  for (const Launch& launch : module.launches) {
+    twin::run({.entry = entries_.at(kernel.entry(launch)),
                .arguments = arguments.pointers(),
-               .blocks = grid.blocks(plan.steps[step]),
-               .threads = static_cast<std::uint32_t>(plan.threads(plan.steps[step])),
-               .cluster_blocks = static_cast<std::uint32_t>(plan.cluster_blocks(plan.steps[step])),
-               .shared_bytes = plan.shared_bytes_of(plan.steps[step]),
-               .is_dependent = plan.schedule.dependent_launch,
+               .blocks = geometry.blocks(launch),
+               .threads = static_cast<std::uint32_t>(launch.threads),
+               .cluster_blocks = static_cast<std::uint32_t>(launch.cluster_blocks),
+               .shared_bytes = launch.shared_bytes,
+               .is_dependent = module.dependent_launch,
                .order = order,
                .regions = regions});
   }

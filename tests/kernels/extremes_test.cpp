@@ -53,7 +53,7 @@ TEST_CASE("every op that reads rows takes huge and lowest finite values") {
     std::vector<std::string> for_backward = {"x"};
   };
   const auto op = [](std::string_view name) { return Call(Op::builtin(name)); };
-  const std::vector<Case> cases{
+  std::vector<Case> cases{
       {op("softmax")},
       {op("log_softmax"), {}, {}},
       {op("logsumexp")},
@@ -72,10 +72,14 @@ TEST_CASE("every op that reads rows takes huge and lowest finite values") {
       {op("sample").set("top_k", 2).set("top_p", 0.9), {"index", "logprob"}, {}}};
   // Scans are as accurate as their terms are large, and bernoulli only compares.
   std::set<std::string> names{"cumsum", "cumprod", "bernoulli"};
+  for (const Case& each : cases) names.insert(each.call.op().name());
+  for (const Op& each : builtin_ops()) {
+    if (!names.contains(each.name()) && each.definition().takes_shape_from_inputs())
+      cases.push_back({Call(each), {}, {}});
+  }
   const auto backend = make_backend();
   std::vector<Trial> trials;
   for (const auto& [call, operands, for_backward] : cases) {
-    names.insert(call.op().name());
     Call backward(call.op().backward());
     const std::vector<Setting>& settings = call.op().definition().settings;
     for (std::size_t i = 0; i < settings.size(); ++i) {
@@ -86,10 +90,6 @@ TEST_CASE("every op that reads rows takes huge and lowest finite values") {
       trials.push_back(extreme_trial(call, operands, width));
       if (!for_backward.empty()) trials.push_back(extreme_trial(backward, for_backward, width));
     }
-  }
-  for (const Op& each : builtin_ops()) {
-    INFO(each.name());
-    CHECK((names.contains(each.name()) || !each.definition().takes_shape_from_inputs()));
   }
   check_trials(trials, *backend);
 }

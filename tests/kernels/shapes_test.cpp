@@ -143,7 +143,7 @@ TEST_CASE("the schedules of GPUs without clusters") {
         trials.push_back({.call = mixed(trials.size() + target.arch, {2, width}),
                           .target = target,
                           .as_many_rows = as_many_rows});
-        strategies.insert(kernel_of(trials.back(), *backend).plan.schedule.strategy);
+        strategies.insert(kernel_of(trials.back(), *backend).module.schedule.strategy);
       }
     }
   }
@@ -158,7 +158,7 @@ TEST_CASE("a relay of more blocks than a GPU holds at once", "[slow]") {
   std::vector<Trial> trials;
   for (const std::string_view op : {"softmax", "layer_norm", "cumsum"}) {
     trials.push_back({.call = planned(op, DType::f32, shape), .target = target});
-    CHECK(kernel_of(trials.back(), *backend).plan.schedule.strategy == Strategy::relay);
+    CHECK(kernel_of(trials.back(), *backend).module.schedule.strategy == Strategy::relay);
   }
   check_trials(trials, *backend);
 }

@@ -6,14 +6,14 @@
 #include <map>
 #include <tuple>
 
+#include "choose/candidates.hpp"
+#include "choose/planning.hpp"
 #include "ir/print.hpp"
 #include "ops/check.hpp"
-#include "schedule/candidates.hpp"
-#include "schedule/planning.hpp"
+#include "reference/verify.hpp"
 #include "support/arithmetic.hpp"
 #include "support/dtype.hpp"
 #include "tune/random_values.hpp"
-#include "tune/verify.hpp"
 
 namespace rowjit::test {
 namespace {
@@ -137,7 +137,7 @@ Kernel kernel_of(const Trial& trial, const Backend& backend) {
   const Target target = trial.target.value_or(backend.target());
   const Signature signature = check_shapes(trial.call).signature;
   const Bucket bucket = bucket_of(trial, target);
-  return emit(
+  return generate(
       signature, bucket,
       trial.schedule ? *trial.schedule : Planning(target).choose(signature, bucket).schedule);
 }
@@ -148,11 +148,12 @@ std::vector<Schedule> schedules_of(const Trial& trial, const Backend& backend) {
 }
 
 std::vector<Trial> in_every_style(const Trial& trial, const Backend& backend) {
-  std::map<std::tuple<Strategy, Access, bool, bool>, std::vector<Schedule>> styles;
+  std::map<std::tuple<Strategy, Access, bool, bool, bool>, std::vector<Schedule>> styles;
   for (const Schedule& schedule : schedules_of(trial, backend)) {
     if (schedule.threads() <= 128) {
-      styles[{schedule.strategy, schedule.access, schedule.keep, schedule.row_turns > 1}].push_back(
-          schedule);
+      styles[{schedule.strategy, schedule.access, schedule.keep, schedule.row_turns > 1,
+              schedule.prefetch}]
+          .push_back(schedule);
     }
   }
   std::vector<Trial> trials;
@@ -222,8 +223,8 @@ void check_trials(const std::vector<Trial>& trials, Backend& backend) {
     const Kernel& kernel = kernels[kernel_of_trial[i]];
     const Problem problem = check_shapes(trials[i].call);
     INFO(kernel.name << ", " << problem.rows << " x " << problem.width << ", "
-                     << to_string(kernel.plan.schedule));
-    INFO(print(problem.program()) << to_string(kernel.bucket));
+                     << to_string(kernel.module.schedule));
+    INFO(print(problem.program()) << to_string(kernel.module.bucket));
     const std::string fault = fault_of(trials[i], kernel, backend);
     INFO(fault);
     CHECK(fault.empty());

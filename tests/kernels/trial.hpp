@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
-#include "codegen/emit.hpp"
 #include "common/test.hpp"
 #include "ops/definition.hpp"
+#include "runtime/pipeline.hpp"
 #include "schedule/target.hpp"
 
 namespace rowjit::test {

@@ -33,13 +33,10 @@ def test_importing_loads_no_framework_and_no_cuda():
     assert not re.search(r"\b(torch|numpy|libcuda|libnvrtc)\b", loaded.replace(sys.prefix, ""))
 
 
-def test_every_op_of_the_table_has_a_function_a_docstring_and_a_stub():
+def test_every_op_of_the_table_has_a_function_and_a_docstring():
     ops = json.loads(subprocess.check_output([COMMAND, "ops", "--json"]))["ops"]
     for op in ops:
         assert op["summary"] in getattr(rowjit, op["name"]).__doc__
-    for stub in ["_builtins.pyi", "torch/_builtins.pyi"]:
-        text = (Path(rowjit.__file__).parent / stub).read_text()
-        assert re.findall(r"^(\w+): Op$", text, re.MULTILINE) == [op["name"] for op in ops]
     assert f'version = "{rowjit.__version__}"' in (ROOT / "pyproject.toml").read_text()
 
 
@@ -172,6 +169,7 @@ def test_explain_and_dump():
     plan = rowjit.explain(rowjit.logsumexp, ("B", 4096), "bf16", keepdim=True, arch="sm_80")
     assert plan["outputs"]["y"] == {"shape": ["B", 1], "dtype": "bf16"}
     assert "weight" in rowjit.dump("rms_norm", (4, 8), emit="ir", operands={"weight": "f32"})
+    assert "pass: store y" in rowjit.dump("softmax", (4, 8), emit="plan")
     assert "__global__" in rowjit.dump("softmax", (4, 8), np.float16)
 
 

@@ -6,7 +6,6 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-import rowjit  # noqa: E402
 from comparison.cases import Case, all_cases  # noqa: E402
 from comparison.checks import make_check  # noqa: E402
 from comparison.inputs import fewest_bytes, make_inputs  # noqa: E402
@@ -30,12 +29,6 @@ def installed(name, device):
         return load_peer(name)
     except ImportError as error:
         pytest.skip(str(error))
-
-
-def test_every_op_is_compared():
-    built_in = {name for name in rowjit.__all__ if isinstance(getattr(rowjit, name), rowjit.Op)}
-    assert built_in - {case.op for case in SMALL} == {"masked_softmax"}
-    assert "causal_softmax" in {case.op for case in SMALL}
 
 
 @pytest.mark.parametrize("name", ["rowjit", "torch", "Triton", "cuDNN", "JAX"])

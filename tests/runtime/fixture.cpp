@@ -4,8 +4,8 @@
 
 #include "ops/check.hpp"
 #include "support/shape.hpp"
+#include "tune/device_check.hpp"
 #include "tune/random_values.hpp"
-#include "tune/verify.hpp"
 
 namespace rowjit::test {
 

@@ -106,13 +106,13 @@ TEST_CASE("every bucket of every target has a schedule within the target's limit
     std::set<std::string> names;
     for (const Bucket& bucket : buckets) {
       const Kernel kernel = generate(signature, bucket, target);
-      const Schedule& schedule = kernel.plan.schedule;
+      const Schedule& schedule = kernel.module.schedule;
       INFO(target.arch << ": " << to_string(bucket) << ": " << to_string(schedule));
       names.insert(kernel.name);
       CHECK(schedule.threads() <= 1024);
       CHECK(schedule.cluster_blocks <= target.max_cluster_blocks);
       CHECK(schedule.dependent_launch == target.dependent_launch);
-      CHECK(kernel.plan.shared_bytes <= static_cast<std::size_t>(target.max_shared_bytes));
+      CHECK(kernel.module.shared_bytes <= static_cast<std::size_t>(target.max_shared_bytes));
       CHECK((schedule.takes_chunks() ||
              schedule.columns_per_block() * schedule.cluster_blocks >= bucket.last_width));
     }
@@ -121,13 +121,13 @@ TEST_CASE("every bucket of every target has a schedule within the target's limit
 }
 
 TEST_CASE("the strategy follows the width, and few long rows are spread out") {
-  CHECK(softmax_kernel({1 << 20, 128}).plan.schedule.strategy == Strategy::warp);
-  CHECK(softmax_kernel({1 << 20, 4096}).plan.schedule.strategy == Strategy::block);
-  CHECK(softmax_kernel({4096, 128256}).plan.schedule.strategy == Strategy::cluster);
-  CHECK(softmax_kernel({4096, 128256}, "sm_80").plan.schedule.strategy == Strategy::relay);
-  CHECK(softmax_kernel({64, 2097152}).plan.legs.size() == 3);
-  CHECK(softmax_kernel({1, 2097152}).plan.steps.size() == 3);
-  CHECK(softmax_kernel({1, 32000}).plan.schedule.cluster_blocks >= 8);
+  CHECK(softmax_kernel({1 << 20, 128}).module.schedule.strategy == Strategy::warp);
+  CHECK(softmax_kernel({1 << 20, 4096}).module.schedule.strategy == Strategy::block);
+  CHECK(softmax_kernel({4096, 128256}).module.schedule.strategy == Strategy::cluster);
+  CHECK(softmax_kernel({4096, 128256}, "sm_80").module.schedule.strategy == Strategy::relay);
+  CHECK(softmax_kernel({64, 2097152}).module.schedule.strategy == Strategy::relay);
+  CHECK(softmax_kernel({1, 2097152}).module.launches.size() == 3);
+  CHECK(softmax_kernel({1, 32000}).module.schedule.cluster_blocks >= 8);
 }
 
 TEST_CASE("a large elementwise call is not a case of few rows, although it is one row") {

@@ -109,6 +109,18 @@ TEST_CASE_METHOD(Tuning, "the fastest schedule wins, and clear losers are droppe
   CHECK(to_string(record.bucket) == "widths 3585 to 4096, dense, aligned, many rows");
 }
 
+TEST_CASE_METHOD(Tuning, "another way to load is among the candidates, and its win is stored") {
+  timer.time = [&](std::size_t rank, auto&) {
+    const auto other =
+        std::ranges::find(timer.job->candidates, false, &Schedule::branch_after_loads);
+    return other != timer.job->candidates.end() && rank == timer.rank_of(*other) ? 0.8 : 1;
+  };
+  const Schedule won =
+      run("[5000, 4000]", R"({"search": {"access": "direct"}})").at(0).record.schedule;
+  CHECK_FALSE(won.branch_after_loads);
+  CHECK(read_tuning(options.output).at(0).schedule == won);
+}
+
 TEST_CASE_METHOD(Tuning, "the heuristic stays unless a win is beyond the noise") {
   timer.time = [](std::size_t rank, auto&) { return rank == 3 ? 0.998 : 1; };
   CHECK(winner() == 0);
@@ -227,9 +239,9 @@ TEST_CASE_METHOD(Tuning,
   for (auto& writer : writers) writer.get();
   CHECK(read_tuning(options.output).size() == 41);
 
-  directory.write("tuned.json", R"({"version": 2, "tuned": []})");
-  check_bad_input([&] { run("[9, 64]"); }, {"tuned.json", "up to version 1"});
-  CHECK(read_file(options.output) == R"({"version": 2, "tuned": []})");
+  directory.write("tuned.json", R"({"version": 3, "tuned": []})");
+  check_bad_input([&] { run("[9, 64]"); }, {"tuned.json", "up to version 2"});
+  CHECK(read_file(options.output) == R"({"version": 3, "tuned": []})");
   options.output = directory / "w.json";
   check_bad_input([&] { run("[9, 64]"); }, {"this is a workload"});
 }

@@ -1,4 +1,4 @@
-#include "tune/verify.hpp"
+#include "reference/verify.hpp"
 
 #include <cmath>
 #include <limits>

@@ -78,7 +78,7 @@ std::set<std::int64_t> widths() {
 class Ablation {
  public:
   Json measure(DType dtype) {
-    const Module baselines(
+    const Library baselines(
         compile({"baselines", baseline_source(dtype), device_.target().arch}).image());
     std::vector<Problem> problems;
     for (const std::int64_t width : widths()) {
@@ -125,7 +125,7 @@ class Ablation {
                                      [&] { enqueue(problem); });
   }
 
-  double seconds(const Problem& problem, const Module& module, const Baseline& baseline) {
+  double seconds(const Problem& problem, const Library& module, const Baseline& baseline) {
     const Entry entry = module.entry(
         baseline.name(),
         {.threads = baseline.threads_per_row * baseline.rows_per_block, .shared_bytes = 256},

@@ -7,11 +7,11 @@
 #include <map>
 #include <random>
 
+#include "choose/heuristic.hpp"
+#include "lower/launching.hpp"
 #include "ops/check.hpp"
 #include "ops/table.hpp"
 #include "runtime/pipeline.hpp"
-#include "schedule/grid.hpp"
-#include "schedule/heuristic.hpp"
 #include "support/dtype.hpp"
 #include "support/embedded.hpp"
 #include "support/error.hpp"
@@ -28,24 +28,22 @@ constexpr std::array<std::int64_t, 14> kWidths{1,    3,    16,    77,    128,   
                                                4096, 7168, 16384, 50257, 128256, 262144, 2097153};
 
 std::string launches_of(const Kernel& kernel, const Problem& problem) {
-  const Plan& plan = kernel.plan;
-  const Grid grid(plan, problem, kResidentBlocks);
-  std::string text = fmt::format("workspace: {} bytes\n", grid.workspace_bytes());
-  for (const Step& step : plan.steps) {
+  const Module& module = kernel.module;
+  const Geometry geometry(module, problem, kResidentBlocks);
+  std::string text = fmt::format("workspace: {} bytes\n", geometry.workspace_bytes());
+  for (const Launch& launch : module.launches) {
     text += fmt::format("launch: {} blocks of {} threads in clusters of {}, {} shared bytes\n",
-                        grid.blocks(step), plan.threads(step), plan.cluster_blocks(step),
-                        plan.shared_bytes_of(step));
+                        geometry.blocks(launch), launch.threads, launch.cluster_blocks,
+                        launch.shared_bytes);
   }
-  const auto space = [&](const std::byte* data, const std::array<std::uint32_t, 3>& sizes) {
-    text += fmt::format("buffer: at {}, with {} {} {}\n", reinterpret_cast<std::uintptr_t>(data),
-                        sizes[0], sizes[1], sizes[2]);
-  };
-  const SumSpace sums = grid.sum_space(nullptr);
-  if (plan.schedule.takes_chunks()) space(nullptr, {});
-  if (plan.sums_rows()) space(sums.data, {sums.row_tiles, sums.parts, sums.columns_per_block});
-  if (plan.sums_early()) space(grid.early_space(nullptr).data, {grid.early_space(nullptr).parts});
-  if (!plan.legs.empty())
-    space(grid.relay_space(nullptr).counters, {grid.relay_space(nullptr).lag});
+  std::int64_t offset = 0;
+  for (const WorkspaceBuffer& buffer : module.workspace) {
+    text +=
+        fmt::format("buffer: at {}, with", std::exchange(offset, offset + geometry[buffer.bytes]));
+    for (std::size_t i = 0; i < WorkspaceBuffer::kMostFields; ++i)
+      text += fmt::format(" {}", i < buffer.fields.size() ? geometry[buffer.fields[i]] : 0);
+    text += "\n";
+  }
   return text;
 }
 
@@ -122,7 +120,7 @@ std::string kernels_of(const Op& op) {
     add("chosen", generate(problem.signature, bucket, planning));
     if (bucket == kGeneralBucket || bucket.ordered_as) continue;
     for (const Schedule& schedule : some_schedules(problem, bucket, planning.target, title))
-      add(key_of(schedule), emit(problem.signature, bucket, schedule));
+      add(key_of(schedule), generate(problem.signature, bucket, schedule));
   }
   return text;
 }

@@ -15,8 +15,8 @@
 #include <map>
 #include <random>
 
-#include "codegen/arguments.hpp"
 #include "driver/stream.hpp"
+#include "lower/launching.hpp"
 #include "ops/check.hpp"
 #include "runtime/kernel_cache.hpp"
 #include "support/error.hpp"
@@ -92,14 +92,14 @@ struct BareLaunch {
         kernel(generate(problem, device.target())),
         module(cubins.get(compile_request(kernel, device.target()))),
         function(module.entry(kernel.name, {}, device.handle()).load()),
-        grid(kernel.plan, problem, 0),
-        arguments(problem, kernel.plan, grid, nullptr) {}
+        geometry(kernel.module, problem, 0),
+        arguments(kernel.module, problem, geometry, nullptr) {}
 
   Problem problem;
   Kernel kernel;
-  Module module;
+  Library module;
   CUfunction function;
-  Grid grid;
+  Geometry geometry;
   KernelArguments arguments;
 };
 
@@ -133,11 +133,10 @@ void measure_warm() {
   for (int batch = 0; batch < kBatches; ++batch) {
     bare.push_back(microseconds([&] {
       for (BareLaunch& each : launches) {
-        const Plan& plan = each.kernel.plan;
-        check_cuda(
-            launch(each.function, each.grid.blocks(plan.steps[0]), 1, 1, plan.schedule.threads(), 1,
-                   1, plan.shared_bytes, client.stream(), each.arguments.pointers(), nullptr),
-            "launch");
+        const Launch& only = each.kernel.module.launches.front();
+        check_cuda(launch(each.function, each.geometry.blocks(only), 1, 1, only.threads, 1, 1,
+                          only.shared_bytes, client.stream(), each.arguments.pointers(), nullptr),
+                   "launch");
       }
     }));
     for (Engine* each : {&engine, &plain_engine}) {

@@ -6,7 +6,6 @@
 #include <system_error>
 
 #include "config/target_json.hpp"
-#include "driver/context.hpp"
 #include "ops/definition.hpp"
 #include "ops/symbolic.hpp"
 #include "ops/table.hpp"
@@ -46,15 +45,6 @@ std::vector<std::pair<std::string, std::string>> parse_pairs(
     pairs.emplace_back(name, text.substr(sign + 1));
   }
   return pairs;
-}
-
-std::string parse_choice(std::string_view option, std::string_view text,
-                         const std::vector<std::string>& choices) {
-  std::string choice = lower_case(text);
-  if (std::ranges::count(choices, choice) == 0) {
-    fail_input("unknown {} {}; {}", option, quote(text), suggest(text, choices));
-  }
-  return choice;
 }
 
 Call make_call(const CallOptions& options) {
@@ -98,7 +88,7 @@ NamedTarget choose_target(const TargetOptions& options) {
   if (options.arch && options.file) fail_input("give --arch or --target, not both");
   if (options.arch) return {target_named(*options.arch)};
   if (options.file) return read_target(*options.file);
-  return why_no_gpu() ? NamedTarget{target_named("sm_90")} : Device(first_device()).named_target();
+  return default_target();
 }
 
 // A command has nothing else to do while it waits for a compile.

@@ -6,20 +6,16 @@
 #include <utility>
 #include <vector>
 
+#include "choose/planning.hpp"
 #include "cli/commands.hpp"
 #include "ops/symbolic.hpp"
 #include "rowjit/engine.hpp"
-#include "schedule/planning.hpp"
 
 namespace rowjit::cli {
 
 // The NAME=VALUE arguments of an option, none of whose names may repeat.
 std::vector<std::pair<std::string, std::string>> parse_pairs(std::string_view option,
                                                              const std::vector<std::string>& texts);
-
-// The text in lower case, which must be one of the choices.
-std::string parse_choice(std::string_view option, std::string_view text,
-                         const std::vector<std::string>& choices);
 
 // The op with its axis and settings, and nothing bound.
 Call make_call(const CallOptions& options);

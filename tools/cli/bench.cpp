@@ -7,12 +7,12 @@
 
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
-#include "cli/json_output.hpp"
 #include "compile/nvrtc.hpp"
 #include "config/schedule_json.hpp"
 #include "driver/context.hpp"
 #include "ops/check.hpp"
 #include "ops/shape_rules.hpp"
+#include "report/json_output.hpp"
 #include "rowjit/pattern.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
@@ -26,7 +26,7 @@ constexpr double kMicro = 1e6;
 // The call's dtype and shape.
 Tensor described(const BenchResult& result) {
   const DType dtype = dtype_of_call(*result.call);
-  return {nullptr, dtype, shape_of_call(*result.call, dtype)};
+  return {nullptr, dtype, CallShape(*result.call, dtype).whole};
 }
 
 // A symbolic shape is timed with all its sizes at their first, and at their last.
@@ -80,7 +80,8 @@ std::string summary(const std::vector<BenchResult>& results) {
 }
 
 std::string as_json(const std::string& gpu, const std::vector<BenchResult>& results) {
-  Json document{{"gpu", gpu}, {"nvrtc", compiler_version()}, {"results", Json::array()}};
+  report::Json document{
+      {"gpu", gpu}, {"nvrtc", compiler_version()}, {"results", report::Json::array()}};
   for (const BenchResult& result : results) {
     const Tensor input = described(result);
     document["results"].push_back({{"op", result.call->op().name()},
@@ -97,7 +98,7 @@ std::string as_json(const std::string& gpu, const std::vector<BenchResult>& resu
                                    {"correct", result.verdict.passed()},
                                    {"worst_error", result.verdict.worst}});
   }
-  return json_text(document);
+  return report::json_text(document);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // rowjit cache: looks after the disk cache.
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
-#include "cli/json_output.hpp"
+#include "report/json_output.hpp"
 #include "runtime/settings.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -34,10 +34,10 @@ void cache_command(const CacheOptions& options) {
       EngineOptions{.jit = Jit::on, .tuning = std::vector<std::filesystem::path>{}});
   const DiskCache& cache = settings.required_cache();
   const std::vector<CacheEntry> entries = action == "clear" ? cache.clear() : cache.entries();
-  Json document{{"directory", cache.directory().string()},
-                {action == "clear" ? "removed" : "entries", entries.size()},
-                {"bytes", bytes_of(entries)},
-                {"max_bytes", cache.max_bytes()}};
+  report::Json document{{"directory", cache.directory().string()},
+                        {action == "clear" ? "removed" : "entries", entries.size()},
+                        {"bytes", bytes_of(entries)},
+                        {"max_bytes", cache.max_bytes()}};
   std::string text = fmt::format(
       "{}: {}{} entries, {} of at most {} bytes\n", printable(cache.directory().string()),
       action == "clear" ? "removed " : "", entries.size(), bytes_of(entries), cache.max_bytes());
@@ -47,7 +47,7 @@ void cache_command(const CacheOptions& options) {
     for (const std::string& name : damaged) text += "damaged: " + name + "\n";
     if (damaged.empty()) text += "none is damaged\n";
   }
-  print_result(options.json ? json_text(document) : text);
+  print_result(options.json ? report::json_text(document) : text);
   if (!damaged.empty()) {
     fail_environment(
         "{} of {} entries are damaged, unreadable or of another format. Each counts as a miss; "

@@ -78,7 +78,7 @@ void add_dump(CLI::App& app, DumpOptions& options) {
   CLI::App& command = *app.add_subcommand("dump", "Print the kernel for a shape");
   add_planning_options(command, options.call, options.target);
   add_kernel_options(command, options.kernels);
-  command.add_option("--emit", options.emit, "cuda (the default), ir, ptx or cubin");
+  command.add_option("--emit", options.emit, "cuda (the default), ir, plan, ptx or cubin");
   add_optional(command, "-o,--output", options.output, "A file or a directory, in place of stdout");
   command.callback([&options] { dump_command(options); });
 }

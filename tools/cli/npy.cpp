@@ -24,20 +24,6 @@ constexpr std::size_t kLongestHeader = std::size_t{1} << 20;
 // Gives the next bytes: as many as are asked for, or all that are left.
 using Take = std::function<std::string(std::size_t)>;
 
-// NumPy has no bf16 of its own, and saves that of ml_dtypes as two bytes of any kind.
-struct TypeCode {
-  std::string_view name;
-  DType dtype;
-};
-constexpr std::array<TypeCode, 8> kTypeCodes{{{"f2", DType::f16},
-                                              {"V2", DType::bf16},
-                                              {"f4", DType::f32},
-                                              {"f8", DType::f64},
-                                              {"i4", DType::i32},
-                                              {"u4", DType::u32},
-                                              {"i8", DType::i64},
-                                              {"b1", DType::boolean}}};
-
 struct Header {
   DType dtype = DType::f32;
   bool is_big_endian = false;
@@ -107,10 +93,10 @@ class HeaderParser {
       fail_input(
           "it holds pickled Python objects, which are never loaded; save an array of numbers");
     }
-    const auto* known = std::ranges::find(kTypeCodes, code, &TypeCode::name);
-    if (known == kTypeCodes.end()) {
+    const auto* known = std::ranges::find(kDTypes, code, &DTypeFacts::npy_code);
+    if (known == kDTypes.end()) {
       fail_input("its dtype {} is none of {}; convert it with astype()", quote(descr),
-                 join(names_of(kTypeCodes), ", "));
+                 join(names_of(kDTypes), ", "));
     }
     header_.dtype = known->dtype;
     header_.is_big_endian = descr.starts_with('>');
@@ -175,9 +161,10 @@ void copy_from_fortran_order(std::string_view data, Array& array) {
 Array take_array(const Take& take, std::optional<DType> expected) {
   const std::string text = take_header(take);
   const Header header = HeaderParser(text).parse();
-  if (header.dtype == DType::bf16 && expected != DType::bf16)
-    fail_input(
-        "its dtype 'V2' does not say what the bytes are; if they are bf16, give --dtype bf16");
+  if (!is_numpys_own(header.dtype) && expected != header.dtype) {
+    fail_input("its dtype '{0}' does not say what the bytes are; if they are {1}, give --dtype {1}",
+               facts_of(header.dtype).npy_code, name_of(header.dtype));
+  }
   const std::size_t bytes = byte_count(header.dtype, header.shape);
   const std::string contents = take(bytes);
   if (const bool has_more = !take(1).empty(); has_more || contents.size() < bytes) {
@@ -222,12 +209,10 @@ Array read_npy(const std::string& path, std::optional<DType> expected) {
 }
 
 std::string npy_header(const Array& array) {
-  const auto* code = std::ranges::find(kTypeCodes, array.dtype, &TypeCode::dtype);
-  if (code == kTypeCodes.end()) fail_internal(".npy cannot hold {}", name_of(array.dtype));
   std::string sizes;
   for (const std::int64_t size : array.shape) sizes += fmt::format("{}, ", size);
-  std::string text =
-      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", code->name, sizes);
+  std::string text = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}",
+                                 facts_of(array.dtype).npy_code, sizes);
   const std::size_t prefix = kMagic.size() + 4;
   text.resize(round_up(prefix + text.size() + 1, kHeaderAlignment) - prefix, ' ');
   text.back() = '\n';

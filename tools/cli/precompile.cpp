@@ -5,10 +5,10 @@
 
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
-#include "cli/json_output.hpp"
 #include "cli/progress.hpp"
 #include "config/target_json.hpp"
 #include "driver/context.hpp"
+#include "report/json_output.hpp"
 #include "runtime/device.hpp"
 #include "support/text.hpp"
 
@@ -33,11 +33,11 @@ void precompile_command(const PrecompileOptions& options) {
              [&](std::size_t done, std::size_t total) { line.show(done, total); });
   const EngineCounters counters = store.counters();
   const std::string directory = store.settings().required_cache().directory();
-  print_result(options.json ? json_text({{"compiled", counters.compiles},
-                                         {"cached", counters.disk_hits},
-                                         {"seconds", stopwatch.seconds()},
-                                         {"archs", archs},
-                                         {"directory", directory}})
+  print_result(options.json ? report::json_text({{"compiled", counters.compiles},
+                                                 {"cached", counters.disk_hits},
+                                                 {"seconds", stopwatch.seconds()},
+                                                 {"archs", archs},
+                                                 {"directory", directory}})
                             : fmt::format("{} kernels compiled and {} already in {}, in {:.1f} s\n",
                                           counters.compiles, counters.disk_hits,
                                           printable(directory), stopwatch.seconds()));

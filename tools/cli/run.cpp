@@ -11,6 +11,7 @@
 #include "driver/context.hpp"
 #include "driver/memory.hpp"
 #include "ops/check.hpp"
+#include "reference/verify.hpp"
 #include "rowjit/engine.hpp"
 #include "support/dtype.hpp"
 #include "support/error.hpp"
@@ -19,7 +20,6 @@
 #include "support/shape.hpp"
 #include "support/text.hpp"
 #include "tune/random_values.hpp"
-#include "tune/verify.hpp"
 
 namespace rowjit::cli {
 namespace {
@@ -98,7 +98,7 @@ Arrays load_inputs(const CallPattern& named, const RunOptions& options) {
     const Operand& input = op.operand(op.operand_index(name));
     std::optional<DType> wanted;
     if (input.dtype_rule != DTypeRule::own && dtype) wanted = input.default_dtype(*dtype);
-    if (input.dtypes == std::vector{DType::bf16}) wanted = DType::bf16;
+    if (input.dtypes.size() == 1 && !is_numpys_own(input.dtypes[0])) wanted = input.dtypes[0];
     if (named.dtypes.contains(name) && is_float(named.dtypes.at(name)))
       wanted = named.dtypes.at(name);
     Array array = read_npy(path, wanted);
@@ -192,7 +192,7 @@ void save(const Paths& paths, Arrays& outputs) {
   std::list<PendingFile> files;
   for (const auto& [name, path] : paths) {
     Array array = std::move(outputs[name]);
-    if (array.dtype == DType::bf16) array = converted(std::move(array), DType::f32);
+    if (!is_numpys_own(array.dtype)) array = converted(std::move(array), DType::f32);
     const std::string header = npy_header(array);
     const std::string_view data(reinterpret_cast<const char*>(array.bytes.data()),
                                 array.bytes.size());

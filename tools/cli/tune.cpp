@@ -7,10 +7,10 @@
 
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
-#include "cli/json_output.hpp"
 #include "cli/progress.hpp"
 #include "config/schedule_json.hpp"
 #include "driver/context.hpp"
+#include "report/json_output.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
@@ -65,18 +65,18 @@ std::string outcomes_text(const Outcomes& outcomes) {
 }
 
 std::string outcomes_json(const Outcomes& outcomes, const std::string& gpu) {
-  Json buckets = Json::array();
+  report::Json buckets = report::Json::array();
   for (const auto& [status, record, result] : outcomes) {
-    Json& entry = buckets.emplace_back(
-        Json{{"op", record.program->name}, {"dtype", name_of(record.signature.dtypes[0])}});
+    report::Json& entry = buckets.emplace_back(
+        report::Json{{"op", record.program->name}, {"dtype", name_of(record.signature.dtypes[0])}});
     entry.update(to_json(record.bucket));
-    entry.update(Json{{"result", name_of(status)}, {"faults", result.faults}});
+    entry.update(report::Json{{"result", name_of(status)}, {"faults", result.faults}});
     if (status == BucketOutcome::Status::failed || status == BucketOutcome::Status::left) continue;
-    entry.update(Json{{"schedule", to_json(record.schedule)},
-                      {"before", record.before},
-                      {"after", record.after}});
+    entry.update(report::Json{{"schedule", to_json(record.schedule)},
+                              {"before", record.before},
+                              {"after", record.after}});
   }
-  return json_text({{"gpu", gpu}, {"buckets", buckets}});
+  return report::json_text({{"gpu", gpu}, {"buckets", buckets}});
 }
 
 void report_outcomes(const Outcomes& outcomes, const TuneOptions& options, double seconds) {

@@ -1,24 +1,25 @@
+# Written by tools/generate.
 from rowjit._op import Op
 
 __all__ = [
-    "arange",
-    "bernoulli",
-    "cross_entropy",
-    "cumprod",
-    "cumsum",
-    "dropout",
-    "layer_norm",
+    "softmax",
     "log_softmax",
     "logsumexp",
     "masked_softmax",
-    "normal",
-    "random_bits",
+    "cumsum",
+    "cumprod",
+    "arange",
+    "layer_norm",
     "rms_norm",
-    "sample",
-    "softmax",
-    "softmax_dropout",
+    "cross_entropy",
     "token_logprobs",
+    "random_bits",
     "uniform",
+    "normal",
+    "bernoulli",
+    "dropout",
+    "softmax_dropout",
+    "sample",
 ]
 
 softmax: Op

@@ -5,6 +5,7 @@ from typing import Any
 _Path = str | PathLike[str]
 
 version: str
+long_dtype_names: dict[str, str]  # By the short ones, in the order of the table.
 
 class Function:
     name: str
@@ -25,6 +26,9 @@ class Function:
     _reduces_later_axes: bool
     _takes_shape: bool
     def __init__(self, function: Function, /) -> None: ...
+    def _sort_for_torch(
+        self, keywords: Sequence[str], kinds: Sequence[str], /
+    ) -> list[tuple[str, str]]: ...
     def backward(self) -> Function: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
 

@@ -142,7 +142,7 @@ def dump(
     shape: Shape,
     dtype: object = None,
     *,
-    emit: Literal["cuda", "ir", "ptx", "cubin"] = "cuda",
+    emit: Literal["cuda", "ir", "plan", "ptx", "cubin"] = "cuda",
     arch: str | None = None,
     **call: Any,
 ) -> str | bytes:

@@ -9,17 +9,7 @@ import functools
 import importlib
 from typing import Any
 
-# In the order of rowjit::DType.
-LONG_NAMES = {
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "f32": "float32",
-    "f64": "float64",
-    "i32": "int32",
-    "i64": "int64",
-    "bool": "bool",
-    "u32": "uint32",
-}
+from rowjit._core import long_dtype_names as LONG_NAMES
 
 _NO_WAIT = -1
 _LEGACY_STREAM = 1

@@ -16,14 +16,17 @@ import torch
 from rowjit import _core
 from rowjit._builtins import BUILTINS
 from rowjit._family import Family
-from rowjit._frameworks import LONG_NAMES
 
 SCHEMA = (
     "run(Tensor[] tensors, str inputs, str outputs, str program, bool backward, int axis, "
     "str settings, float[]? reals, SymInt[]? integers, SymInt[]? shape, ScalarType? dtype, "
     "Device device) -> Tensor[]"
 )
-DTYPES = {key: getattr(torch, name) for short, name in LONG_NAMES.items() for key in (short, name)}
+DTYPES = {
+    key: getattr(torch, name)
+    for short, name in _core.long_dtype_names.items()
+    for key in (short, name)
+}
 
 # Before the name of a tensor in host memory that holds a setting's value.
 SETTING_MARK = "="

@@ -1,7 +1,8 @@
-"""Ops as functions of tensors. torch.compile traces this code, so it calls nothing native."""
+"""Ops as functions of tensors. torch.compile traces this code, which limits what it may call."""
 
 from __future__ import annotations
 
+import functools
 import numbers
 import os
 from collections.abc import Collection, Sequence
@@ -13,13 +14,34 @@ import rowjit
 from rowjit._builtins import BUILTINS
 from rowjit._family import Family, Shape
 from rowjit._torch_internals import is_symbolic, recomputes_random_numbers
-from rowjit.torch._call import DTYPES, SETTING_MARK, encode
+from rowjit.torch._call import DTYPES, SETTING_MARK, encode, function_of
 from rowjit.torch._families import families_of
 from rowjit.torch._operator import run
 from rowjit.torch._version import BUILD
 
 _HALVES = (torch.float16, torch.bfloat16)
-_KEYWORDS = ("axis", "outputs", "dtype", "shape", "like", "device", "generator")
+
+
+@functools.lru_cache(maxsize=4096)
+def _sorted_once(
+    program: str, keywords: tuple[str, ...], kinds: tuple[str, ...]
+) -> tuple[tuple[str, str], ...]:
+    function = function_of(program, False)
+    roles = tuple(function._sort_for_torch(keywords, kinds))
+    for (role, name), kind in zip(roles, kinds, strict=True):
+        if role == "input" and kind != "array":
+            raise TypeError(f"{function.name}: '{name}' must be a tensor")
+        if role == "setting" and kind == "array":
+            raise TypeError(f"{function.name}: '{name}' must be a number, and not a tensor")
+    return roles
+
+
+@torch.compiler.assume_constant_result
+def _roles(
+    program: str, keywords: tuple[str, ...], kinds: tuple[str, ...]
+) -> tuple[tuple[str, str], ...]:
+    """The role and the name of each argument. torch.compile runs this, and does not trace it."""
+    return _sorted_once(program, keywords, kinds)
 
 
 def _holds_every_value(wide: Any, narrow: Any) -> bool:
@@ -48,7 +70,6 @@ class Op:
         self._program = op.name if is_builtin else f"{op.name}\n\n{op.text}"
         self._inputs = tuple(op.inputs)
         self._settings = tuple(op.settings)
-        self._positional = tuple(op._positional)
         self._usual_outputs = tuple(op._usual_outputs)
         self._dtype_rules = op._dtype_rules
         self._first_output = op.outputs[0]
@@ -124,38 +145,24 @@ class Op:
     def _sort(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        if len(args) > len(self._positional):
-            raise TypeError(f"{self.name} takes only {self._positional} by position")
+        """Into tensors, settings and keywords."""
+        values = [*args, *kwargs.values()]
+        kinds = [
+            "none" if each is None else "array" if isinstance(each, torch.Tensor) else "other"
+            for each in values
+        ]
         tensors, settings, keywords = {}, {}, {}
-        seen = []
-        if self._is_range and len(args) == 1 and "end" not in kwargs:
-            args = (0, *args)
-        # Before PyTorch 2.10, torch.compile takes any strict= for true.
-        for name, value in [*zip(self._positional, args), *kwargs.items()]:  # noqa: B905
-            if name == "dim" and name not in self._inputs + self._settings:
-                name = "axis"
-            if name in seen:
-                raise TypeError(f"{self.name} got '{name}' twice")
-            if name not in self._inputs and name not in self._settings and name not in _KEYWORDS:
-                raise TypeError(f"{self.name} has no argument '{name}'")
-            seen.append(name)
-            if value is None and name == "axis":
-                raise TypeError(f"{self.name}: the axis must be an integer, and not None")
-            if value is None:
-                continue
-            if name in self._inputs and isinstance(value, torch.Tensor):
+        for index, (role, name) in enumerate(_roles(self._program, tuple(kwargs), tuple(kinds))):
+            value = values[index]
+            if role == "input":
                 tensors[name] = value
-            elif name in self._settings and isinstance(value, torch.Tensor):
-                raise TypeError(f"{self.name}: '{name}' must be a number, and not a tensor")
-            elif name in self._settings:
+            elif role == "keyword":
+                keywords[name] = value
+            elif role == "setting":
                 is_wide = (
                     name in ("seed", "offset") and isinstance(value, int) and 2**63 <= value < 2**64
                 )
                 settings[name] = value - 2**64 if is_wide else value
-            elif name in self._inputs:
-                raise TypeError(f"{self.name}: '{name}' must be a tensor")
-            else:
-                keywords[name] = value
         return tensors, settings, keywords
 
     def _place(
@@ -163,12 +170,6 @@ class Op:
     ) -> tuple[Any, list[int], Any]:
         """The device, and the shape and dtype that are asked for."""
         like, shape, dtype = keywords.get("like"), keywords.get("shape"), keywords.get("dtype")
-        if tensors and (like is not None or "device" in keywords):
-            raise TypeError(f"{self.name} runs where its inputs are, so it takes no like or device")
-        if shape is not None and not self._takes_shape:
-            raise TypeError(f"{self.name} takes no shape")
-        if shape is None and self._takes_shape and like is None and not tensors:
-            raise TypeError(f"{self.name} needs shape or like")
         if like is not None:
             shape = like.shape if shape is None and self._takes_shape else shape
         if isinstance(dtype, str):

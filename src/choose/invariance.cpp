@@ -1,0 +1,34 @@
+#include "choose/invariance.hpp"
+
+#include "choose/candidates.hpp"
+#include "schedule/operands.hpp"
+
+namespace rowjit {
+
+Bucket classify_invariant(const Signature& signature, CallForm form, const Target& target) {
+  if (is_columns(form.layout)) form.layout = Layout::strided;
+  Bucket bucket = classify(signature, form, target);
+  bucket.few_rows = false;
+  const Layout model = fills_packs(signature, form.width) ? Layout::aligned : Layout::contiguous;
+  if (!bucket.is_dense || bucket.layout != model) bucket.ordered_as = model;
+  return bucket;
+}
+
+Bucket model_of(Bucket bucket) {
+  return {bucket.first_width, bucket.last_width, bucket.ordered_as.value()};
+}
+
+Schedule follow_model(Schedule schedule, const Signature& signature, const Bucket& bucket,
+                      const Target& target) {
+  schedule.prefetch = schedule.prefetch && bucket.is_dense;
+  if (schedule.access == Access::direct && bucket.layout == Layout::aligned) return schedule;
+  schedule.access = Access::staged;
+  schedule.branch_after_loads = false;
+  if (!can_stage(schedule.strategy, bucket) || !can_run(schedule, signature, bucket, target)) {
+    schedule.access = Access::scalar;
+    schedule.row_turns = 1;
+  }
+  return schedule;
+}
+
+}  // namespace rowjit

@@ -1,0 +1,31 @@
+// A schedule's flags for how it loads: where each can be set, and where it usually is.
+#pragma once
+
+#include "schedule/bucket.hpp"
+#include "schedule/operands.hpp"
+#include "schedule/schedule.hpp"
+#include "support/arithmetic.hpp"
+
+namespace rowjit {
+
+inline bool can_prefetch(const Schedule& schedule, const Program& program, const Bucket& bucket) {
+  return program.has_totals() && schedule.strategy == Strategy::block && bucket.is_dense;
+}
+
+// Tuning records of version 1 lack these flags and mean this, so the rule must stay as it is.
+inline Schedule with_usual_loads(Schedule schedule, const Signature& signature,
+                                 const Bucket& bucket) {
+  // Where a block takes tile after tile, the branch costs more than it gains.
+  const bool takes_rounds = signature.program->has_totals() && !schedule.takes_chunks() &&
+                            schedule.strategy != Strategy::cluster;
+  schedule.branch_after_loads = schedule.access == Access::direct && !takes_rounds;
+  // A prefetch pays only where registers leave room for few blocks. More, or very large tiles,
+  // crowd the cache.
+  const int tile_bytes = schedule.columns_per_block() * column_bytes(signature);
+  schedule.prefetch = can_prefetch(schedule, *signature.program, bucket) &&
+                      tile_bytes < 96 * kKiB &&
+                      (schedule.keep || column_sum_bytes(signature) > 4 || tile_bytes >= 64 * kKiB);
+  return schedule;
+}
+
+}  // namespace rowjit

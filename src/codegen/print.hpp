@@ -1,0 +1,26 @@
+// Prints a module as CUDA source. All that the kernel does was decided before.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lower/module.hpp"
+
+namespace rowjit {
+
+struct Kernel {
+  std::string name;  // An identifier, and safe as a file name.
+  Module module;
+  std::string generated;    // What depends on the program; it #includes the templates.
+  std::string record = {};  // The place of the tuning record that gave its schedule, if one did.
+
+  // The name of a launch's __global__ function.
+  [[nodiscard]] std::string entry(const Launch& launch) const { return name + launch.suffix; }
+
+  // The source as it is compiled and dumped: one file that needs no header.
+  [[nodiscard]] std::string source() const;
+};
+
+Kernel print_kernel(const Signature& signature, Module module);
+
+}  // namespace rowjit

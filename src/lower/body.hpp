@@ -1,0 +1,157 @@
+// What a block does, as a flat list of statements.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/patterns.hpp"
+
+namespace rowjit {
+
+// Starts a group of statements. The text may be empty.
+struct Heading {
+  std::string text = {};
+};
+
+// A call into a strategy's own template. One with a meaning is shown in the plan.
+struct TemplateCall {
+  std::string code;
+  std::string_view meaning = {};
+};
+
+// A loop or a branch, around the statements up to its End.
+struct Begin {
+  std::string code;
+  std::string_view meaning;
+};
+struct End {};
+
+// With dependent launch, this must come before the first access to memory.
+struct WaitForPreviousKernel {};
+
+// Gives each thread its rows and columns. No value from before it is known after it.
+struct PlaceTile {
+  std::string code;  // It declares `tile`.
+  std::string_view meaning;
+  bool has_rows = true;
+  std::set<NodeId> kept = {};  // Values that stay in registers from one pass to the next.
+  std::vector<std::size_t> forgotten = {};  // Inputs that each later pass unpacks again.
+};
+
+struct Load {
+  std::size_t operand = 0;
+  std::set<NodeId> limits = {};  // Conditions on `col`, outside which nothing need be read.
+  bool is_one_column = false;    // The tile has one column for each thread.
+};
+
+// Makes an output ready for a pass to set its elements.
+struct OpenOutput {
+  std::size_t operand = 0;
+  bool replaces_input = false;  // In shared memory.
+};
+
+struct Transfer {
+  enum class Action : std::uint8_t {
+    prefetch,   // The block's next tile, into the L2 cache.
+    next_turn,  // On to the next rows of a staged tile.
+    store,      // A staged tile, back to memory.
+  };
+
+  Action action;
+  std::size_t operand;
+};
+
+// What a pass does with one value.
+struct Term {
+  enum class Use : std::uint8_t {
+    reduce,        // The node is a reduction or a scan.
+    sum_rescaled,  // It is a RescaledSum, taken against the warp's own maximum.
+    add_to_rows,   // It is a sum across rows.
+    add_early,     // The same, in the launch that comes before the rows.
+    store,         // It goes to `operand`.
+  };
+
+  Use use;
+  NodeId node;
+  std::size_t operand = 0;
+};
+
+// One loop over each thread's elements. What is the same along the row is done once, before it.
+struct Pass {
+  std::vector<Term> terms;
+  std::optional<NodeId> only_column = {};  // Then only the thread that has it takes part.
+};
+
+// The lanes of a warp that share a row combine their results.
+struct WarpExchange {
+  std::vector<NodeId> nodes;
+};
+
+// The warps of a row publish a phase's results in shared memory, and each merges them all.
+struct Exchange {
+  std::size_t phase = 0;
+  std::string buffer;
+  std::string_view scope;      // Who takes part, for the plan.
+  bool is_final = true;        // If not, these are the results of one chunk of the row.
+  std::string awaiting = {};   // A call that must return before anything is sent.
+  bool ends_in_first = false;  // Only the first block gets the results, and the others leave.
+};
+
+// A phase's results in the workspace, where the chunks of a row meet.
+struct Partials {
+  enum class Action : std::uint8_t { leave_chunk, merge_chunks, leave_total, recall };
+
+  Action action;
+  std::size_t phase;
+};
+
+// A cutoff is found byte by byte, with a histogram for each.
+struct Search {
+  enum class Action : std::uint8_t {
+    begin,
+    prepare,    // What all the passes over a tile share.
+    each_byte,  // A loop, up to its End.
+    count,
+    finish,
+  };
+
+  Action action;
+  std::size_t phase;
+  bool stores_value = false;  // In registers. If not, each count computes it again.
+  bool stores_weight = false;
+};
+
+// A block adds up its rows in registers and leaves its part, and a later launch totals the parts.
+struct RowSums {
+  // How far apart the parts of a single sum lie. Those of a sum for each column lie `sum_pitch`
+  // apart.
+  static constexpr std::int64_t kSinglePitch = 8;
+
+  enum class Action : std::uint8_t { begin, leave, total };
+
+  Action action;
+};
+
+// The same for the sums that the rows themselves need, which they then recall.
+struct EarlySums {
+  enum class Action : std::uint8_t { begin, leave, total, recall };
+
+  Action action;
+};
+
+using Statement = std::variant<Heading, TemplateCall, Begin, End, WaitForPreviousKernel, PlaceTile,
+                               Load, OpenOutput, Transfer, Pass, WarpExchange, Exchange, Partials,
+                               Search, RowSums, EarlySums>;
+
+using Body = std::vector<Statement>;
+
+inline Body& operator+=(Body& body, Body more) {
+  body.insert(body.end(), std::move_iterator(more.begin()), std::move_iterator(more.end()));
+  return body;
+}
+
+}  // namespace rowjit

@@ -1,0 +1,299 @@
+#include "lower/draft.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "lower/names.hpp"
+#include "lower/read_limits.hpp"
+#include "lower/trace.hpp"
+#include "schedule/operands.hpp"
+#include "support/arithmetic.hpp"
+
+namespace rowjit {
+namespace {
+
+// The sizes of shared memory follow the structs in templates/, and each kernel asserts that.
+constexpr std::size_t kLineBytes = 128;
+constexpr std::size_t kHistogramBytes = 10 * kKiB + 16;
+
+View::Addresses addresses_in(const Bucket& bucket) {
+  if (bucket.is_dense) return View::Addresses::dense;
+  if (bucket.layout == Layout::scattered) return View::Addresses::scattered;
+  return bucket.layout <= Layout::contiguous ? View::Addresses::contiguous
+                                             : View::Addresses::strided;
+}
+
+std::size_t partial_bytes_of(const Signature& signature, const Phase& phase) {
+  std::size_t bytes = 0;
+  for (const NodeId id : phase.results()) {
+    const std::size_t size = value_bytes(signature, id);
+    bytes = round_up(bytes, size) + size;
+  }
+  return round_up(bytes, sizeof(std::uint64_t));
+}
+
+}  // namespace
+
+Draft::Draft(const Signature& call, const Bucket& calls, const Schedule& chosen)
+    : signature(call), program(*call.program), bucket(calls), schedule(chosen) {
+  module.bucket = bucket;
+  module.schedule = schedule;
+  module.is_direct = schedule.access == Access::direct;
+  module.lies_across_rows = schedule.across_rows;
+  module.dependent_launch = schedule.dependent_launch;
+  module.tile_sizes = {{"kThreadsPerRow", schedule.threads_per_row},
+                       {"kRowsPerBlock", schedule.rows_per_block},
+                       {"kRowTurns", schedule.row_turns}};
+
+  const bool is_staged = schedule.access == Access::staged;
+  if (schedule.across_rows) module.templates.emplace_back("columns");
+  if (!schedule.across_rows || !is_staged) module.templates.emplace_back(name_of(schedule.access));
+  if (!bucket.is_dense) module.templates.emplace_back("strides");
+  if (schedule.exchanges()) module.templates.emplace_back("exchange");
+
+  const auto owners = stage_owners(signature);
+  const auto elements =
+      std::size_t(schedule.columns_per_block()) * schedule.rows_per_block * schedule.row_turns;
+  for (std::size_t i = 0; i < program.operand_count(); ++i) {
+    const DType dtype = signature.dtypes[i];
+    module.views.push_back(
+        {dtype, program.extent(i), addresses_in(bucket), schedule.access, owners[i]});
+    if (!is_staged || !program.is_tiled(i) || owners[i] != i) continue;
+    add_shared({fmt::format("Stage<Schedule, {}>", name_of(dtype)), view_name(program, i),
+                round_up(elements * size_of(dtype), kLineBytes) + kLineBytes});
+  }
+  if (program.has_cutoff) add_shared({"Histogram", "histogram", kHistogramBytes});
+}
+
+Size Draft::row_tiles() {
+  const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
+  if (!schedule.across_rows) return rows().divided_up(held).named("row_tiles");
+  // Rows that lie side by side do so only along the first of their axes.
+  const Size side_by_side = size(SizeRule::Op::rows_side_by_side);
+  return (rows() / side_by_side * side_by_side.divided_up(held)).named("row_tiles");
+}
+
+Scope Draft::scope_of_block() const {
+  if (schedule.across_rows)
+    return {"the threads of each row", "ColumnExchange", std::size_t(schedule.threads())};
+  return {"the warps of the block", "BlockExchange",
+          std::size_t(schedule.threads_per_row / kWarpLanes)};
+}
+
+void Draft::plan_phases(const Scope& scope, bool stay_on_chip) {
+  scope_ = scope;
+  module.phases = find_phases(program, schedule.exchanges(), stay_on_chip);
+  for (std::size_t i = 0; schedule.exchanges() && i < module.phases.size(); ++i) {
+    const std::size_t bytes =
+        module.partial_bytes.emplace_back(partial_bytes_of(signature, module.phases[i]));
+    SharedBuffer buffer{fmt::format("{}<Schedule, {}>", scope.exchange_type, partial_type(i)),
+                        fmt::format("exchange{}", i + 1), scope.slots * bytes + scope.extra_bytes};
+    if (module.phases[i].is_search) {
+      buffer.type = scope.bins_type;
+      buffer.bytes = scope.bins_bytes.value_or(buffer.bytes);
+    }
+    add_shared(std::move(buffer));
+  }
+}
+
+void Draft::add_shared(SharedBuffer buffer) {
+  module.shared.push_back(std::move(buffer));
+  std::size_t bytes = 0;
+  for (const SharedBuffer& each : module.shared) bytes += each.bytes;
+  module.shared_bytes = round_up(bytes, kLineBytes);
+}
+
+void Draft::add_workspace(std::string_view type, WorkspaceBuffer buffer) {
+  module.arguments.push_back({Argument::Source::workspace, module.workspace.size(),
+                              fmt::format("{} {}", type, buffer.name)});
+  module.counts.insert(module.counts.end(), buffer.fields.begin(), buffer.fields.end());
+  module.workspace.push_back(std::move(buffer));
+}
+
+Launch Draft::launch_of_tiles(std::string suffix) const {
+  Launch launch{std::move(suffix), 0, schedule.threads(), schedule.cluster_blocks,
+                module.shared_bytes};
+  if (module.shared_bytes > 0)
+    launch.body = {TemplateCall{"Shared& shared = shared_memory<Shared>();"}};
+  return launch;
+}
+
+Body Draft::wait() const {
+  return schedule.dependent_launch ? Body{WaitForPreviousKernel{}} : Body{};
+}
+
+Body Draft::recall_early_sums() const {
+  return program.early_sums.empty() ? Body{} : Body{EarlySums{EarlySums::Action::recall}};
+}
+
+Body Draft::start() const {
+  Body body = wait();
+  return body += recall_early_sums();
+}
+
+Body Draft::reduce_within_warp(std::size_t index) const {
+  const Phase& phase = module.phases[index];
+  Body body{Heading{fmt::format("Phase {}.", index + 1)}};
+  const auto add = [&](Term::Use use, const std::vector<NodeId>& nodes,
+                       std::optional<NodeId> column = {}) {
+    if (nodes.empty()) return;
+    Pass pass{{}, column};
+    for (const NodeId id : nodes) pass.terms.push_back({use, id});
+    body += {std::move(pass), WarpExchange{nodes}};
+  };
+  std::vector<NodeId> nodes = phase.reductions;
+  std::erase_if(nodes, [&](NodeId id) { return picked_column(program.nodes, id).has_value(); });
+  add(Term::Use::reduce, nodes);
+  for (const NodeId id : phase.reductions) {
+    if (const auto column = picked_column(program.nodes, id)) add(Term::Use::reduce, {id}, column);
+  }
+  nodes.clear();
+  for (const RescaledSum& match : phase.rescaled) nodes.push_back(match.sum);
+  add(Term::Use::sum_rescaled, nodes);
+  return body;
+}
+
+Exchange Draft::exchange(std::size_t phase) const {
+  return {.phase = phase,
+          .buffer = fmt::format("shared.exchange{}", phase + 1),
+          .scope = scope_.name,
+          .awaiting = phase == 0 ? scope_.awaiting : "",
+          .ends_in_first = scope_.can_end_in_first && phase + 1 == module.phases.size() &&
+                           std::ranges::none_of(program.outputs, has_columns, &Output::extent)};
+}
+
+Search Draft::prepare_search(std::size_t phase) const {
+  const auto [value, weight, amount] = program[module.phases[phase].reductions.front()].slots;
+  return {Search::Action::prepare, phase, schedule.keep || comes_in_order(program, value),
+          comes_in_order(program, weight)};
+}
+
+Body Draft::reduce_on_chip(std::size_t phase) const {
+  using enum Search::Action;
+  Body body;
+  if (!module.phases[phase].is_search) {
+    body = reduce_within_warp(phase);
+    if (schedule.exchanges()) body.emplace_back(exchange(phase));
+    return body;
+  }
+  if (phase == 0 && !scope_.awaiting.empty()) body.emplace_back(TemplateCall{scope_.awaiting});
+  return body += {Search{begin, phase},
+                  prepare_search(phase),
+                  Search{each_byte, phase},
+                  Search{count, phase},
+                  End{},
+                  Search{finish, phase}};
+}
+
+std::string Draft::tile_of_columns(std::string_view block, std::string_view chunks) {
+  return fmt::format("tile_of_columns<Schedule>(width, layout.axes.sizes[0], {}, {})", block,
+                     chunks);
+}
+
+PlaceTile Draft::tile(std::string_view expression, std::string_view meaning) const {
+  return {fmt::format("{}auto tile = {};", schedule.row_turns == 1 ? "const " : "", expression),
+          meaning};
+}
+
+Body Draft::load_row_inputs() const {
+  Body body;
+  for (const Node& node : program.nodes) {
+    if (node.kind == Kind::input && !varies_along_row(node.level))
+      body.emplace_back(Load{node.index()});
+  }
+  return body;
+}
+
+Body Draft::work_on(TileWork work) {
+  const Pass outputs = work.writes_outputs ? output_pass() : Pass{};
+  const Trace trace = trace_passes(program, module.phases, work.phases, outputs, schedule.keep);
+  module.demands = most_of(module.demands, trace.demands);
+  std::set<std::size_t> open = trace.inputs;
+  std::erase_if(open, [&](std::size_t input) { return !program.is_tiled(input); });
+  work.tile.kept = trace.kept;
+  if (module.is_direct && !schedule.keep) work.tile.forgotten.assign(open.begin(), open.end());
+
+  Body body{std::move(work.tile)};
+  body += std::move(work.before_loads);
+  body.emplace_back(Heading{});
+  const bool takes_turns = schedule.row_turns > 1;
+  if (!takes_turns) body += load_row_inputs();
+  body += load_tile(trace.inputs, work.may_branch);
+  body += std::move(work.after_loads);
+  if (takes_turns) {
+    body += open_outputs(open);
+    body += {Heading{}, TemplateCall{"#pragma unroll"},
+             Begin{"for (tile.turn = 0; tile.turn < Schedule::kRowTurns; ++tile.turn)",
+                   "for each turn of rows"}};
+    body += load_row_inputs();
+  }
+  body += std::move(work.phases);
+  if (!work.writes_outputs) return body;
+
+  body.emplace_back(Heading{"The outputs."});
+  if (!takes_turns) body += open_outputs(open);
+  body.emplace_back(outputs);
+  if (takes_turns) {
+    for (const std::size_t operand : open)
+      body.emplace_back(Transfer{Transfer::Action::next_turn, operand});
+    body.emplace_back(End{});
+  }
+  return body += store_staged_outputs();
+}
+
+Body Draft::load_tile(const std::set<std::size_t>& inputs, bool may_branch) const {
+  const bool is_staged = schedule.access == Access::staged;
+  // A staged tile of several rows is loaded whole.
+  const bool can_stop_early = !is_staged || schedule.rows_per_block == 1;
+  const std::vector<std::set<NodeId>> limits = read_limits(program);
+  Body body;
+  Body prefetches;
+  int loads = 0;
+  for (const std::size_t input : inputs) {
+    const bool is_tiled = program.is_tiled(input);
+    body.emplace_back(Load{input, is_tiled && can_stop_early ? limits[input] : std::set<NodeId>()});
+    if (is_tiled) loads += schedule.trips;
+    if (is_tiled && schedule.prefetch)
+      prefetches.emplace_back(Transfer{Transfer::Action::prefetch, input});
+  }
+  if (is_staged && loads > 0)
+    body.emplace_back(TemplateCall{"finish_loads();", "wait for the loads"});
+  if (schedule.branch_after_loads && may_branch && loads > 1)
+    body.emplace_back(TemplateCall{"issue_loads(tile);", "branch, so that no load is put off"});
+  return body += std::move(prefetches);
+}
+
+// Adds those that have a view of their own to `open`.
+Body Draft::open_outputs(std::set<std::size_t>& open) const {
+  Body body;
+  for (std::size_t i = program.inputs.size(); i < program.operand_count(); ++i) {
+    if (!program.is_tiled(i)) continue;
+    const bool replaces = schedule.access == Access::staged && open.contains(module.views[i].stage);
+    body.emplace_back(OpenOutput{i, replaces});
+    if (!replaces) open.insert(i);
+  }
+  return body;
+}
+
+Pass Draft::output_pass() const {
+  Pass pass;
+  for (const NodeId id : program.row_sums) pass.terms.push_back({Term::Use::add_to_rows, id});
+  for (std::size_t i = 0; i < program.outputs.size(); ++i) {
+    if (const Output& output = program.outputs[i]; has_rows(output.extent))
+      pass.terms.push_back({Term::Use::store, output.node, program.inputs.size() + i});
+  }
+  return pass;
+}
+
+Body Draft::store_staged_outputs() const {
+  Body body;
+  for (std::size_t i = program.inputs.size(); i < program.operand_count(); ++i) {
+    if (schedule.access != Access::staged || !program.is_tiled(i)) continue;
+    if (body.empty()) body.emplace_back(TemplateCall{"sync_block();"});
+    body.emplace_back(Transfer{Transfer::Action::store, i});
+  }
+  return body;
+}
+
+}  // namespace rowjit

@@ -1,0 +1,212 @@
+// The strategies split and relay. Blocks take chunks of a row, and their results meet in a
+// workspace. A split makes a launch of each stage, and a relay runs them all in one.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "lower/names.hpp"
+#include "lower/row_sums.hpp"
+#include "schedule/operands.hpp"
+#include "support/arithmetic.hpp"
+
+namespace rowjit {
+namespace {
+
+constexpr int kMergeThreads = 256;
+
+// How much a relay reads between a row's first pass and its last. An H100's L2 cache keeps that
+// much, but not twice as much.
+constexpr std::int64_t kRelayBytes = 8 * kKiB * kKiB;
+
+const TemplateCall kCountChunks{"const u32 chunks = chunks_per_row<Schedule>(width);"};
+
+Size chunks_of(Draft& draft) {
+  return draft.width().at_least(1).divided_up(draft.schedule.columns_per_block()).named("chunks");
+}
+
+// Each row has a slot for each chunk, and one for its totals.
+void add_slots(Draft& draft) {
+  draft.plan_phases(draft.scope_of_block(), false);
+  draft.module.templates.emplace_back("split");
+  const std::vector<std::size_t>& bytes = draft.module.partial_bytes;
+  const auto slot_bytes = static_cast<std::int64_t>(std::reduce(bytes.begin(), bytes.end()));
+  draft.module.has_slots = true;
+  draft.module.counts.push_back(draft.rows().id());
+  draft.add_workspace("Slot*",
+                      {"workspace", (draft.rows() * (chunks_of(draft) + 1) * slot_bytes).id()});
+}
+
+// If so, the last merge writes the outputs, and no pass follows it.
+bool ends_with_merge(const Draft& draft) {
+  const std::vector<Phase>& phases = draft.module.phases;
+  return !phases.empty() && !phases.back().is_search &&
+         std::ranges::all_of(draft.program.outputs,
+                             [](const Output& output) { return output.extent == Extent::row; });
+}
+
+// The workspace has only what comes before a chunk, so a pass goes through each earlier scan again.
+Body recall_phases(const Draft& draft, std::size_t count, bool has_elements) {
+  Body body;
+  for (std::size_t phase = 0; phase < count; ++phase) {
+    const bool is_scan = draft.module.phases[phase].is_scan;
+    if (is_scan && has_elements) body += draft.reduce_on_chip(phase);
+    if (!is_scan || has_elements) body.emplace_back(Partials{Partials::Action::recall, phase});
+  }
+  return body;
+}
+
+// The pass of a phase over one chunk. After the last phase, it is that for the outputs.
+TileWork pass_over_chunk(const Draft& draft, std::size_t phase, std::string_view block,
+                         bool is_last_use = false) {
+  std::string tile = draft.schedule.across_rows
+                         ? Draft::tile_of_columns(block, "chunks")
+                         : fmt::format("tile_of_chunk<Schedule>(width, {})", block);
+  TileWork work{draft.tile(is_last_use ? "for_last_use(" + tile + ")" : tile, "a chunk")};
+  work.phases = recall_phases(draft, phase, true);
+  work.writes_outputs = phase == draft.module.phases.size();
+  if (work.writes_outputs || draft.module.phases[phase].is_search) return work;
+  Exchange exchange = draft.exchange(phase);
+  exchange.is_final = false;
+  work.phases += draft.reduce_within_warp(phase);
+  work.phases += {std::move(exchange), Partials{Partials::Action::leave_chunk, phase}};
+  return work;
+}
+
+// One block merges the chunks of a row. `opening` gets what must come before its tile.
+TileWork merge_of_row(const Draft& draft, std::size_t phase, int threads, std::string_view row,
+                      Body& opening) {
+  opening +=
+      {TemplateCall{fmt::format("using Merge = MergeSchedule<{}>;", threads)},
+       TemplateCall{fmt::format("auto& exchange = shared_memory<BlockExchange<Merge, {}>>();",
+                                partial_type(phase))}};
+  TileWork work{draft.tile(fmt::format("tile_of_merge<Merge>(width, {})", row),
+                           "a row, without its elements")};
+  work.phases = recall_phases(draft, phase, false);
+  work.phases += {Partials{Partials::Action::merge_chunks, phase},
+                  Exchange{phase, "exchange", "the warps of the block"},
+                  Partials{Partials::Action::leave_total, phase}};
+  work.writes_outputs = phase + 1 == draft.module.phases.size() && ends_with_merge(draft);
+  return work;
+}
+
+// Passes alternate in direction, so that each starts on what the last one left in the L2 cache.
+std::string block_of_pass(std::size_t phase) {
+  return phase % 2 == 0 ? "block_index()" : "block_index_backward()";
+}
+
+void add_launch(Draft& draft, Launch launch, const Size& blocks, TileWork work) {
+  launch.blocks = blocks.id();
+  launch.body.emplace_back(kCountChunks);
+  work.before_loads = draft.start();
+  launch.body += draft.work_on(std::move(work));
+  draft.module.launches.push_back(std::move(launch));
+}
+
+// One block goes through all the chunks of its row, for each byte.
+void add_search_launch(Draft& draft, std::size_t phase) {
+  using enum Search::Action;
+  Launch launch = draft.launch_of_tiles(fmt::format("_search{}", phase + 1));
+  launch.blocks = draft.rows().id();
+  TileWork work = pass_over_chunk(draft, phase, "block_index() * chunks + chunk");
+  work.phases += {draft.prepare_search(phase), Search{count, phase}};
+  Body& body = launch.body;
+  body.emplace_back(kCountChunks);
+  body += draft.start();
+  body += {Search{begin, phase}, Search{each_byte, phase},
+           Begin{"for (u32 chunk = 0; chunk < chunks; ++chunk)", "for each chunk of the row"}};
+  body += draft.work_on(std::move(work));
+  body +=
+      {TemplateCall{"sync_block();  // The next chunk uses the same shared memory."}, End{}, End{},
+       TemplateCall{"const auto tile = tile_of_chunk<Schedule>(width, block_index() * chunks);"},
+       Partials{Partials::Action::leave_total, phase}};
+  draft.module.launches.push_back(std::move(launch));
+}
+
+// Returns how many blocks the relay has. Each pass is `lag` rows behind the one before.
+Size add_relay_space(Draft& draft, std::int64_t passes, std::int64_t merges) {
+  const Size rows = draft.rows();
+  const Size chunks = chunks_of(draft);
+  const std::int64_t chunk_bytes =
+      std::int64_t{draft.schedule.columns_per_block()} * column_bytes(draft.signature);
+  const Size rows_in_cache = rows.constant(kRelayBytes) / (chunks * (chunk_bytes * (passes - 1)));
+  const Size lag = rows_in_cache.at_least(1).at_most(rows / 2).named("lag");
+  // 32 bits for the tickets, and for each row.
+  const Size counter_bytes = (rows / 2 + 1) * 8;
+  draft.add_workspace("RelaySpace", {"relay", counter_bytes.id(), {lag.id()}});
+  return (rows + lag * (passes - 1)) * (chunks * passes + merges);
+}
+
+}  // namespace
+
+void lower_split(Draft& draft) {
+  add_slots(draft);
+  const std::size_t phases = draft.module.phases.size();
+  for (std::size_t phase = 0; phase < phases; ++phase) {
+    if (draft.module.phases[phase].is_search) {
+      add_search_launch(draft, phase);
+      continue;
+    }
+    add_launch(draft, draft.launch_of_tiles(fmt::format("_partial{}", phase + 1)),
+               draft.row_tiles() * chunks_of(draft),
+               pass_over_chunk(draft, phase, block_of_pass(phase)));
+    Launch merge{.suffix = fmt::format("_merge{}", phase + 1),
+                 .threads = kMergeThreads,
+                 .shared_bytes = kMergeThreads / kWarpLanes * draft.module.partial_bytes[phase]};
+    TileWork work = merge_of_row(draft, phase, kMergeThreads, "block_index()", merge.body);
+    add_launch(draft, std::move(merge), draft.rows(), std::move(work));
+  }
+  if (ends_with_merge(draft)) return;
+
+  const OutputLaunch output{chunks_of(draft), "chunks"};
+  const bool in_rounds = takes_rounds(draft, output);
+  TileWork work = pass_over_chunk(
+      draft, phases, in_rounds ? block_in_rounds(draft.schedule) : block_of_pass(phases));
+  work.may_branch = !in_rounds;  // The schedule's choice is for the launches before this one.
+  Launch launch = draft.launch_of_tiles("_finish");
+  launch.body.emplace_back(kCountChunks);
+  add_output_work(draft, output, std::move(work), launch);
+  draft.module.launches.push_back(std::move(launch));
+}
+
+void lower_relay(Draft& draft) {
+  Module& module = draft.module;
+  add_slots(draft);
+  module.templates.emplace_back("relay");
+  draft.add_shared({"u32", "ticket", sizeof(std::uint64_t)});
+  const std::size_t merges = module.phases.size();
+  const std::size_t passes = merges + (ends_with_merge(draft) ? 0 : 1);
+  const std::size_t legs = passes + merges;
+
+  Launch reset = draft.launch_of_tiles("_reset");
+  reset.blocks = draft.rows().at_most(1).id();
+  reset.body = draft.wait();
+  reset.body.emplace_back(TemplateCall{"relay.reset<Schedule>(rows);", "set the counters to 0"});
+
+  Launch relay = draft.launch_of_tiles("");
+  relay.blocks = add_relay_space(draft, std::int64_t(passes), std::int64_t(merges)).id();
+  Body& body = relay.body;
+  body.emplace_back(kCountChunks);
+  body += draft.wait();
+  body.emplace_back(
+      TemplateCall{fmt::format("const Leg<{}> leg(relay, rows, chunks, &shared.ticket);", legs),
+                   "draw a ticket, which names a leg and a row"});
+  for (std::size_t leg = 0; leg < legs; ++leg) {
+    body += {Heading{},
+             Begin{fmt::format("if (leg.number == {})", leg), "if the ticket is for this leg"}};
+    TileWork work = leg % 2 == 0
+                        ? pass_over_chunk(draft, leg / 2, "leg.block", leg / 2 + 1 == passes)
+                        : merge_of_row(draft, leg / 2, relay.threads, "leg.block", body);
+    work.before_loads = draft.recall_early_sums();
+    if (leg > 0)
+      work.after_loads = {
+          TemplateCall{"leg.wait_for_earlier_legs();", "wait for the row's earlier legs"}};
+    body += draft.work_on(std::move(work));
+    if (leg + 1 < legs)
+      body.emplace_back(TemplateCall{"leg.hand_over();", "count this block as done"});
+    body.emplace_back(End{});
+  }
+  module.launches = {std::move(reset), std::move(relay)};
+}
+
+}  // namespace rowjit

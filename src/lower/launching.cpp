@@ -1,0 +1,54 @@
+#include "lower/launching.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "support/error.hpp"
+
+namespace rowjit {
+
+// A kernel's Layout is the axes and then the strides of as many operands as it has.
+static_assert(offsetof(Problem, strides) == offsetof(Problem, axes) + sizeof(RowAxes));
+
+Geometry::Geometry(const Module& module, const Problem& problem, int resident_blocks) {
+  evaluate_sizes(module.sizes, problem, resident_blocks, sizes_);
+  std::int64_t most = 0;
+  for (const SizeId count : module.counts) most = std::max(most, sizes_[count]);
+  for (const Launch& launch : module.launches) most = std::max(most, sizes_[launch.blocks]);
+  if (most > std::numeric_limits<std::int32_t>::max()) {
+    fail_input("{}: {} rows of {} are more than one launch can cover; split the call",
+               problem.program().name, problem.rows, problem.width);
+  }
+  for (const WorkspaceBuffer& buffer : module.workspace) workspace_bytes_ += sizes_[buffer.bytes];
+}
+
+KernelArguments::KernelArguments(const Module& module, const Problem& problem,
+                                 const Geometry& geometry, void* workspace) {
+  auto* next = static_cast<std::byte*>(workspace);
+  const auto value_of = [&](const Argument& argument) -> const void* {
+    const std::size_t i = argument.index;
+    switch (argument.source) {
+      case Argument::Source::operand:
+        return &problem.data[i];
+      case Argument::Source::param:
+        return &problem.params[i];
+      case Argument::Source::param_as_f32:
+        return &(floats_[i] = static_cast<float>(problem.params[i].real()));
+      case Argument::Source::size:
+        return &geometry[i];
+      case Argument::Source::workspace:
+        buffers_.at(i) = {std::exchange(next, next + geometry[module.workspace[i].bytes]), {}};
+        std::ranges::transform(
+            module.workspace[i].fields, buffers_[i].fields.begin(),
+            [&](SizeId field) { return static_cast<std::uint32_t>(geometry[field]); });
+        return &buffers_[i];
+      case Argument::Source::layout:
+        break;
+    }
+    return &problem.axes;
+  };
+  for (std::size_t i = 0; i < module.arguments.size(); ++i)
+    pointers_.at(i) = const_cast<void*>(value_of(module.arguments[i]));
+}
+
+}  // namespace rowjit

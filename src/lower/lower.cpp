@@ -1,0 +1,102 @@
+#include "lower/lower.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "lower/row_sums.hpp"
+#include "schedule/operands.hpp"
+#include "support/arithmetic.hpp"
+
+namespace rowjit {
+namespace {
+
+void add_arguments_of_program(Draft& draft) {
+  using enum Argument::Source;
+  std::vector<Argument>& arguments = draft.module.arguments;
+  for (std::size_t i = 0; i < draft.program.operand_count(); ++i) arguments.push_back({operand, i});
+  for (std::size_t i = 0; i < draft.program.params.size(); ++i) {
+    const bool is_f32 =
+        draft.program.params[i].type == Type::real && draft.signature.compute == DType::f32;
+    arguments.push_back({is_f32 ? param_as_f32 : param, i});
+  }
+  arguments.push_back({size, draft.rows().id(), "i64 rows"});
+  arguments.push_back({size, draft.width().id(), "i64 width"});
+}
+
+void add_templates_of_program(Draft& draft) {
+  if (std::ranges::count(draft.program.inputs, Extent::column, &Input::extent) > 0)
+    draft.module.templates.emplace_back("column_inputs");
+  std::set<std::string_view, std::greater<>> names;
+  for (const Node& node : draft.program.nodes) names.insert(facts_of(node.kind).own_template);
+  names.erase("");
+  draft.module.templates.insert(draft.module.templates.end(), names.begin(), names.end());
+}
+
+// How many columns every block of a row holds, at every width of the bucket.
+int sure_length(const Bucket& bucket, const Schedule& schedule) {
+  if (schedule.takes_chunks()) return 0;
+  const std::int64_t narrowest = round_up<std::int64_t>(
+      bucket.first_width, schedule.access == Access::direct ? schedule.pack : 1);
+  // In a cluster, the last block gives up what the others' shares were rounded up by.
+  const std::int64_t blocks = schedule.cluster_blocks;
+  return static_cast<int>(
+      std::max<std::int64_t>(narrowest / blocks - (blocks - 1) * kShareMultiple, 0));
+}
+
+// What searches and scans from the end hold of each element, beside the values that are kept.
+int stored_bytes(const Signature& signature) {
+  const Program& program = *signature.program;
+  std::size_t bytes = 0;
+  for (const Node& node : program.nodes) {
+    if (node.runs_backward()) bytes += size_of(signature.compute);
+    for (const NodeId operand : node.operands()) {
+      if (node.is_search() && comes_in_order(program, operand))
+        bytes += value_bytes(signature, operand);
+    }
+  }
+  return static_cast<int>(bytes);
+}
+
+}  // namespace
+
+Module lower(const Signature& signature, const Bucket& bucket, const Schedule& schedule) {
+  Draft draft(signature, bucket, schedule);
+  Module& module = draft.module;
+  add_arguments_of_program(draft);
+  switch (schedule.strategy) {
+    case Strategy::split:
+      lower_split(draft);
+      break;
+    case Strategy::relay:
+      lower_relay(draft);
+      break;
+    default:
+      lower_on_chip(draft);
+  }
+  add_templates_of_program(draft);
+  if (draft.program.has_totals()) add_total_launch(draft);
+  if (!draft.program.early_sums.empty()) add_early_launches(draft);
+  if (!bucket.is_dense) {
+    module.arguments.push_back(
+        {Argument::Source::layout, 0,
+         fmt::format("const __grid_constant__ Layout<{}> layout", module.views.size())});
+  }
+  module.tile_sizes.insert(module.tile_sizes.end(),
+                           {{"kPack", schedule.pack},
+                            {"kTrips", schedule.trips},
+                            {"kSureLength", sure_length(bucket, schedule)}});
+  return std::move(module);
+}
+
+int estimate_registers(const Signature& signature, const Module& module) {
+  const int real_bytes = static_cast<int>(size_of(signature.compute));
+  int bytes = module.demands.kept_values * real_bytes;
+  const Access access = module.schedule.access;
+  if (access == Access::direct) bytes = std::max(bytes, column_bytes(signature));
+  if (access == Access::scalar) bytes = std::max(bytes, register_bytes(signature));
+  bytes += column_sum_bytes(signature) + stored_bytes(signature);
+  return bytes * module.schedule.elements_per_thread() / 4 + 8 * real_bytes;
+}
+
+}  // namespace rowjit

@@ -1,0 +1,102 @@
+// The lowered form of a kernel: plain data that says all that the kernel does. The printer, the
+// launcher, the host twin and the choice of a schedule read it. `rowjit dump --emit plan` shows it.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "lower/body.hpp"
+#include "lower/phases.hpp"
+#include "lower/sizes.hpp"
+#include "schedule/bucket.hpp"
+#include "schedule/schedule.hpp"
+
+namespace rowjit {
+
+// How a thread finds an operand's elements.
+struct View {
+  enum class Addresses : std::uint8_t {
+    dense,       // Each row follows the last.
+    contiguous,  // Rows lie where the argument `layout` says.
+    strided,     // Their columns do too.
+    scattered,   // The columns span several axes.
+  };
+
+  DType dtype = DType::f32;
+  Extent extent = Extent::element;
+  Addresses addresses = Addresses::dense;
+  Access access = Access::direct;  // If it has a value for each element.
+  std::size_t stage = 0;           // If staged: the operand whose shared memory it uses.
+};
+
+struct SharedBuffer {
+  std::string type;
+  std::string name;
+  std::size_t bytes = 0;
+};
+
+// The kernel gets it as a struct of its address and its fields, each of 32 bits.
+struct WorkspaceBuffer {
+  static constexpr std::size_t kMostFields = 3;
+
+  std::string_view name;
+  SizeId bytes = 0;  // A multiple of 8, so that the next is aligned.
+  std::vector<SizeId> fields = {};
+};
+
+struct Argument {
+  enum class Source : std::uint8_t { operand, param, param_as_f32, size, workspace, layout };
+
+  Source source;
+  std::size_t index = 0;         // Of the operand, the param, the size rule or the buffer.
+  std::string declaration = {};  // Operands and params are declared after the program's own.
+};
+
+struct Launch {
+  std::string suffix;  // Of its function's name.
+  SizeId blocks = 0;   // With none it is left out.
+  int threads = 0;
+  int cluster_blocks = 1;
+  std::size_t shared_bytes = 0;
+  bool is_persistent = false;  // It has no more blocks than the GPU runs at once.
+  Body body = {};
+};
+
+// What the passes over a tile ask of a thread, for each of its elements.
+struct Demands {
+  int kept_values = 0;  // The most that are alive at once between two passes.
+  bool keeps_integers = false;
+  int instructions = 0;  // Roughly.
+};
+
+struct Module {
+  // What it was lowered from. These only label the source.
+  Bucket bucket;
+  Schedule schedule;
+
+  std::vector<std::string> templates;
+  std::vector<std::pair<std::string_view, int>>
+      tile_sizes;  // The constants that the templates read.
+  bool is_direct = false;
+  bool lies_across_rows = false;
+  bool dependent_launch = false;
+
+  std::vector<Phase> phases;
+  std::vector<std::size_t> partial_bytes;  // By phase: the size of its results, if they are sent.
+  bool has_slots = false;                  // Whether the workspace holds such results too.
+
+  std::vector<View> views;  // By operand.
+  std::vector<SharedBuffer> shared;
+  std::size_t shared_bytes = 0;
+  std::vector<WorkspaceBuffer> workspace;  // They lie one after another.
+  std::vector<Argument> arguments;         // Every launch takes them all.
+  std::vector<Launch> launches;
+
+  std::vector<SizeRule> sizes;
+  std::vector<SizeId> counts;  // The sizes that kernels hold in 32 bits, beside those of the grids.
+
+  Demands demands;  // The most of any launch.
+};
+
+}  // namespace rowjit

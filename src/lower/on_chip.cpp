@@ -1,0 +1,70 @@
+// The strategies warp, block, columns and cluster. A row stays on chip, so one launch does it all.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "lower/row_sums.hpp"
+#include "support/arithmetic.hpp"
+
+namespace rowjit {
+namespace {
+
+// Each block has a slot for every warp of the row, an outbox for its own, and a mailbox.
+Scope scope_of_cluster(const Schedule& schedule) {
+  constexpr std::size_t kBinsBytes = 2 * kKiB;
+  constexpr std::size_t kBinMailboxesBytes = 128;
+  return {
+      .name = "the blocks of the cluster",
+      .exchange_type = "ClusterExchange",
+      .slots = std::size_t(schedule.threads_per_row / kWarpLanes) * (schedule.cluster_blocks + 1),
+      .extra_bytes = sizeof(std::uint64_t),
+      .bins_type = "ClusterBins<Schedule, Real>",
+      .bins_bytes = kBinsBytes + kBinsBytes / schedule.cluster_blocks + kBinMailboxesBytes,
+      .awaiting = "cluster_wait();",
+      .can_end_in_first = true};
+}
+
+TileWork share_of_cluster(Draft& draft) {
+  Module& module = draft.module;
+  draft.plan_phases(scope_of_cluster(draft.schedule), true);
+  module.templates.emplace_back("cluster");
+  module.tile_sizes.emplace_back("kClusterBlocks", draft.schedule.cluster_blocks);
+  module.tile_sizes.emplace_back("kShareMultiple", kShareMultiple);
+  TileWork work{
+      draft.tile("tile_of_cluster<Schedule>(width)", "the block's share of the cluster's row")};
+  for (std::size_t phase = 1; phase <= module.phases.size(); ++phase)
+    work.before_loads.emplace_back(TemplateCall{fmt::format("shared.exchange{}.open();", phase)});
+  if (!module.phases.empty())
+    work.before_loads.emplace_back(
+        TemplateCall{"cluster_arrive();", "tell the cluster that this block can receive"});
+  return work;
+}
+
+TileWork rows_of_block(Draft& draft, const std::string& block) {
+  draft.plan_phases(draft.scope_of_block(), true);
+  if (draft.schedule.across_rows)
+    return {draft.tile(Draft::tile_of_columns(block, "1"), "whole rows that lie side by side")};
+  return {draft.tile(fmt::format("tile_of_whole_rows<Schedule>(rows, width, {})", block),
+                     "whole rows")};
+}
+
+}  // namespace
+
+void lower_on_chip(Draft& draft) {
+  const Schedule& schedule = draft.schedule;
+  const bool is_cluster = schedule.strategy == Strategy::cluster;
+  // A cluster's exchange serves one row.
+  const OutputLaunch output{draft.rows().constant(schedule.cluster_blocks),
+                            std::to_string(schedule.cluster_blocks), !is_cluster};
+  const std::string block =
+      takes_rounds(draft, output) ? block_in_rounds(schedule) : "block_index()";
+  TileWork work = is_cluster ? share_of_cluster(draft) : rows_of_block(draft, block);
+  for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase)
+    work.phases += draft.reduce_on_chip(phase);
+
+  Launch launch = draft.launch_of_tiles("");
+  add_output_work(draft, output, std::move(work), launch);
+  draft.module.launches.push_back(std::move(launch));
+}
+
+}  // namespace rowjit

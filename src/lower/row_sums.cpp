@@ -1,0 +1,174 @@
+#include "lower/row_sums.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schedule/operands.hpp"
+
+namespace rowjit {
+namespace {
+
+// With fewer, the parts of a sum across rows would be about as large as the rows.
+constexpr std::int64_t kFewestRounds = 4;
+
+// Each part of a sum has room for a multiple of this many values.
+constexpr std::int64_t kPartMultiple = 8;
+
+// Enough to occupy a GPU. The other threads of these blocks share out the parts.
+constexpr std::int64_t kTotalBlocks = 128;
+constexpr int kTotalThreads = 1024;
+
+// Up to this many rows, one block makes the early sums sooner than two launches would.
+constexpr std::int64_t kRowsPerEarlyPart = 8192;
+
+Launch summing_launch(std::string suffix, const Size& blocks, Body body) {
+  return {.suffix = std::move(suffix),
+          .blocks = blocks.id(),
+          .threads = kTotalThreads,
+          .shared_bytes = kTotalThreads * sizeof(std::uint64_t),
+          .body = std::move(body)};
+}
+
+bool has_column_output(const Program& program) {
+  return std::ranges::count(program.outputs, Extent::column, &Output::extent) > 0;
+}
+
+Size columns_per_total_block(Draft& draft) {
+  if (!has_column_output(draft.program)) return draft.width().constant(1);
+  const Size share = (draft.width() / kTotalBlocks).apply(SizeRule::Op::floor_to_power_of_two, 0);
+  return share.at_least(kPartMultiple).at_most(kTotalThreads).named("total_columns");
+}
+
+// Each warp with rows of its own leaves a part of every sum.
+void add_sum_space(Draft& draft, const Size& groups) {
+  const Schedule& schedule = draft.schedule;
+  const int rows_in_warp = schedule.across_rows
+                               ? std::min(schedule.rows_per_block, kWarpLanes)
+                               : std::max(kWarpLanes / schedule.threads_per_row, 1);
+  const Size parts = (groups * (schedule.rows_per_block / rows_in_warp)).named("parts");
+  const Size pitch = (draft.width().divided_up(kPartMultiple) * kPartMultiple).named("sum_pitch");
+  std::int64_t single_bytes = 0;
+  for (const NodeId id : draft.program.row_sums) {
+    if (!varies_along_row(draft.program[id].level))
+      single_bytes +=
+          RowSums::kSinglePitch * static_cast<std::int64_t>(value_bytes(draft.signature, id));
+  }
+  const int column_bytes = column_sum_bytes(draft.signature);
+  const Size part_bytes =
+      column_bytes > 0 ? pitch * column_bytes + single_bytes : pitch.constant(single_bytes);
+  draft.add_workspace("SumSpace",
+                      {"sums",
+                       (parts * part_bytes).id(),
+                       {draft.row_tiles().id(), parts.id(), columns_per_total_block(draft).id()}});
+  if (column_bytes > 0)
+    draft.module.arguments.push_back({Argument::Source::size, pitch.id(), "i64 sum_pitch"});
+}
+
+// The input nodes that the totals take, other than through a sum across rows or a look-up.
+std::set<NodeId> inputs_of_totals(const Program& program) {
+  std::set<NodeId> needed;
+  for (const Output& output : program.outputs) {
+    if (!has_rows(output.extent)) needed.insert(output.node);
+  }
+  for (NodeId id = program.size(); id-- > 0;) {
+    if (!needed.contains(id) || program[id].kind == Kind::input) continue;
+    needed.erase(id);
+    if (program[id].is_row_sum()) continue;
+    for (const NodeId operand :
+         program[id].operands().subspan(program[id].kind == Kind::look_up ? 1 : 0))
+      needed.insert(operand);
+  }
+  return needed;
+}
+
+}  // namespace
+
+std::string block_in_rounds(const Schedule& schedule) {
+  return schedule.across_rows
+             ? "rounds.block_of(at, tiles_side_by_side<Schedule>(layout.axes.sizes[0]))"
+             : "rounds.block_of(at)";
+}
+
+void add_output_work(Draft& draft, const OutputLaunch& output, TileWork work, Launch& launch) {
+  Body& body = launch.body;
+  Size groups = draft.row_tiles();  // Of the blocks that hold a row between them.
+  draft.module.counts.push_back((groups * output.chunks).id());
+  work.writes_outputs = true;
+  launch.is_persistent = takes_rounds(draft, output);
+  if (draft.program.has_totals()) {
+    body += {TemplateCall{fmt::format("const Rounds rounds{{{}}};", output.chunks_code)},
+             RowSums{RowSums::Action::begin}};
+  }
+  if (launch.is_persistent) {
+    const Size resident = (draft.size(SizeRule::Op::resident_blocks) / output.chunks).at_least(1);
+    groups = groups.divided_up(kFewestRounds).at_most(resident).named("groups");
+    body += draft.start();
+    body += {Heading{},
+             Begin{"for (u32 at = rounds.group(); at < sums.row_tiles; at += rounds.groups())",
+                   "for each of the block's tiles of rows"}};
+    body += draft.work_on(std::move(work));
+    if (draft.module.shared_bytes > 0)
+      body.emplace_back(
+          TemplateCall{"sync_block();  // The next round uses the same shared memory."});
+    body.emplace_back(End{});
+  } else {
+    work.before_loads += draft.start();
+    body += draft.work_on(std::move(work));
+  }
+  launch.blocks = (groups * output.chunks).id();
+  if (!draft.program.has_totals()) return;
+  body += {Heading{}, RowSums{RowSums::Action::leave}};
+  add_sum_space(draft, groups);
+}
+
+void add_total_launch(Draft& draft) {
+  const Program& program = draft.program;
+  Body body{
+      PlaceTile{"const TotalTile tile(width, sums);", "neighbouring columns of the sums", false}};
+  body += draft.start();
+  for (const NodeId id : inputs_of_totals(program))
+    body.emplace_back(Load{.operand = program[id].index(), .is_one_column = true});
+  Pass stores;
+  for (std::size_t i = 0; i < program.outputs.size(); ++i) {
+    if (const Output& output = program.outputs[i]; !has_rows(output.extent))
+      stores.terms.push_back({Term::Use::store, output.node, program.inputs.size() + i});
+  }
+  body += {Heading{}, RowSums{RowSums::Action::total}, std::move(stores)};
+  const Size blocks = has_column_output(program)
+                          ? draft.width().divided_up(columns_per_total_block(draft)).at_least(1)
+                          : draft.width().constant(1);
+  draft.module.launches.push_back(summing_launch("_total", blocks, std::move(body)));
+  draft.module.templates.emplace_back("row_sums");
+}
+
+void add_early_launches(Draft& draft) {
+  const std::vector<NodeId>& sums = draft.program.early_sums;
+  const Size parts = draft.rows()
+                         .divided_up(kRowsPerEarlyPart)
+                         .at_least(1)
+                         .at_most(kTotalThreads)
+                         .named("early_parts");
+  const auto part_bytes = static_cast<std::int64_t>(sums.size() * sizeof(std::uint64_t));
+  draft.add_workspace("EarlySpace", {"early", (parts * part_bytes).id(), {parts.id()}});
+  draft.module.templates.emplace_back("early_sums");
+
+  Pass additions;
+  for (const NodeId id : sums) additions.terms.push_back({Term::Use::add_early, id});
+  Body first = draft.wait();
+  first += {EarlySums{EarlySums::Action::begin}, TemplateCall{"#pragma unroll 8"},
+            Begin{"for (i64 at = block_index(); at * kEarlyThreads < rows; at += block_count())",
+                  "for each of the block's runs of rows"},
+            PlaceTile{"const auto tile = tile_of_early_rows(rows, at);", "a row for each thread"}};
+  first += draft.load_row_inputs();
+  first += {std::move(additions), End{}, EarlySums{EarlySums::Action::leave}};
+  Body second = draft.wait();
+  second.emplace_back(EarlySums{EarlySums::Action::total});
+
+  std::vector<Launch>& launches = draft.module.launches;
+  launches.insert(launches.begin(),
+                  {summing_launch("_early", parts, std::move(first)),
+                   summing_launch("_early_total", (parts + -1).at_most(1), std::move(second))});
+}
+
+}  // namespace rowjit

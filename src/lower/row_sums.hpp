@@ -1,0 +1,30 @@
+// Sums across rows, for every strategy.
+#pragma once
+
+#include "lower/draft.hpp"
+
+namespace rowjit {
+
+// The launch that writes the outputs, and so adds its rows to the sums.
+struct OutputLaunch {
+  Size chunks;              // The blocks along one row.
+  std::string chunks_code;  // The same, in the kernel.
+  bool can_take_rounds = true;
+};
+
+// Whether each of its blocks takes one tile after another. It then has the index block_in_rounds().
+inline bool takes_rounds(const Draft& draft, const OutputLaunch& output) {
+  return draft.program.has_totals() && output.can_take_rounds;
+}
+std::string block_in_rounds(const Schedule& schedule);
+
+// Sets the launch's grid, and adds its work on a tile to its body, with the sums around that.
+void add_output_work(Draft& draft, const OutputLaunch& output, TileWork work, Launch& launch);
+
+// The launch after the others, which totals the parts that those have left.
+void add_total_launch(Draft& draft);
+
+// The launches before the others, for the sums that the rows themselves need.
+void add_early_launches(Draft& draft);
+
+}  // namespace rowjit

@@ -1,0 +1,63 @@
+#include "lower/sizes.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "support/arithmetic.hpp"
+#include "support/error.hpp"
+
+namespace rowjit {
+
+Size::Size(std::vector<SizeRule>& rules, const SizeRule& rule) : rules_(&rules) {
+  const auto same = std::ranges::find_if(rules, [&](const SizeRule& other) {
+    return other.op == rule.op && other.a == rule.a && other.b == rule.b &&
+           other.constant == rule.constant;
+  });
+  id_ = static_cast<SizeId>(same - rules.begin());
+  if (same == rules.end()) rules.push_back(rule);
+  if (rules.size() > SizeValues().size()) fail_internal("a module has too many size rules");
+}
+
+Size Size::named(std::string_view name) const {
+  if (SizeRule& rule = (*rules_)[id_]; rule.op >= SizeRule::Op::add && rule.name.empty())
+    rule.name = name;
+  return *this;
+}
+
+Size Size::apply(SizeRule::Op op, const Size& other) const {
+  using enum SizeRule::Op;
+  const SizeRule& second = (*rules_)[other.id_];
+  const bool scales = op == multiply || op == divide || op == divide_up;
+  if (second.op == SizeRule::Op::constant && second.constant == (scales ? 1 : 0) &&
+      (scales || op == add))
+    return *this;
+  return {*rules_, {op, id_, other.id_}};
+}
+
+void evaluate_sizes(const std::vector<SizeRule>& rules, const Problem& problem, int resident_blocks,
+                    SizeValues& values) {
+  const auto value_of = [&](const SizeRule& rule) -> std::int64_t {
+    const std::int64_t& a = values[rule.a];
+    const std::int64_t& b = values[rule.b];
+    // clang-format off
+    switch (rule.op) {
+      case SizeRule::Op::constant: return rule.constant;
+      case SizeRule::Op::rows: return problem.rows;
+      case SizeRule::Op::width: return problem.width;
+      case SizeRule::Op::rows_side_by_side: return problem.axes.sizes[0];
+      case SizeRule::Op::resident_blocks: return resident_blocks;
+      case SizeRule::Op::add: return a + b;
+      case SizeRule::Op::multiply: return a * b;
+      case SizeRule::Op::divide: return b == 0 ? 0 : a / b;
+      case SizeRule::Op::divide_up: return b == 0 ? 0 : ceil_div(a, b);
+      case SizeRule::Op::min: return std::min(a, b);
+      case SizeRule::Op::max: return std::max(a, b);
+      case SizeRule::Op::floor_to_power_of_two: return std::int64_t(std::bit_floor(std::uint64_t(a)));
+    }
+    // clang-format on
+    return 0;
+  };
+  std::ranges::transform(rules, values.begin(), value_of);
+}
+
+}  // namespace rowjit

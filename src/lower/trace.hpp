@@ -1,0 +1,25 @@
+// What the passes over one tile read, compute and keep.
+#pragma once
+
+#include <algorithm>
+
+#include "lower/module.hpp"
+
+namespace rowjit {
+
+struct Trace {
+  std::set<std::size_t> inputs;
+  std::set<NodeId> kept;  // Values of each element that a pass computes and a later one uses.
+  Demands demands;
+};
+
+// Of the passes in `body`, and then `last`.
+Trace trace_passes(const Program& program, const std::vector<Phase>& phases, const Body& body,
+                   const Pass& last, bool keeps_values);
+
+inline Demands most_of(const Demands& a, const Demands& b) {
+  return {std::max(a.kept_values, b.kept_values), a.keeps_integers || b.keeps_integers,
+          std::max(a.instructions, b.instructions)};
+}
+
+}  // namespace rowjit

@@ -1,0 +1,53 @@
+// How far a kernel's results may be from the interpreter's, for any program: each node's own
+// rounding, and what it makes of its operands' errors.
+#pragma once
+
+#include <vector>
+
+#include "reference/interpreter.hpp"
+
+namespace rowjit {
+
+// Follows an interpreter. A bound is infinite where the value is not determined in the compute
+// type: after an overflow, or a comparison of values closer than their errors.
+class ErrorBounds {
+ public:
+  ErrorBounds(const Problem& problem, const Interpreter& values);
+
+  // After the interpreter's add_to_early_sums(), its evaluate(), and its evaluate_totals().
+  void trace_early_sums();
+  void trace_row();
+  void trace_totals();
+
+  // By column.
+  [[nodiscard]] const std::vector<double>& output(std::size_t index) const {
+    return errors_[program_.outputs[index].node];
+  }
+
+ private:
+  [[nodiscard]] double value(NodeId id, std::int64_t column) const;
+  [[nodiscard]] double error(NodeId id, std::int64_t column) const;
+  void trace(NodeId id);
+  void add_row(NodeId id);
+  void finish_row_sum(NodeId id);
+  [[nodiscard]] double rounded(double result, double error, double roundings) const;
+  [[nodiscard]] double element_error(NodeId id, std::int64_t column) const;
+  [[nodiscard]] double carried_error(const Node& node, std::int64_t column, double result) const;
+  [[nodiscard]] double cutoff_error(NodeId id) const;
+  [[nodiscard]] bool has_one_extreme(const Node& node) const;
+  [[nodiscard]] std::vector<double> fold_errors(NodeId id) const;
+
+  const Program& program_;
+  std::int64_t width_;
+  std::int64_t rows_;
+  std::int64_t early_rows_ = 0;  // Traced so far.
+  const Interpreter& values_;
+  DType compute_;
+  double rounding_;
+  double tiny_;
+  double huge_;
+  std::vector<std::vector<double>> errors_;
+  std::vector<std::vector<double>> magnitudes_;  // Of the terms of each sum across rows.
+};
+
+}  // namespace rowjit

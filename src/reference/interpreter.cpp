@@ -1,0 +1,220 @@
+#include "reference/interpreter.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "ir/philox.hpp"
+#include "support/dtype.hpp"
+
+namespace rowjit {
+namespace {
+
+Number identity_of(const Node& reduction) {
+  const double identity = facts_of(reduction.kind).identity;
+  if (reduction.type == Type::real) return Number::of_real(identity);
+  using Limits = std::numeric_limits<std::int64_t>;
+  if (std::isinf(identity)) return Number::of_integer(identity < 0 ? Limits::min() : Limits::max());
+  return Number::of_integer(static_cast<std::int64_t>(identity));
+}
+
+// By Kahan's method, so that rounding errors do not pile up over many terms.
+Number combine_carefully(const Program& program, const Node& fold, Number so_far, Number term,
+                         double& lost) {
+  if (fold.type != Type::real || facts_of(fold.kind).identity != 0)
+    return evaluator_of(program, fold)(so_far, term, {});
+  const double owed = term.real() + lost;
+  const double next = so_far.real() + owed;
+  lost = std::isfinite(next) ? owed - (next - so_far.real()) : 0;
+  return Number::of_real(next);
+}
+
+}  // namespace
+
+// The last operand has the type that a node computes in, whatever its result's type.
+Evaluate evaluator_of(const Program& program, const Node& node) {
+  const KindFacts& facts = facts_of(node.kind);
+  return program[node.operands().back()].type == Type::real ? facts.on_reals : facts.on_integers;
+}
+
+Interpreter::Interpreter(const Problem& problem, std::int64_t first_column, std::int64_t columns)
+    : problem_(problem), first_column_(first_column), columns_(columns) {
+  for (const Node& node : problem.program().nodes) {
+    values_.emplace_back(varies_along_row(node.level) ? columns : 1);
+    lost_.emplace_back(node.is_row_sum() ? values_.back().size() : 0);
+  }
+}
+
+void Interpreter::add_to_early_sums(std::int64_t row) {
+  const Program& program = problem_.program();
+  for (NodeId id = 0; id < program.size(); ++id) {
+    if (precedes_early_sums(program[id])) evaluate_node(id, row);
+  }
+  for (const NodeId id : program.early_sums) add_row(id);
+}
+
+void Interpreter::evaluate(std::int64_t row) {
+  const Program& program = problem_.program();
+  for (NodeId id = 0; id < program.size(); ++id) {
+    if (!program.is_late[id] && !program[id].is_row_sum()) evaluate_node(id, row);
+  }
+  for (const NodeId id : program.row_sums) add_row(id);
+}
+
+void Interpreter::evaluate_totals() {
+  const Program& program = problem_.program();
+  for (NodeId id = 0; id < program.size(); ++id) {
+    if (!varies_by_row(program[id].level) && !program[id].is_row_sum()) evaluate_node(id, 0);
+  }
+}
+
+void Interpreter::evaluate_node(NodeId id, std::int64_t row) {
+  const Node& node = problem_.program()[id];
+  if (node.is_scan()) return scan(node, values_[id]);
+  std::int64_t column = 0;
+  for (Number& value : values_[id]) value = element(node, row, column++);
+}
+
+void Interpreter::add_row(NodeId id) {
+  const Node& node = problem_.program()[id];
+  for (std::int64_t column = 0; column < std::ssize(values_[id]); ++column) {
+    Number& sum = values_[id][column];
+    sum = combine_carefully(problem_.program(), node, sum, at(node.slots[0], column),
+                            lost_[id][column]);
+  }
+}
+
+Number Interpreter::at(NodeId id, std::int64_t column) const {
+  const std::vector<Number>& values = values_[id];
+  return values[values.size() == 1 ? 0 : column];
+}
+
+bool Interpreter::rounds_operand(const Node& node, NodeId operand) const {
+  const Node& from = problem_.program()[operand];
+  return (from.kind == Kind::param || from.kind == Kind::constant) && from.type == Type::real &&
+         facts_of(node.kind).typing == Typing::comparison;
+}
+
+Number Interpreter::operand_of(const Node& node, NodeId operand, std::int64_t column) const {
+  const Number value = at(operand, column);
+  return rounds_operand(node, operand)
+             ? Number::of_real(round_to(problem_.signature.compute, value.real()))
+             : value;
+}
+
+Number Interpreter::cutoff(const Node& node) const {
+  std::vector<std::pair<double, std::int64_t>> weighted;
+  for (std::int64_t column = 0; column < problem_.width; ++column) {
+    const double value = at(node.slots[0], column).real();
+    const std::int64_t weight = at(node.slots[1], column).integer();
+    if (weight > 0 && !std::isnan(value)) weighted.emplace_back(value + 0.0, weight);
+  }
+  std::ranges::sort(weighted, std::greater());
+  std::int64_t missing = std::max<std::int64_t>(at(node.slots[2], 0).integer(), 1);
+  for (const auto& [value, weight] : weighted) {
+    if ((missing -= weight) <= 0) return Number::of_real(value);
+  }
+  return Number::of_real(-std::numeric_limits<double>::infinity());
+}
+
+Number Interpreter::look_up(const Node& node) const {
+  const std::int64_t column = at(node.slots[1], 0).integer();
+  if (column < 0 || column >= problem_.width)
+    return node.type == Type::real ? Number::of_real(std::nan("")) : Number();
+  const std::size_t input = problem_.program()[node.slots[0]].index();
+  return load_number(problem_.signature.dtypes[input], problem_.address_of(input, 0, column));
+}
+
+Number Interpreter::element(const Node& node, std::int64_t row, std::int64_t column) const {
+  switch (node.kind) {
+    case Kind::input:
+      return load_number(problem_.signature.dtypes[node.index()],
+                         problem_.address_of(node.index(), row, first_column_ + column));
+    case Kind::look_up:
+      return look_up(node);
+    case Kind::cutoff:
+      return cutoff(node);
+    case Kind::element_index:
+      return Number::of_integer(problem_.axes.offset_of(row, problem_.axes.element_index) +
+                                (first_column_ + column) * problem_.axes.element_index.column);
+    case Kind::row_index:
+      return Number::of_integer(problem_.axes.offset_of(row, problem_.axes.row_index));
+    case Kind::philox:
+      return Number::of_integer(
+          random_word(at(node.slots[0], 0).integer(), at(node.slots[1], 0).integer(),
+                      at(node.slots[2], column).integer(), node.payload.integer()));
+    case Kind::param:
+      return problem_.params[node.index()];
+    case Kind::row:
+      return Number::of_integer(problem_.axes.offset_of(row, problem_.axes.row));
+    case Kind::height:
+      return Number::of_integer(problem_.axes.height);
+    case Kind::constant:
+      return node.payload;
+    case Kind::col:
+      return Number::of_integer(first_column_ + column);
+    case Kind::width:
+      return Number::of_integer(problem_.width);
+    case Kind::convert: {
+      const Number value = at(node.slots[0], column);
+      return node.type == Type::real ? Number::of_real(static_cast<double>(value.integer()))
+                                     : value;
+    }
+    default:
+      break;
+  }
+  if (node.is_reduction()) return reduce(node, 0, problem_.width);
+  // What takes words also learns the compute type.
+  std::array<Number, 3> operands{
+      {{}, {}, Number::of_integer(problem_.signature.compute == DType::f64 ? 1 : 0)}};
+  std::size_t count = 0;
+  for (const NodeId operand : node.operands())
+    operands[count++] = operand_of(node, operand, column);
+  return evaluator_of(problem_.program(), node)(operands[0], operands[1], operands[2]);
+}
+
+// Pairwise, so that a sum's rounding error grows only with the logarithm of the width.
+Number Interpreter::reduce(const Node& node, std::int64_t first, std::int64_t count) const {
+  if (count == 0) return identity_of(node);
+  if (count == 1) return at(node.slots[0], first);
+  const std::int64_t half = count / 2;
+  return evaluator_of(problem_.program(), node)(reduce(node, first, half),
+                                                reduce(node, first + half, count - half), {});
+}
+
+void Interpreter::scan(const Node& node, std::vector<Number>& results) const {
+  Number running = identity_of(node);
+  double lost = 0;
+  for (std::int64_t step = 0; step < problem_.width; ++step) {
+    const std::int64_t column = node.runs_backward() ? problem_.width - 1 - step : step;
+    running = combine_carefully(problem_.program(), node, running, at(node.slots[0], column), lost);
+    results[column] = running;
+  }
+}
+
+void interpret(const Problem& problem) {
+  if (problem.has_nothing_to_write()) return;
+  const Program& program = problem.program();
+  Interpreter interpreter(problem);
+  const auto store_outputs = [&](std::int64_t row, bool of_rows) {
+    for (std::size_t output = 0; output < program.outputs.size(); ++output) {
+      if (has_rows(program.outputs[output].extent) != of_rows) continue;
+      const std::size_t operand = program.inputs.size() + output;
+      std::int64_t column = 0;
+      for (const Number value : interpreter.output(output)) {
+        store_number(problem.signature.dtypes[operand], problem.address_of(operand, row, column++),
+                     value);
+      }
+    }
+  };
+  for (std::int64_t row = 0; row < problem.rows && !program.early_sums.empty(); ++row)
+    interpreter.add_to_early_sums(row);
+  for (std::int64_t row = 0; row < problem.rows; ++row) {
+    interpreter.evaluate(row);
+    store_outputs(row, true);
+  }
+  interpreter.evaluate_totals();
+  store_outputs(0, false);
+}
+
+}  // namespace rowjit

@@ -1,0 +1,201 @@
+// A module as text: its operands, its buffers, and what each launch does.
+#include <fmt/core.h>
+
+#include "codegen/code.hpp"
+#include "ir/expression.hpp"
+#include "ir/print.hpp"
+#include "report/reports.hpp"
+#include "support/text.hpp"
+
+namespace rowjit::report {
+namespace {
+
+// A size that has a name stands as that, unless it is the one being defined.
+Expression formula(const Module& module, SizeId id, bool defines = false) {
+  using enum SizeRule::Op;
+  const SizeRule& rule = module.sizes[id];
+  if (!rule.name.empty() && !defines) return {std::string(rule.name)};
+  const auto both = [&] { return std::vector{formula(module, rule.a), formula(module, rule.b)}; };
+  // clang-format off
+  switch (rule.op) {
+    case constant: return literal(std::to_string(rule.constant));
+    case rows: return {"rows"};
+    case width: return {"width"};
+    case rows_side_by_side: return {"rows_side_by_side"};
+    case resident_blocks: return {"resident_blocks"};
+    case add: return spell(Kind::add, "+", both());
+    case multiply: return spell(Kind::multiply, "*", both());
+    case divide: return spell(Kind::divide, "//", both());
+    case divide_up: return spell_call("ceil", {spell(Kind::divide, "/", both())});
+    case min: return spell_call("min", both());
+    case max: return spell_call("max", both());
+    case floor_to_power_of_two: break;
+  }
+  // clang-format on
+  return spell_call("floor_to_power_of_two", {formula(module, rule.a)});
+}
+
+// The text for each action of a statement, in the order of its enum.
+std::string_view by_action(auto action, std::initializer_list<std::string_view> texts) {
+  return std::data(texts)[static_cast<std::size_t>(action)];
+}
+
+class BodyWriter {
+ public:
+  BodyWriter(const Program& program, const Module& module,
+             const std::vector<std::string>& spellings, Code& text)
+      : program_(program), module_(module), spellings_(spellings), text_(text) {}
+
+  void operator()(const Heading& /*heading*/) {}
+  void operator()(const OpenOutput& /*output*/) {}
+  void operator()(const TemplateCall& call) {
+    if (!call.meaning.empty()) text_.line("{}", call.meaning);
+  }
+  void operator()(const Begin& begin) { text_.open(fmt::format("{}:", begin.meaning)); }
+  void operator()(const End& /*end*/) { text_.close_silently(); }
+  void operator()(const WaitForPreviousKernel& /*wait*/) {
+    text_.line("wait for the previous kernel");
+  }
+
+  void operator()(const PlaceTile& tile) {
+    text_.line("tile: {}", tile.meaning);
+    if (!tile.kept.empty())
+      text_.line("keep in registers: {}", list({tile.kept.begin(), tile.kept.end()}));
+  }
+
+  void operator()(const Load& load) {
+    text_.line("load {}{}{}", program_.operand_name(load.operand),
+               load.limits.empty() ? "" : " where ",
+               list({load.limits.begin(), load.limits.end()}));
+  }
+
+  void operator()(const Transfer& transfer) {
+    if (transfer.action == Transfer::Action::next_turn) return;
+    text_.line(
+        "{} {}",
+        transfer.action == Transfer::Action::store ? "write back" : "prefetch the next tile of",
+        program_.operand_name(transfer.operand));
+  }
+
+  void operator()(const Pass& pass) {
+    std::vector<std::string> terms;
+    bool loops = false;
+    for (const Term& term : pass.terms) {
+      const bool stores = term.use == Term::Use::store;
+      const bool is_of_rows =
+          term.use == Term::Use::add_to_rows || term.use == Term::Use::add_early;
+      loops = loops || !(stores || is_of_rows) || varies_along_row(program_[term.node].level);
+      terms.push_back(stores ? "store " + program_.operand_name(term.operand)
+                             : spellings_[term.node]);
+    }
+    text_.line("{}: {}", pass.only_column ? "pass over one column" : (loops ? "pass" : "once"),
+               join(terms, "; "));
+  }
+
+  void operator()(const WarpExchange& /*exchange*/) {
+    if (!module_.lies_across_rows && module_.schedule.threads_per_row > 1)
+      text_.line("exchange within the warp");
+  }
+
+  void operator()(const Exchange& exchange) {
+    text_.line("exchange among {}: phase {}{}", exchange.scope, exchange.phase + 1,
+               exchange.ends_in_first ? ", to the first block alone" : "");
+  }
+
+  void operator()(const Partials& partials) {
+    text_.line(
+        "{} phase {}",
+        by_action(partials.action, {"leave the chunk's results of", "merge the chunks' results of",
+                                    "leave the row's results of", "recall the results of"}),
+        partials.phase + 1);
+  }
+
+  void operator()(const Search& search) {
+    if (search.action == Search::Action::each_byte)
+      text_.open(fmt::format("search for {}, for each byte:",
+                             list(module_.phases[search.phase].reductions)));
+    if (search.action == Search::Action::count) text_.line("pass: make a histogram");
+  }
+
+  void operator()(const RowSums& sums) {
+    text_.line(
+        "{} {}",
+        by_action(sums.action, {"start", "leave this block's part of", "total the parts of"}),
+        list(program_.row_sums));
+  }
+
+  void operator()(const EarlySums& sums) {
+    text_.line("{} {}",
+               by_action(sums.action,
+                         {"start", "leave this block's part of", "total the parts of", "recall"}),
+               list(program_.early_sums));
+  }
+
+ private:
+  [[nodiscard]] std::string list(const std::vector<NodeId>& nodes) const {
+    std::vector<std::string> texts;
+    texts.reserve(nodes.size());
+    for (const NodeId id : nodes) texts.push_back(spellings_[id]);
+    return join(texts, "; ");
+  }
+
+  const Program& program_;
+  const Module& module_;
+  const std::vector<std::string>& spellings_;
+  Code& text_;
+};
+
+void write_data(const Program& program, const Module& module, Code& text) {
+  constexpr std::array<std::string_view, 4> kAddresses{"dense", "contiguous", "strided",
+                                                       "scattered"};
+  text.paragraph();
+  for (std::size_t i = 0; i < module.views.size(); ++i) {
+    const View& view = module.views[i];
+    const std::string shape =
+        view.extent == Extent::element
+            ? fmt::format("{}, {}", kAddresses.at(static_cast<std::size_t>(view.addresses)),
+                          name_of(view.access))
+            : fmt::format("one value a {}", name_of(view.extent));
+    text.line("view {}: {}, {}", program.operand_name(i), name_of(view.dtype), shape);
+  }
+  for (const SharedBuffer& buffer : module.shared)
+    text.line("shared {}: {} bytes", buffer.name, buffer.bytes);
+  for (const WorkspaceBuffer& buffer : module.workspace)
+    text.line("workspace {}: {} bytes", buffer.name, formula(module, buffer.bytes).text);
+  for (std::size_t id = 0; id < module.sizes.size(); ++id) {
+    if (!module.sizes[id].name.empty())
+      text.line("size {} = {}", module.sizes[id].name,
+                formula(module, static_cast<SizeId>(id), true).text);
+  }
+}
+
+}  // namespace
+
+std::string plan_text(const Program& program, const Kernel& kernel) {
+  const Module& module = kernel.module;
+  std::vector<std::string> spellings;
+  const std::string printed = print(program, &spellings);
+  Code text;
+  text.open("kernel " + kernel.name);
+  text.line("bucket:   {}", to_string(module.bucket));
+  text.line("schedule: {}", to_string(module.schedule));
+  text.close_silently();
+  text.paragraph();
+  for (const std::string_view line : split(trim(printed), '\n')) text.line("{}", line);
+  write_data(program, module, text);
+  int number = 0;
+  for (const Launch& launch : module.launches) {
+    text.paragraph();
+    text.open(fmt::format("launch {}: {} blocks of {} threads{}", ++number,
+                          formula(module, launch.blocks).text, launch.threads,
+                          launch.cluster_blocks > 1
+                              ? fmt::format(", in clusters of {}", launch.cluster_blocks)
+                              : ""));
+    BodyWriter writer(program, module, spellings, text);
+    for (const Statement& statement : launch.body) std::visit(writer, statement);
+    text.close_silently();
+  }
+  return text.text();
+}
+
+}  // namespace rowjit::report
