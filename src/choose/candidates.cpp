@@ -28,25 +28,21 @@ std::vector<int> powers_of_two(int first, int last) {
   return values;
 }
 
-bool can_run(const Module& module, const Target& target) {
+bool has_room(const Module& module, const Target& target) {
   return module.shared_bytes <= static_cast<std::size_t>(target.max_shared_bytes);
 }
 
 // It is for rows that are read more than once, by blocks that take one chunk each.
 bool can_relay(const Program& program) {
-  const std::size_t phases = find_phases(program, true, false).size();
-  const bool writes_elements =
-      std::ranges::count(program.outputs, Extent::element, &Output::extent) > 0;
-  return !program.has_cutoff && !program.has_totals() && phases + (writes_elements ? 1 : 0) > 1;
+  const std::size_t passes = find_phases(program, /*rescale=*/true, /*is_on_chip=*/false).size() +
+                             (program.has_output(Extent::element) ? 1 : 0);
+  return !program.has_cutoff && !program.has_totals() && passes > 1;
 }
 
 class Enumerator {
  public:
   Enumerator(const Signature& signature, const Bucket& bucket, const Target& target)
-      : signature_(signature),
-        bucket_(bucket),
-        target_(target),
-        has_scan_(std::ranges::any_of(signature.program->nodes, &Node::is_scan)) {}
+      : signature_(signature), bucket_(bucket), target_(target) {}
 
   std::vector<Schedule> list() {
     for (const Access access : {Access::direct, Access::staged, Access::scalar}) {
@@ -66,7 +62,8 @@ class Enumerator {
  private:
   [[nodiscard]] bool allows(Access access) const {
     // A wide access faults unless it is aligned, and a scan needs longer runs than one pack.
-    if (access == Access::direct) return bucket_.layout == Layout::aligned && !has_scan_;
+    if (access == Access::direct)
+      return bucket_.layout == Layout::aligned && !signature_.program->has_scan;
     return access == Access::staged || !bucket_.is_dense;
   }
 
@@ -160,7 +157,7 @@ class Enumerator {
     if (schedule.access == Access::staged && signature_.program->draws &&
         signature_.program->uses_element_index && !schedule.across_rows)
       schedule.pack = kWordsPerBlock;
-    if (has_scan_) {
+    if (signature_.program->has_scan) {
       // For a scan each thread takes one run of columns. Runs of an odd number of 4-byte words
       // start in different banks of shared memory.
       const int per_word = ceil_div(pack_length(signature_), 4);
@@ -183,7 +180,7 @@ class Enumerator {
         with_usual_loads(schedule, signature_, bucket_).branch_after_loads &&
         !has_several_loads(schedule);
     vary(&Schedule::dependent_launch, target_.dependent_launch);
-    vary(&Schedule::keep, has_values_to_keep_[schedule.exchanges() ? 1 : 0]);
+    vary(&Schedule::keep, schedule.exchanges() ? can_keep_in_block_ : can_keep_in_warp_);
     vary(&Schedule::branch_after_loads,
          schedule.access == Access::direct && has_several_loads(schedule));
     vary(&Schedule::prefetch, can_prefetch(schedule, *signature_.program, bucket_));
@@ -197,10 +194,11 @@ class Enumerator {
   const Signature& signature_;
   const Bucket& bucket_;
   const Target& target_;
-  bool has_scan_;
   bool can_relay_ = can_relay(*signature_.program);
-  std::array<bool, 2> has_values_to_keep_{demands_on_chip(signature_, true, false).kept_values > 0,
-                                          demands_on_chip(signature_, true, true).kept_values > 0};
+  bool can_keep_in_warp_ =
+      lower(signature_, {}, {.strategy = Strategy::warp, .keep = true}).demands.kept_values > 0;
+  bool can_keep_in_block_ =
+      lower(signature_, {}, {.strategy = Strategy::block, .keep = true}).demands.kept_values > 0;
   std::vector<Schedule> found_;
 };
 
@@ -214,14 +212,14 @@ std::vector<Schedule> possible_schedules(const Signature& signature, const Bucke
 bool can_run(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
              const Target& target) {
   return (schedule.strategy != Strategy::relay || can_relay(*signature.program)) &&
-         can_run(lower(signature, bucket, schedule), target);
+         has_room(lower(signature, bucket, schedule), target);
 }
 
 bool fits(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
           const Target& target) {
   const Module module = lower(signature, bucket, schedule);
   // More registers would spill to local memory.
-  return can_run(module, target) &&
+  return has_room(module, target) &&
          estimate_registers(signature, module) <=
              std::min(kMaxRegistersPerThread, kRegistersPerBlock / schedule.threads());
 }
@@ -242,12 +240,6 @@ std::vector<Schedule> only_fitting(std::vector<Schedule> schedules, const Signat
     return !answer->second;
   });
   return schedules;
-}
-
-Demands demands_on_chip(const Signature& signature, bool keeps_values, bool spans_warps) {
-  const Schedule any{.strategy = spans_warps ? Strategy::block : Strategy::warp,
-                     .keep = keeps_values};
-  return lower(signature, {}, any).demands;
 }
 
 bool can_stage(Strategy strategy, const Bucket& bucket) {

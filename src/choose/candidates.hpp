@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "lower/module.hpp"
 #include "schedule/bucket.hpp"
 #include "schedule/schedule.hpp"
 #include "schedule/target.hpp"
@@ -29,9 +28,6 @@ std::vector<Schedule> only_fitting(std::vector<Schedule> schedules, const Signat
 
 // Whether a block's rows can be moved through shared memory in whole packs.
 bool can_stage(Strategy strategy, const Bucket& bucket);
-
-// What the passes of a program ask for where a block holds its row.
-Demands demands_on_chip(const Signature& signature, bool keeps_values, bool spans_warps = true);
 
 bool is_legal(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
               const Target& target);

@@ -5,6 +5,7 @@
 
 #include "choose/candidates.hpp"
 #include "choose/loads.hpp"
+#include "lower/lower.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
 #include "support/error.hpp"
@@ -41,14 +42,16 @@ struct Work {
 
 Work work_of(const Signature& signature) {
   const Program& program = *signature.program;
-  const std::vector<Phase> phases = find_phases(program, true);
-  const Demands kept = demands_on_chip(signature, true);
+  const std::vector<Phase> phases = find_phases(program, /*rescale=*/true);
+  const auto demands_of_block = [&](bool keep) {
+    return lower(signature, {}, {.strategy = Strategy::block, .keep = keep}).demands;
+  };
+  const Demands kept = demands_of_block(true);
   double bytes_moved = 0;
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
     if (program.is_tiled(i)) bytes_moved += static_cast<double>(size_of(signature.dtypes[i]));
   }
-  const bool writes_elements =
-      std::ranges::count(program.outputs, Extent::element, &Output::extent) > 0;
+  const bool writes_elements = program.has_output(Extent::element);
   // Past this many instructions for each byte, arithmetic sets the speed and not memory.
   const auto arithmetic_cost = [&](const Demands& passes) {
     return 5 * doublings_above(passes.instructions / bytes_moved, writes_elements ? 7.5 : 5);
@@ -58,19 +61,18 @@ Work work_of(const Signature& signature) {
     if (node.level == Level::row) row_cost += node.is_reduction() ? 15 : facts_of(node.kind).cost;
   }
   const auto real_bytes = static_cast<double>(size_of(signature.compute));
-  return {
-      .column_bytes = static_cast<double>(column_bytes(signature)),
-      .pack_length = static_cast<double>(pack_length(signature)),
-      .widens = pack_length(signature) * real_bytes > kPackBytes,
-      .kept_words = kept.kept_values * real_bytes / 4 + (kept.keeps_integers ? 1 : 0),
-      .sum_words = column_sum_bytes(signature) / 4.0,
-      .bytes_moved = bytes_moved,
-      .recomputing = arithmetic_cost(demands_on_chip(signature, false)) - arithmetic_cost(kept),
-      .row_cost = row_cost / static_cast<double>(std::max<std::size_t>(phases.size(), 1)),
-      .searches = program.has_cutoff,
-      .writes_elements = writes_elements,
-      .has_column_inputs = std::ranges::count(program.inputs, Extent::column, &Input::extent) > 0,
-      .has_several_phases = phases.size() > 1};
+  return {.column_bytes = static_cast<double>(column_bytes(signature)),
+          .pack_length = static_cast<double>(pack_length(signature)),
+          .widens = pack_length(signature) * real_bytes > kPackBytes,
+          .kept_words = kept.kept_values * real_bytes / 4 + (kept.keeps_integers ? 1 : 0),
+          .sum_words = column_sum_bytes(signature) / 4.0,
+          .bytes_moved = bytes_moved,
+          .recomputing = arithmetic_cost(demands_of_block(false)) - arithmetic_cost(kept),
+          .row_cost = row_cost / static_cast<double>(std::max<std::size_t>(phases.size(), 1)),
+          .searches = program.has_cutoff,
+          .writes_elements = writes_elements,
+          .has_column_inputs = program.has_input(Extent::column),
+          .has_several_phases = phases.size() > 1};
 }
 
 // What it costs that a warp holds whole rows, and perhaps several.

@@ -14,10 +14,6 @@ Bucket classify_invariant(const Signature& signature, CallForm form, const Targe
   return bucket;
 }
 
-Bucket model_of(Bucket bucket) {
-  return {bucket.first_width, bucket.last_width, bucket.ordered_as.value()};
-}
-
 Schedule follow_model(Schedule schedule, const Signature& signature, const Bucket& bucket,
                       const Target& target) {
   schedule.prefetch = schedule.prefetch && bucket.is_dense;

@@ -9,10 +9,7 @@ namespace rowjit {
 
 Bucket classify_invariant(const Signature& signature, CallForm form, const Target& target);
 
-// The bucket that sets the order for one with `ordered_as`.
-Bucket model_of(Bucket bucket);
-
-// The model's schedule, with an access that the bucket allows.
+// The schedule of the bucket that sets the order, with an access that this one allows.
 Schedule follow_model(Schedule schedule, const Signature& signature, const Bucket& bucket,
                       const Target& target);
 

@@ -14,12 +14,11 @@ namespace {
 // Chunks short enough that a short row wastes little, and that any program has the registers.
 Schedule general_schedule(const Program& program, const Target& target) {
   constexpr int kElements = 8;
-  const bool has_scan = std::ranges::any_of(program.nodes, &Node::is_scan);
   return {.strategy = Strategy::split,
           .access = Access::scalar,
           .threads_per_row = 128,
-          .pack = has_scan ? kElements : 1,
-          .trips = has_scan ? 1 : kElements,
+          .pack = program.has_scan ? kElements : 1,
+          .trips = program.has_scan ? 1 : kElements,
           .dependent_launch = target.dependent_launch};
 }
 
@@ -63,7 +62,8 @@ Bucket Planning::bucket_of(const Signature& signature, const CallForm& form) con
 ScheduleChoice Planning::choose(const Signature& signature, const Bucket& bucket) const {
   if (bucket == kGeneralBucket) return {general_schedule(*signature.program, target)};
   if (bucket.ordered_as) {
-    ScheduleChoice choice = choose(signature, model_of(bucket));
+    ScheduleChoice choice =
+        choose(signature, {bucket.first_width, bucket.last_width, *bucket.ordered_as});
     choice.schedule = follow_model(choice.schedule, signature, bucket, target);
     return choice;
   }

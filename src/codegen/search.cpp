@@ -13,7 +13,7 @@ void StatementWriter::operator()(const Search& search) {
       program_[weight].kind == Kind::constant && program_[weight].payload.integer() == 1;
   switch (search.action) {
     case Search::Action::begin: {
-      const std::string bins = fmt::format("exchange{}", search.phase + 1);
+      const std::string bins = exchange_name(search.phase);
       code_.paragraph(
           fmt::format("Phase {}: a pass for each byte of the cutoff.", search.phase + 1));
       return code_.line(

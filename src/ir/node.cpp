@@ -159,16 +159,13 @@ constexpr KindFacts math(Kind kind, std::string_view name, int cost, double roun
 template <class Operator>
 constexpr KindFacts fold(Kind kind, std::string_view name, std::string_view functor, Form form,
                          double identity) {
-  return {kind,
-          name,
-          functor,
-          form,
-          1,
-          Typing::arithmetic,
-          0,
-          real_operator<Operator>,
-          integer_operator<Operator>,
-          identity};
+  KindFacts facts{kind, name, functor, form, 1, Typing::arithmetic};
+  facts.on_reals = real_operator<Operator>;
+  facts.on_integers = integer_operator<Operator>;
+  facts.identity = identity;
+  facts.adds = std::is_same_v<Operator, std::plus<>>;
+  facts.multiplies = std::is_same_v<Operator, std::multiplies<>>;
+  return facts;
 }
 
 template <class Operator>

@@ -107,6 +107,8 @@ struct KindFacts {
   bool decides = false;
 
   bool picks_element = false;  // A reduction whose result is one of the row's own values.
+  bool adds = false;
+  bool multiplies = false;     // A reduction that does none of these three has no error bound.
   bool searches = false;       // One that takes a pass for each byte of its values.
   bool runs_backward = false;  // A scan from the end of the row.
   std::optional<Level> position =

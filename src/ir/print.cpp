@@ -60,7 +60,7 @@ std::string print(const Program& program, std::vector<std::string>* spellings) {
   int temporaries = 0;
   for (NodeId id = 0; id < program.size(); ++id) {
     Expression expression = expression_of(program, program[id], expressions);
-    if (spellings != nullptr) spellings->push_back(expression.text);
+    const std::string definition = spellings != nullptr ? expression.text : "";
     if (expression.depth > (uses[id] > 1 ? 0 : kDeepestExpression)) {
       std::string name;
       do {
@@ -69,6 +69,9 @@ std::string print(const Program& program, std::vector<std::string>* spellings) {
       text += fmt::format("{} = {}\n", name, expression.text);
       expression = {name};
     }
+    const Node& node = program[id];
+    const bool is_fold = node.is_reduction() || node.is_scan() || node.is_row_sum();
+    if (spellings != nullptr) spellings->push_back(is_fold ? definition : expression.text);
     expressions.push_back(expression);
   }
   for (const Output& output : program.outputs) {

@@ -11,7 +11,8 @@
 
 namespace rowjit {
 
-// `spellings` gets each node as an expression, in the names of that text.
+// `spellings` gets each node as an expression, in the names of that text. A reduction is
+// spelled out even if it has a name there.
 std::string print(const Program& program, std::vector<std::string>* spellings = nullptr);
 
 }  // namespace rowjit

@@ -79,6 +79,7 @@ Program canonical(Program program) {
   program.uses_row_index = has(Kind::row_index);
   program.draws = has(Kind::philox);
   program.has_cutoff = std::ranges::any_of(program.nodes, &Node::is_search);
+  program.has_scan = std::ranges::any_of(program.nodes, &Node::is_scan);
   program.is_elementwise = std::ranges::none_of(
       program.nodes, [](const Node& node) { return node.is_reduction() || node.is_scan(); });
   program.extents.clear();

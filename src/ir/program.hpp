@@ -60,6 +60,7 @@ struct Program {
   bool uses_row_index = false;
   bool draws = false;
   bool has_cutoff = false;
+  bool has_scan = false;
   bool is_elementwise = false;     // No reduction or scan runs along its rows.
   std::vector<NodeId> early_sums;  // The sums across rows that the rows themselves need.
   std::vector<NodeId> row_sums;    // The others.
@@ -84,6 +85,12 @@ struct Program {
   [[nodiscard]] bool has_totals() const {
     return std::ranges::any_of(outputs,
                                [](const Output& output) { return !has_rows(output.extent); });
+  }
+  [[nodiscard]] bool has_input(Extent extent) const {
+    return std::ranges::count(inputs, extent, &Input::extent) > 0;
+  }
+  [[nodiscard]] bool has_output(Extent extent) const {
+    return std::ranges::count(outputs, extent, &Output::extent) > 0;
   }
   [[nodiscard]] bool is_tiled(std::size_t operand) const {
     return extents[operand] == Extent::element;

@@ -26,7 +26,7 @@ struct TemplateCall {
 // A loop or a branch, around the statements up to its End.
 struct Begin {
   std::string code;
-  std::string_view meaning;
+  std::string meaning;
 };
 struct End {};
 

@@ -88,7 +88,7 @@ void Draft::plan_phases(const Scope& scope, bool stay_on_chip) {
     const std::size_t bytes =
         module.partial_bytes.emplace_back(partial_bytes_of(signature, module.phases[i]));
     SharedBuffer buffer{fmt::format("{}<Schedule, {}>", scope.exchange_type, partial_type(i)),
-                        fmt::format("exchange{}", i + 1), scope.slots * bytes + scope.extra_bytes};
+                        exchange_name(i), scope.slots * bytes + scope.extra_bytes};
     if (module.phases[i].is_search) {
       buffer.type = scope.bins_type;
       buffer.bytes = scope.bins_bytes.value_or(buffer.bytes);
@@ -156,7 +156,7 @@ Body Draft::reduce_within_warp(std::size_t index) const {
 
 Exchange Draft::exchange(std::size_t phase) const {
   return {.phase = phase,
-          .buffer = fmt::format("shared.exchange{}", phase + 1),
+          .buffer = "shared." + exchange_name(phase),
           .scope = scope_.name,
           .awaiting = phase == 0 ? scope_.awaiting : "",
           .ends_in_first = scope_.can_end_in_first && phase + 1 == module.phases.size() &&

@@ -36,13 +36,12 @@ class Draft {
   Size width() { return size(SizeRule::Op::width); }
   Size row_tiles();  // How many tiles it takes to have each row in one.
 
-  // These come before any statement is made.
   [[nodiscard]] Scope scope_of_block() const;
   void plan_phases(const Scope& scope, bool stay_on_chip);
   void add_shared(SharedBuffer buffer);
   void add_workspace(std::string_view type, WorkspaceBuffer buffer);
 
-  // With the schedule's blocks and the module's shared memory. It has no grid yet.
+  // With the schedule's blocks and the shared memory that has been added. It has no grid yet.
   [[nodiscard]] Launch launch_of_tiles(std::string suffix) const;
 
   // What a launch does before it touches memory, what it does next, and both.

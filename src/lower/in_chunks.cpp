@@ -192,8 +192,9 @@ void lower_relay(Draft& draft) {
       TemplateCall{fmt::format("const Leg<{}> leg(relay, rows, chunks, &shared.ticket);", legs),
                    "draw a ticket, which names a leg and a row"});
   for (std::size_t leg = 0; leg < legs; ++leg) {
-    body += {Heading{},
-             Begin{fmt::format("if (leg.number == {})", leg), "if the ticket is for this leg"}};
+    body += {Heading{}, Begin{fmt::format("if (leg.number == {})", leg),
+                              fmt::format("if the ticket is for leg {}, a {}", leg,
+                                          leg % 2 == 0 ? "pass" : "merge")}};
     TileWork work = leg % 2 == 0
                         ? pass_over_chunk(draft, leg / 2, "leg.block", leg / 2 + 1 == passes)
                         : merge_of_row(draft, leg / 2, relay.threads, "leg.block", body);

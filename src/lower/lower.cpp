@@ -25,8 +25,7 @@ void add_arguments_of_program(Draft& draft) {
 }
 
 void add_templates_of_program(Draft& draft) {
-  if (std::ranges::count(draft.program.inputs, Extent::column, &Input::extent) > 0)
-    draft.module.templates.emplace_back("column_inputs");
+  if (draft.program.has_input(Extent::column)) draft.module.templates.emplace_back("column_inputs");
   std::set<std::string_view, std::greater<>> names;
   for (const Node& node : draft.program.nodes) names.insert(facts_of(node.kind).own_template);
   names.erase("");
@@ -71,7 +70,10 @@ Module lower(const Signature& signature, const Bucket& bucket, const Schedule& s
     case Strategy::relay:
       lower_relay(draft);
       break;
-    default:
+    case Strategy::warp:
+    case Strategy::block:
+    case Strategy::columns:
+    case Strategy::cluster:
       lower_on_chip(draft);
   }
   add_templates_of_program(draft);

@@ -71,13 +71,12 @@ struct Demands {
 };
 
 struct Module {
-  // What it was lowered from. These only label the source.
+  // What it was lowered from. The printer and the launcher decide nothing by these.
   Bucket bucket;
   Schedule schedule;
 
   std::vector<std::string> templates;
-  std::vector<std::pair<std::string_view, int>>
-      tile_sizes;  // The constants that the templates read.
+  std::vector<std::pair<std::string_view, int>> tile_sizes;  // Constants for the templates.
   bool is_direct = false;
   bool lies_across_rows = false;
   bool dependent_launch = false;

@@ -47,6 +47,9 @@ inline std::string own_results_name(const Program& program, NodeId id) {
   return result_name(program, id) + "_own";
 }
 
+// The shared memory in which a phase's results meet.
+inline std::string exchange_name(std::size_t phase) { return fmt::format("exchange{}", phase + 1); }
+
 // The struct that holds a phase's results.
 inline std::string partial_type(std::size_t phase) { return fmt::format("Phase{}", phase + 1); }
 

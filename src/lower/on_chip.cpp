@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lower/names.hpp"
 #include "lower/row_sums.hpp"
 #include "support/arithmetic.hpp"
 
@@ -32,8 +33,8 @@ TileWork share_of_cluster(Draft& draft) {
   module.tile_sizes.emplace_back("kShareMultiple", kShareMultiple);
   TileWork work{
       draft.tile("tile_of_cluster<Schedule>(width)", "the block's share of the cluster's row")};
-  for (std::size_t phase = 1; phase <= module.phases.size(); ++phase)
-    work.before_loads.emplace_back(TemplateCall{fmt::format("shared.exchange{}.open();", phase)});
+  for (std::size_t phase = 0; phase < module.phases.size(); ++phase)
+    work.before_loads.emplace_back(TemplateCall{"shared." + exchange_name(phase) + ".open();"});
   if (!module.phases.empty())
     work.before_loads.emplace_back(
         TemplateCall{"cluster_arrive();", "tell the cluster that this block can receive"});

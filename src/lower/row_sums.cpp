@@ -30,14 +30,10 @@ Launch summing_launch(std::string suffix, const Size& blocks, Body body) {
           .body = std::move(body)};
 }
 
-bool has_column_output(const Program& program) {
-  return std::ranges::count(program.outputs, Extent::column, &Output::extent) > 0;
-}
-
 Size columns_per_total_block(Draft& draft) {
-  if (!has_column_output(draft.program)) return draft.width().constant(1);
+  if (!draft.program.has_output(Extent::column)) return draft.width().constant(1);
   const Size share = (draft.width() / kTotalBlocks).apply(SizeRule::Op::floor_to_power_of_two, 0);
-  return share.at_least(kPartMultiple).at_most(kTotalThreads).named("total_columns");
+  return share.at_least(kPartMultiple).at_most(kTotalThreads).named("columns_per_block");
 }
 
 // Each warp with rows of its own leaves a part of every sum.
@@ -47,7 +43,6 @@ void add_sum_space(Draft& draft, const Size& groups) {
                                ? std::min(schedule.rows_per_block, kWarpLanes)
                                : std::max(kWarpLanes / schedule.threads_per_row, 1);
   const Size parts = (groups * (schedule.rows_per_block / rows_in_warp)).named("parts");
-  const Size pitch = (draft.width().divided_up(kPartMultiple) * kPartMultiple).named("sum_pitch");
   std::int64_t single_bytes = 0;
   for (const NodeId id : draft.program.row_sums) {
     if (!varies_along_row(draft.program[id].level))
@@ -55,6 +50,10 @@ void add_sum_space(Draft& draft, const Size& groups) {
           RowSums::kSinglePitch * static_cast<std::int64_t>(value_bytes(draft.signature, id));
   }
   const int column_bytes = column_sum_bytes(draft.signature);
+  const Size pitch =
+      column_bytes > 0
+          ? (draft.width().divided_up(kPartMultiple) * kPartMultiple).named("sum_pitch")
+          : groups.constant(0);
   const Size part_bytes =
       column_bytes > 0 ? pitch * column_bytes + single_bytes : pitch.constant(single_bytes);
   draft.add_workspace("SumSpace",
@@ -135,7 +134,7 @@ void add_total_launch(Draft& draft) {
       stores.terms.push_back({Term::Use::store, output.node, program.inputs.size() + i});
   }
   body += {Heading{}, RowSums{RowSums::Action::total}, std::move(stores)};
-  const Size blocks = has_column_output(program)
+  const Size blocks = program.has_output(Extent::column)
                           ? draft.width().divided_up(columns_per_total_block(draft)).at_least(1)
                           : draft.width().constant(1);
   draft.module.launches.push_back(summing_launch("_total", blocks, std::move(body)));
@@ -168,7 +167,7 @@ void add_early_launches(Draft& draft) {
   std::vector<Launch>& launches = draft.module.launches;
   launches.insert(launches.begin(),
                   {summing_launch("_early", parts, std::move(first)),
-                   summing_launch("_early_total", (parts + -1).at_most(1), std::move(second))});
+                   summing_launch("_early_total", (parts - 1).at_most(1), std::move(second))});
 }
 
 }  // namespace rowjit

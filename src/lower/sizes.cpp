@@ -47,6 +47,7 @@ void evaluate_sizes(const std::vector<SizeRule>& rules, const Problem& problem, 
       case SizeRule::Op::rows_side_by_side: return problem.axes.sizes[0];
       case SizeRule::Op::resident_blocks: return resident_blocks;
       case SizeRule::Op::add: return a + b;
+      case SizeRule::Op::subtract: return a - b;
       case SizeRule::Op::multiply: return a * b;
       case SizeRule::Op::divide: return b == 0 ? 0 : a / b;
       case SizeRule::Op::divide_up: return b == 0 ? 0 : ceil_div(a, b);

@@ -19,7 +19,7 @@ struct SizeRule {
     constant, rows, width,
     rows_side_by_side,  // Those along the first of the rows' axes.
     resident_blocks,    // How many blocks of the persistent launch the GPU runs at once.
-    add, multiply, divide, divide_up,  // A quotient by 0 is 0.
+    add, subtract, multiply, divide, divide_up,  // A quotient by 0 is 0.
     min, max, floor_to_power_of_two,
   };
   // clang-format on
@@ -46,6 +46,7 @@ class Size {
   }
 
   Size operator+(const auto& other) const { return apply(SizeRule::Op::add, other); }
+  Size operator-(const auto& other) const { return apply(SizeRule::Op::subtract, other); }
   Size operator*(const auto& other) const { return apply(SizeRule::Op::multiply, other); }
   Size operator/(const auto& other) const { return apply(SizeRule::Op::divide, other); }
   [[nodiscard]] Size divided_up(const auto& other) const {

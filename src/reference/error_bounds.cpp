@@ -241,17 +241,19 @@ std::vector<double> ErrorBounds::fold_errors(NodeId id) const {
     if (node.type != Type::real) {
       carried += term_error;
       errors[at] = carried;
-    } else if (facts.roundings == 0) {
+    } else if (facts.picks_element) {
       // Only a term that might be the extreme one counts.
       const double behind = std::abs(value(node.slots[0], column) - value(id, 0));
       carried =
           std::max(carried, behind >= term_error && std::isfinite(term_error) ? 0 : term_error);
       errors[at] = carried;
-    } else if (facts.identity == 0) {
+    } else if (facts.adds) {
       carried += term_error;
       magnitude += std::isfinite(term) ? term : 0;
       const double additions = std::min(count, kMostAdditionsThatCount);
       errors[at] = magnitude > huge_ ? kUnbounded : carried + additions * rounding_ * magnitude;
+    } else if (!facts.multiplies) {
+      errors[at] = kUnbounded;
     } else {
       carried += term_error == 0 ? 0 : term_error / term;
       const double step = std::isnormal(term) ? std::log(term) : 0;

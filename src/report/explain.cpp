@@ -100,11 +100,11 @@ std::string as_text(const CallPattern& pattern, const Target& target,
   for (const Kernel& kernel : kernels) {
     text += fmt::format(
         "\nkernel {}\n  bucket:    {}\n  schedule:  {}\n  origin:    {}\n"
-        "  launches:  {}, with {} threads and {} bytes of shared memory a block\n",
+        "  launches:  {}, {}with {} threads and {} bytes of shared memory a block\n",
         kernel.name, to_string(kernel.module.bucket), to_string(kernel.module.schedule),
         kernel.record.empty() ? "heuristic" : "tuned, from " + kernel.record,
-        kernel.module.launches.size(), kernel.module.schedule.threads(),
-        kernel.module.shared_bytes);
+        kernel.module.launches.size(), kernel.module.launches.size() > 1 ? "the main one " : "",
+        kernel.module.schedule.threads(), kernel.module.shared_bytes);
   }
   return text;
 }

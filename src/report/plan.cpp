@@ -24,6 +24,7 @@ Expression formula(const Module& module, SizeId id, bool defines = false) {
     case rows_side_by_side: return {"rows_side_by_side"};
     case resident_blocks: return {"resident_blocks"};
     case add: return spell(Kind::add, "+", both());
+    case subtract: return spell(Kind::subtract, "-", both());
     case multiply: return spell(Kind::multiply, "*", both());
     case divide: return spell(Kind::divide, "//", both());
     case divide_up: return spell_call("ceil", {spell(Kind::divide, "/", both())});
@@ -87,6 +88,7 @@ class BodyWriter {
       loops = loops || !(stores || is_of_rows) || varies_along_row(program_[term.node].level);
       terms.push_back(stores ? "store " + program_.operand_name(term.operand)
                              : spellings_[term.node]);
+      if (term.use == Term::Use::sum_rescaled) terms.back() += ", against the warp's own maximum";
     }
     text_.line("{}: {}", pass.only_column ? "pass over one column" : (loops ? "pass" : "once"),
                join(terms, "; "));

@@ -12,7 +12,8 @@ std::string to_string(const Schedule& schedule) {
   text += fmt::format("{} threads x {} trips x {} columns", schedule.threads_per_row,
                       schedule.trips, schedule.pack);
   if (schedule.keep) text += ", keeps values";
-  if (schedule.access == Access::direct && !schedule.branch_after_loads) text += ", no branch";
+  if (schedule.access == Access::direct && !schedule.branch_after_loads)
+    text += ", no branch after loads";
   if (schedule.prefetch) text += ", prefetches";
   if (schedule.dependent_launch) text += ", dependent launch";
   return text;

@@ -54,8 +54,9 @@ struct Schedule {
   int trips = 1;      // Of each unrolled loop along the row.
   bool keep = false;  // Values that a later pass needs stay in registers, and are not recomputed.
   bool dependent_launch = false;
-  bool across_rows =
-      false;  // Neighbouring threads take neighbouring rows, and not neighbouring columns.
+
+  // Neighbouring threads take neighbouring rows, and not neighbouring columns.
+  bool across_rows = false;
 
   // A branch after direct loads keeps the assembler from putting one off until another has arrived.
   bool branch_after_loads = false;

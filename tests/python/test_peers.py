@@ -25,6 +25,8 @@ def outputs_of(peer, case, device):
 def installed(name, device):
     if name in ("cuDNN", "Triton") and device == "cpu":
         pytest.skip("runs only on the GPU")
+    if name == "JAX" and device == "cpu" and torch.cuda.is_available():
+        pytest.skip("runs on the GPU where there is one")
     try:
         return load_peer(name)
     except ImportError as error:
