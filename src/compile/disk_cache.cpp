@@ -133,7 +133,7 @@ void DiskCache::store(const CacheKey& key, std::string_view cubin) const {
         header.size() + cubin.size(), max_bytes_);
   }
   make_directory();
-  Draft draft(path_of(key), {header, cubin}, entry_permissions(directory_));
+  FileDraft draft(path_of(key), {header, cubin}, entry_permissions(directory_));
   const DirectoryLock lock(directory_, kRoomLock, kRoomPatience);
   make_room(key, header.size() + cubin.size());
   draft.publish();
@@ -195,7 +195,7 @@ void DiskCache::remove(const CacheKey& key) const {
 void DiskCache::remove_abandoned_drafts() const {
   std::error_code error;
   for (const std::string& name : file_names(directory_, error)) {
-    if (Draft::is_temporary(name) &&
+    if (FileDraft::is_temporary(name) &&
         fs::last_write_time(directory_ / name, error) <
             fs::file_time_type::clock::now() - kAbandonedAfter &&
         !error) {

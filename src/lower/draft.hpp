@@ -49,7 +49,7 @@ class Draft {
   [[nodiscard]] Body recall_early_sums() const;
   [[nodiscard]] Body start() const;
 
-  [[nodiscard]] Body reduce_within_warp(std::size_t phase) const;
+  [[nodiscard]] Body reduce_within_warp(std::size_t index) const;
   [[nodiscard]] Exchange exchange(std::size_t phase) const;
   [[nodiscard]] Search prepare_search(std::size_t phase) const;
 

@@ -264,7 +264,7 @@ DType dtype_from(nb::handle value) {
 
 nb::object invoke(const Function& function, const nb::args& args, const nb::kwargs& kwargs) {
   ArgumentSorter sorter(function, Interface::plain, args.size(),
-                        args.size() == 1 && kwargs.size() > 0 && kwargs.contains("end"));
+                        args.size() == 1 && !kwargs.empty() && kwargs.contains("end"));
   Invocation invocation(function.op);
   const auto take = [&](std::optional<std::string_view> name, nb::handle value) {
     invocation.take(

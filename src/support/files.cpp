@@ -104,8 +104,8 @@ std::optional<std::string> try_read_start(const fs::path& path, std::size_t max_
   return contents;
 }
 
-Draft::Draft(fs::path path, std::initializer_list<std::string_view> parts,
-             std::optional<fs::perms> permissions)
+FileDraft::FileDraft(fs::path path, std::initializer_list<std::string_view> parts,
+                     std::optional<fs::perms> permissions)
     : path_(std::move(path)) {
   Descriptor file = open_unnamed(path_.parent_path());
   if (!file.is_open()) {
@@ -126,11 +126,11 @@ Draft::Draft(fs::path path, std::initializer_list<std::string_view> parts,
   fail_file("write", path_, code);
 }
 
-Draft::~Draft() {
+FileDraft::~FileDraft() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
 }
 
-void Draft::publish() {
+void FileDraft::publish() {
   if (unnamed_.is_open()) {
     // A link cannot replace a file, but a rename can.
     int code = give_name(unnamed_, path_);
@@ -142,7 +142,7 @@ void Draft::publish() {
   temporary_.clear();
 }
 
-bool Draft::is_temporary(std::string_view file_name) {
+bool FileDraft::is_temporary(std::string_view file_name) {
   return file_name.size() == 28 && file_name.starts_with(".rowjit-") &&
          is_hex(file_name.substr(8, 16)) && file_name.ends_with(".tmp");
 }

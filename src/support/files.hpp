@@ -34,13 +34,13 @@ std::optional<std::string> try_read_start(const std::filesystem::path& path, std
 
 // A file that takes the place of whatever is at `path` when it is published. Until then it has no
 // name, where the file system allows, so that even a killed process leaves nothing behind.
-class Draft {
+class FileDraft {
  public:
-  Draft(std::filesystem::path path, std::initializer_list<std::string_view> parts,
-        std::optional<std::filesystem::perms> permissions);
-  ~Draft();
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
+  FileDraft(std::filesystem::path path, std::initializer_list<std::string_view> parts,
+            std::optional<std::filesystem::perms> permissions);
+  ~FileDraft();
+  FileDraft(const FileDraft&) = delete;
+  FileDraft& operator=(const FileDraft&) = delete;
 
   void publish();
 
@@ -64,7 +64,7 @@ class PendingFile {
   }
 
  private:
-  std::optional<Draft> draft_;
+  std::optional<FileDraft> draft_;
 };
 
 void write_file(const std::filesystem::path& path, std::string_view contents);
