@@ -1,5 +1,6 @@
 // Inputs with one value a column. All rows share them, so they stay in the cache, and a thread
-// loads each only as it needs it: registers are better spent on rows in flight.
+// loads each only as it needs it: registers are better spent on rows in flight. An input that many
+// rows may share, as it is broadcast, can be read in the same way.
 #ifndef ROWJIT_COLUMN_INPUTS_CUH
 #define ROWJIT_COLUMN_INPUTS_CUH
 
@@ -9,9 +10,7 @@ namespace rowjit::device {
 
 template <class Schedule, class T, class Stride>
 class ColumnInput {
-  // A pack's columns may take several wide accesses.
-  static constexpr int kPerLoad =
-      Schedule::kPack < kElementsPerPack<T> ? Schedule::kPack : kElementsPerPack<T>;
+  static constexpr int kPerLoad = HeldPacks<Schedule, T>::kPerLoad;
 
  public:
   ROWJIT_DEVICE ColumnInput(const Tile<Schedule>& tile, const T* data, Stride stride)
@@ -35,6 +34,20 @@ class ColumnInput {
   Stride stride_;
   Pack pack_ = {};
 };
+
+// For aligned rows that are read late. If each row has its own, it comes into the L2 cache now.
+template <class Schedule, class T>
+ROWJIT_DEVICE ColumnInput<Schedule, T, int> late_input(const Tile<Schedule>& tile, const T* data,
+                                                       i64 offset, i64 row_stride) {
+  const T* row = tile.has_row() ? data + offset : data;
+  if (row_stride != 0) {
+#pragma unroll
+    for (int i = 0; i < Tile<Schedule>::kElementsPerThread; i += Schedule::kPack) {
+      if (tile.holds(i)) prefetch_line(row + tile.column(i));
+    }
+  }
+  return {tile, row, 1};
+}
 
 // Out of range it is NaN, or 0 for integers.
 template <class T, class Stride>

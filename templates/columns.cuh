@@ -33,10 +33,12 @@ class StagedColumns {
   static constexpr int kColumnsPerMove = Tile<Schedule>::kThreads / kPacksPerColumn;
 
  public:
-  ROWJIT_DEVICE StagedColumns(Stage<Schedule, T>& stage, const Tile<Schedule>& tile)
+  template <int Bytes>
+  ROWJIT_DEVICE StagedColumns(Stage<Bytes>& stage, const Tile<Schedule>& tile)
       : tile_(tile),
         start_(shared_address(&stage)),
         own_(start_ + tile.place_of(0) * kColumnBytes + tile.row_in_block() * kSize) {
+    static_assert(Bytes >= kChunkLength<Schedule> * kColumnBytes);
     forget_word(own_);
   }
 
@@ -83,9 +85,12 @@ class StagedColumns {
   u32 own_;
 };
 
-// The threads of a row are in different warps, so each merges the results of all by itself.
+// The threads of a row are in different warps, so each warp merges the results of all by itself.
 template <class Schedule, class Partial>
 class ColumnExchange {
+  static constexpr int kRows = Schedule::kRowsPerBlock;
+  static constexpr int kLanes = kRows < 32 ? 32 / kRows : 1;  // Of a warp that share a row.
+
  public:
   ROWJIT_DEVICE const ColumnExchange& gather(const Partial& own) {
     store(slots_ + thread_index(), own);
@@ -94,20 +99,29 @@ class ColumnExchange {
   }
 
   template <class Reduction, class Term>
-  ROWJIT_DEVICE auto reduce(Term term, bool only_before = false) const {
-    auto result = Reduction::template identity<decltype(term(Partial{}))>();
-    const Partial* first = slots_ + thread_index() % Schedule::kRowsPerBlock;
+  ROWJIT_DEVICE auto reduce(Term term) const {
+    constexpr int kApart = kRows * kLanes;
+    const Partial* first = slots_ + thread_index() % kApart;
+    auto result = term(load(first));
 #pragma unroll
-    for (int i = 0; i < Schedule::kThreadsPerRow; ++i) {
-      if (!only_before || comes_before<Reduction>(i, Tile<Schedule>::thread_in_row()))
-        result = Reduction::combine(result, term(load(first + i * Schedule::kRowsPerBlock)));
-    }
+    for (int at = kApart; at < Tile<Schedule>::kThreads; at += kApart)
+      result = Reduction::combine(result, term(load(first + at)));
+#pragma unroll
+    for (int mask = kRows; mask < 32; mask *= 2)
+      result = Reduction::combine(result, shuffle_xor(result, mask));
     return result;
   }
 
   template <class Reduction, class Term>
   ROWJIT_DEVICE auto reduce_before(Term term) const {
-    return reduce<Reduction>(term, true);
+    auto result = Reduction::template identity<decltype(term(Partial{}))>();
+    const Partial* first = slots_ + thread_index() % kRows;
+#pragma unroll
+    for (int i = 0; i < Schedule::kThreadsPerRow; ++i) {
+      if (comes_before<Reduction>(i, Tile<Schedule>::thread_in_row()))
+        result = Reduction::combine(result, term(load(first + i * kRows)));
+    }
+    return result;
   }
 
  private:

@@ -27,23 +27,17 @@ ROWJIT_DEVICE void store_columns(bool wanted, void* to, const Pack& pack, Reuse 
   }
 }
 
+// A thread's elements of an input, as they are stored. A pack of an input with one value a column
+// may take several accesses, as its dtype may be wider than those of the rows.
 template <class Schedule, class T>
-class DirectInput {
-  static constexpr int kBytes = Schedule::kPack * sizeof(T);
-
+class HeldPacks {
  public:
-  ROWJIT_DEVICE DirectInput(const Tile<Schedule>& tile, const T* row) {
-    load_where(tile, row, [&](int i) { return tile.holds(i); });
-  }
-
-  // Reads no pack that starts at the column `end` or later.
-  ROWJIT_DEVICE DirectInput(const Tile<Schedule>& tile, const T* row, i64 end) {
-    const int rest = tile.length_before(end) - tile.place_of(0);
-    load_where(tile, row, [&](int i) { return tile.step_to(i) < rest; });
-  }
+  static constexpr int kPerLoad =
+      Schedule::kPack < kElementsPerPack<T> ? Schedule::kPack : kElementsPerPack<T>;
+  static constexpr int kBytes = kPerLoad * sizeof(T);
 
   ROWJIT_DEVICE auto operator[](int i) const {
-    return unpack<T>(packs_[i / Schedule::kPack], i % Schedule::kPack);
+    return unpack<T>(packs_[i / kPerLoad], i % kPerLoad);
   }
 
   // Makes the next pass start from the stored bits again, which saves registers.
@@ -55,19 +49,39 @@ class DirectInput {
     }
   }
 
- private:
+ protected:
+  // `first` is the thread's element 0, and is_wanted() gets the first element of each pack.
   template <class IsWanted>
-  ROWJIT_DEVICE void load_where(const Tile<Schedule>& tile, const T* row, IsWanted is_wanted) {
-    const T* first = row + tile.column(0);
+  ROWJIT_DEVICE void load_where(const T* first, Reuse reuse, IsWanted is_wanted) {
 #pragma unroll
-    for (int trip = 0; trip < Schedule::kTrips; ++trip) {
-      const int i = trip * Schedule::kPack;
-      load_columns<kBytes>(tile.has_row() && is_wanted(i), first + tile.step_to(i), packs_[trip],
-                           tile.reuse);
+    for (int i = 0; i < Tile<Schedule>::kElementsPerThread; i += kPerLoad) {
+      load_columns<kBytes>(is_wanted(i - i % Schedule::kPack), first + Tile<Schedule>::step_to(i),
+                           packs_[i / kPerLoad], reuse);
     }
   }
 
-  Pack packs_[Schedule::kTrips] = {};
+  ROWJIT_DEVICE void put(int i, Bits<T> bits) {
+    insert<T>(packs_[i / kPerLoad], i % kPerLoad, bits);
+  }
+
+ private:
+  Pack packs_[Tile<Schedule>::kElementsPerThread / kPerLoad] = {};
+};
+
+template <class Schedule, class T>
+class DirectInput : public HeldPacks<Schedule, T> {
+ public:
+  ROWJIT_DEVICE DirectInput(const Tile<Schedule>& tile, const T* row) {
+    this->load_where(row + tile.column(0), tile.reuse,
+                     [&](int i) { return tile.has_row() && tile.holds(i); });
+  }
+
+  // Reads no pack that starts at the column `end` or later.
+  ROWJIT_DEVICE DirectInput(const Tile<Schedule>& tile, const T* row, i64 end) {
+    const int rest = tile.length_before(end) - tile.place_of(0);
+    this->load_where(row + tile.column(0), tile.reuse,
+                     [&](int i) { return tile.has_row() && tile.step_to(i) < rest; });
+  }
 };
 
 // Without a branch here, the assembler may put off a load until an earlier one has arrived, and the
@@ -76,6 +90,24 @@ template <class Schedule>
 ROWJIT_DEVICE void issue_loads(const Tile<Schedule>& tile) {
   if (tile.width < 0) trap();
 }
+
+// A pack of results, which come in order.
+template <class T>
+struct FillingPack {
+  Pack pack = {};
+  float previous = 0;
+
+  template <class Value>
+  ROWJIT_DEVICE void set(int at, Value value) {
+    if (at == 0) pack = {};
+    if constexpr (kIsHalf<T>) {
+      if (at % 2 == 1) pack.words[at / 2] = narrow_pair<T>(previous, for_16_bits(value));
+      previous = for_16_bits(value);
+    } else {
+      insert<T>(pack, at, narrow<T>(value));
+    }
+  }
+};
 
 template <class Schedule, class T>
 class DirectOutput {
@@ -87,16 +119,10 @@ class DirectOutput {
   template <class Value>
   ROWJIT_DEVICE void set(int i, Value value) {
     const int at = i % Schedule::kPack;
-    if (at == 0) pack_ = {};
-    if constexpr (kIsHalf<T>) {
-      if (at % 2 == 1) pack_.words[at / 2] = narrow_pair<T>(previous_, for_16_bits(value));
-      previous_ = for_16_bits(value);
-    } else {
-      insert<T>(pack_, at, narrow<T>(value));
-    }
+    filling_.set(at, value);
     if (at == Schedule::kPack - 1) {
       store_columns<Schedule::kPack * sizeof(T)>(has_row_, first_ + Tile<Schedule>::step_to(i - at),
-                                                 pack_, reuse_);
+                                                 filling_.pack, reuse_);
     }
   }
 
@@ -104,8 +130,7 @@ class DirectOutput {
   T* first_;
   bool has_row_;
   Reuse reuse_;
-  Pack pack_ = {};
-  float previous_ = 0;
+  FillingPack<T> filling_;
 };
 
 }  // namespace rowjit::device

@@ -107,15 +107,23 @@ ROWJIT_DEVICE void store_bits(T* to, Bits<T> bits) {
   store(reinterpret_cast<Stored*>(to), static_cast<Stored>(bits));
 }
 
+// Those of later elements may follow them.
+template <class T>
+ROWJIT_DEVICE Bits<T> bits_at(const Pack& pack, int at) {
+  if constexpr (sizeof(T) == 8) {
+    return u64{pack.words[2 * at + 1]} << 32 | pack.words[2 * at];
+  } else {
+    return pack.words[at * sizeof(T) / 4] >> (at * sizeof(T) % 4 * 8);
+  }
+}
+
 template <class T>
 ROWJIT_DEVICE auto unpack(const Pack& pack, int at) {
-  const u32* words = pack.words;
   if constexpr (kIsSame<T, bf16>) {
-    return bit_cast<float>(at % 2 == 0 ? words[at / 2] << 16 : words[at / 2] & 0xffff0000U);
-  } else if constexpr (sizeof(T) == 8) {
-    return widen<T>(u64{words[2 * at + 1]} << 32 | words[2 * at]);
+    const u32 word = pack.words[at / 2];
+    return bit_cast<float>(at % 2 == 0 ? word << 16 : word & 0xffff0000U);
   } else {
-    return widen<T>(words[at * sizeof(T) / 4] >> (at * sizeof(T) % 4 * 8));
+    return widen<T>(bits_at<T>(pack, at));
   }
 }
 

@@ -199,6 +199,13 @@ ROWJIT_DEVICE float fast_sqrt(float x) {
   return y;
 }
 
+// Within 2 units in the last place.
+ROWJIT_DEVICE float fast_rsqrt(float x) {
+  float y;
+  asm("rsqrt.approx.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
 // Written as a product of 64 bits, it costs one more addition.
 ROWJIT_DEVICE void multiply_wide(u32 a, u32 b, u32& low, u32& high) {
   asm("{.reg .u64 product; mul.wide.u32 product, %2, %3; mov.b64 {%0, %1}, product;}"

@@ -79,6 +79,16 @@ ROWJIT_DEVICE bool is_nan(Real x) {
   return !(abs(x) <= infinity<Real>());
 }
 
+// These have the error bounds of the plain functions, with no division and no branch.
+ROWJIT_DEVICE float quick_sigmoid(float x) { return fast_reciprocal(1 + exp(-x)); }
+ROWJIT_DEVICE double quick_sigmoid(double x) { return sigmoid(x); }
+ROWJIT_DEVICE float quick_rsqrt(float x) {
+  const float near = fast_rsqrt(x);
+  const float rest = ::fmaf(-(x * near), near, 1);  // NaN where x is 0 or infinite.
+  return is_nan(rest) ? near : ::fmaf(0.5F * near, rest, near);
+}
+ROWJIT_DEVICE double quick_rsqrt(double x) { return rsqrt(x); }
+
 template <class Real>
 ROWJIT_DEVICE i64 to_integer(Real x) {
   return is_nan(x) ? 0 : truncate(x);

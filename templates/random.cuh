@@ -35,10 +35,10 @@ ROWJIT_DEVICE i64 random_word(u64 seed, u64 offset, u64 position, u32 lane) {
 }
 
 // The words of a thread's elements, where neighbouring columns have neighbouring positions.
-template <class Schedule>
+template <class Schedule, bool IsAligned>
 class RandomWords {
  public:
-  // `first` is the position of its element 0.
+  // `first` is the position of its element 0. In a shifted tile that may be just below 0.
   ROWJIT_DEVICE RandomWords(u64 seed, u64 offset, u64 first, u32 lane)
       : seed_(seed), offset_(offset), first_(first), lane_(lane) {}
 
@@ -46,7 +46,7 @@ class RandomWords {
   ROWJIT_DEVICE i64 operator[](int i) {
     const int step = Tile<Schedule>::step_to(i);
     if (Schedule::kPack % 4 != 0) return random_word(seed_, offset_, first_ + step, lane_);
-    if (i % 4 == 0) fill(first_ / 4 + step / 4);
+    if (i % 4 == 0) fill((i64(first_) >> 2) + step / 4);
     return four_.words[i % 4];
   }
 
@@ -55,7 +55,7 @@ class RandomWords {
   ROWJIT_DEVICE void fill(u64 block) {
     four_ = random_block(seed_, offset_, block, lane_);
     const u32 shift = first_ % 4;
-    if (Schedule::kIsDirect || shift == 0) return;
+    if (IsAligned || shift == 0) return;
     const Pack next = random_block(seed_, offset_, block + 1, lane_);
     const u32 words[] = {four_.words[0], four_.words[1], four_.words[2], four_.words[3],
                          next.words[0],  next.words[1],  next.words[2]};

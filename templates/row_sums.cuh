@@ -1,5 +1,5 @@
 // Sums across rows, in a fixed order. A block takes one tile of rows after another, always in the
-// same columns, and adds them up in registers. Each warp then leaves its part of the sums in a
+// same columns, and adds them up in registers. It then leaves its part of the sums in a
 // workspace, and a second kernel totals the parts.
 #ifndef ROWJIT_ROW_SUMS_CUH
 #define ROWJIT_ROW_SUMS_CUH
@@ -66,6 +66,13 @@ class ThreadSums {
       Schedule::kAcrossRows ? (Schedule::kRowsPerBlock < 32 ? Schedule::kRowsPerBlock : 32)
                             : 32 / Tile<Schedule>::kLanes;
   static constexpr int kThreadsToNextRow = Schedule::kAcrossRows ? 1 : Schedule::kThreadsPerRow;
+  static constexpr int kTeams = Schedule::kRowsPerBlock / kRowsInWarp;
+  static constexpr int kBatch = Count < 8 ? Count : 8;
+
+  // src/lower/row_sums.cpp makes room for it. The padding spreads a thread's sums over the banks.
+  struct Batch {
+    T slots[kTeams][kBatch][Schedule::kThreadsPerRow + 4];
+  };
 
  public:
   ROWJIT_DEVICE void add(const Tile<Schedule>& tile, int i, T term) {
@@ -75,24 +82,58 @@ class ThreadSums {
 
   // What was added for columns past the end of a part is dropped here.
   ROWJIT_DEVICE void leave(const Rounds& rounds, const Parts<T>& parts) {
-    const u32 row = thread_index() / kThreadsToNextRow % Schedule::kRowsPerBlock;
-    const i64 part =
-        i64{rounds.group()} * (Schedule::kRowsPerBlock / kRowsInWarp) + row / kRowsInWarp;
     const i64 first_column = i64{rounds.chunk()} * kChunkLength<Schedule>;
+    const auto put = [&](int place, T sum) {
+      if (first_column + place < parts.length)
+        store(parts.values + rounds.group() * parts.pitch + first_column + place, sum);
+    };
+    const int row = int(thread_index() / kThreadsToNextRow % Schedule::kRowsPerBlock);
 #pragma unroll
-    for (int i = 0; i < Count; ++i) {
+    for (T& sum : sums_) {
 #pragma unroll
-      for (int rows = 1; rows < kRowsInWarp; rows *= 2) {
-        sums_[i] = Sum::combine(sums_[i], shuffle_xor(sums_[i], rows * kThreadsToNextRow));
+      for (int rows = 1; rows < kRowsInWarp; rows *= 2)
+        sum = Sum::combine(sum, shuffle_xor(sum, rows * kThreadsToNextRow));
+    }
+    if constexpr (kTeams == 1 && (Count == 1 || Schedule::kPack == 1)) {
+#pragma unroll
+      for (int i = 0; i < Count; ++i) {
+        if (row == 0) put(Tile<Schedule>::place_of(i), sums_[i]);
       }
-      const i64 column = first_column + Tile<Schedule>::place_of(i);
-      if (row % kRowsInWarp == 0 && column < parts.length) {
-        store(parts.values + part * parts.pitch + column, sums_[i]);
-      }
+    } else {
+#pragma unroll
+      for (int first = 0; first < Count; first += kBatch) leave_batch(row, first, put);
     }
   }
 
  private:
+  // The warps that hold the same columns meet in shared memory. From there neighbouring threads
+  // store neighbouring columns, as a store that fills only a part of a sector is many times slower.
+  template <class Put>
+  ROWJIT_DEVICE void leave_batch(int row, int first, Put put) const {
+    auto& slots = shared_memory<Batch>().slots;
+    sync_block();
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      if (first + i < Count && row % kRowsInWarp == 0)
+        store(&slots[row / kRowsInWarp][i][Tile<Schedule>::thread_in_row()], sums_[first + i]);
+    }
+    sync_block();
+    constexpr int kRun = kBatch % Schedule::kPack == 0 ? Schedule::kPack : kBatch;
+    constexpr int kSlots = kBatch * Schedule::kThreadsPerRow;
+#pragma unroll
+    for (int start = 0; start < kSlots; start += Tile<Schedule>::kThreads) {
+      const u32 at = start + thread_index();
+      const int thread = int(at / kRun % Schedule::kThreadsPerRow);
+      const int i = int(at / (kRun * Schedule::kThreadsPerRow) * kRun + at % kRun);
+      if (at >= kSlots || first + i >= Count) continue;
+      T sum = load(&slots[0][i][thread]);
+#pragma unroll
+      for (int team = 1; team < kTeams; ++team)
+        sum = Sum::combine(sum, load(&slots[team][i][thread]));
+      put(thread * Schedule::kPack + Tile<Schedule>::step_to(first + i), sum);
+    }
+  }
+
   T sums_[Count] = {};
 };
 
@@ -105,6 +146,7 @@ using SingleSum = ThreadSums<Schedule, T, 1>;
 // A block of the second kernel holds neighbouring columns, whose threads share out the parts.
 class TotalTile {
   static constexpr u32 kThreads = 1024;
+  static constexpr u32 kAtOnce = 8;  // Loads that a thread has in flight.
 
   template <class T>
   struct Slots {
@@ -126,19 +168,21 @@ class TotalTile {
   ROWJIT_DEVICE T total(const Parts<T>& parts) const {
     const i64 own = parts.length == 1 ? 0 : column(0);
     const u32 end = own < parts.length ? parts_ : 0;
+    const u32 shares = kThreads / columns_;
     T sum = 0;
-#pragma unroll 8
-    for (u32 part = thread_index() / columns_; part < end; part += kThreads / columns_) {
-      sum = Sum::combine(sum, load(parts.values + part * parts.pitch + own));
+#pragma unroll 1
+    for (u32 first = thread_index() / columns_; first < end; first += kAtOnce * shares) {
+      T terms[kAtOnce];
+#pragma unroll
+      for (u32 i = 0; i < kAtOnce; ++i) {
+        const u32 part = first + i * shares;
+        terms[i] = part < end ? load(parts.values + part * parts.pitch + own) : 0;
+      }
+      sum = Sum::combine(sum, sum_of(terms));
     }
-    T* slot = shared_memory<Slots<T>>().of + thread_index();
-    for (u32 half = kThreads / 2; half >= columns_; half /= 2) {
-      if (thread_index() >= half && thread_index() < 2 * half) store(slot, sum);
-      sync_block();
-      if (thread_index() < half) sum = Sum::combine(sum, load(slot + half));
-    }
-    sync_block();
-    return sum;
+    for (u32 mask = columns_; mask < 32; mask *= 2)
+      sum = Sum::combine(sum, shuffle_xor(sum, int(mask)));
+    return total_of_warps(sum);
   }
 
   template <class Visit>
@@ -157,6 +201,38 @@ class TotalTile {
   }
 
  private:
+  // Of `Count` terms from `First` on, in pairs.
+  template <int First = 0, int Count = kAtOnce, class T>
+  static ROWJIT_DEVICE T sum_of(const T (&terms)[kAtOnce]) {
+    if constexpr (Count == 1) {
+      return terms[First];
+    } else {
+      return Sum::combine(sum_of<First, Count / 2>(terms),
+                          sum_of<First + Count / 2, Count / 2>(terms));
+    }
+  }
+
+  template <class T>
+  ROWJIT_DEVICE T total_of_warps(T sum) const {
+    T* slot = shared_memory<Slots<T>>().of + thread_index();
+    store(slot, sum);
+    sync_block();
+    const u32 apart = maximum(columns_, 32U);
+    if (thread_index() < columns_) {
+      sum = 0;
+#pragma unroll
+      for (u32 first = 0; first < 32; first += kAtOnce) {
+        T terms[kAtOnce];
+#pragma unroll
+        for (u32 i = 0; i < kAtOnce; ++i)
+          terms[i] = (first + i) * apart < kThreads ? load(slot + (first + i) * apart) : 0;
+        sum = Sum::combine(sum, sum_of(terms));
+      }
+    }
+    sync_block();
+    return sum;
+  }
+
   i64 width_;
   u32 parts_;
   u32 columns_;

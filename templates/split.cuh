@@ -24,6 +24,15 @@ ROWJIT_DEVICE Tile<Schedule> tile_of_chunk(i64 width, u32 block) {
           static_cast<int>(minimum<i64>(width - first, kChunkLength<Schedule>))};
 }
 
+// The same for a block that takes that chunk of several rows.
+template <class Schedule>
+ROWJIT_DEVICE Tile<Schedule> tile_of_chunks(i64 rows, i64 width, u32 block) {
+  Tile<Schedule> tile = tile_of_chunk<Schedule>(width, block);
+  tile.first_row *= Schedule::kRowsPerBlock;
+  tile.rows = int(minimum<i64>(rows - tile.first_row, Schedule::kRowsPerBlock));
+  return tile;
+}
+
 // A merging block stands for a whole row, and holds none of its elements.
 template <int Threads>
 struct MergeSchedule {

@@ -9,14 +9,25 @@ namespace rowjit::device {
 // A run keeps its place within a cache line, so that a warp moves whole lines on both sides.
 constexpr int kLineBytes = 128;
 
-template <class Schedule, class T>
+// src/lower/stages.cpp gives the size, and whoever uses a stage asserts that it is enough.
+template <int Bytes>
 struct alignas(kLineBytes) Stage {
-  static constexpr int kElements =
-      Tile<Schedule>::kThreads * Tile<Schedule>::kElementsPerThread * Schedule::kRowTurns;
-  static constexpr int kPacks = (kElements * sizeof(T) + kLineBytes) / sizeof(Pack);
-
-  Pack packs[kPacks];
+  Pack packs[Bytes / sizeof(Pack)];
 };
+
+constexpr ROWJIT_DEVICE int round_up(int value, int multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+// A pack from a place in shared memory that is not aligned, or whose elements are not neighbours.
+template <class T>
+ROWJIT_DEVICE Pack gather_pack(u32 from, int step = sizeof(T)) {
+  Pack pack = {};
+#pragma unroll
+  for (int i = 0; i < kElementsPerPack<T>; ++i)
+    insert<T>(pack, i, load_shared<sizeof(T)>(from + i * step));
+  return pack;
+}
 
 ROWJIT_DEVICE void finish_loads() {
   wait_for_pack_copies();

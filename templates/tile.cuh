@@ -66,7 +66,7 @@ struct Tile {
   }
 
   // Whether this is the thread that does what is done once for its row.
-  ROWJIT_DEVICE bool is_first() const { return thread_in_row() == 0 && first_column == 0; }
+  ROWJIT_DEVICE bool is_first() const { return thread_in_row() == 0 && first_column <= 0; }
 
   // Whether element i lies within the row. Every width of the bucket has the first elements of all
   // threads, so only the last ones need a test. An aligned row has whole packs.

@@ -6,6 +6,7 @@
 #include "choose/loads.hpp"
 #include "ir/philox.hpp"
 #include "lower/lower.hpp"
+#include "lower/views.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
 
@@ -22,6 +23,10 @@ constexpr int kMaxElementsPerThread = 128;
 // Each lane merges one in 32 of the warps' partial results, from registers.
 constexpr int kMaxWarpsPerRow = 256;
 
+// A thread adds the sums of its chunks one after another, and with more their error would pass the
+// bound of a sum.
+constexpr int kMostStreamedChunks = 128;
+
 std::vector<int> powers_of_two(int first, int last) {
   std::vector<int> values;
   for (int value = first; value <= last; value *= 2) values.push_back(value);
@@ -29,14 +34,32 @@ std::vector<int> powers_of_two(int first, int last) {
 }
 
 bool has_room(const Module& module, const Target& target) {
-  return module.shared_bytes <= static_cast<std::size_t>(target.max_shared_bytes);
+  return std::ranges::all_of(module.launches, [&](const Launch& launch) {
+    return launch.shared_bytes <= static_cast<std::size_t>(target.max_shared_bytes);
+  });
 }
 
-// It is for rows that are read more than once, by blocks that take one chunk each.
+// It is for rows that are read more than once, by blocks that take one chunk each. Tuning records
+// may also have it for an argmax, which once took two passes.
 bool can_relay(const Program& program) {
-  const std::size_t passes = find_phases(program, /*rescale=*/true, /*is_on_chip=*/false).size() +
-                             (program.has_output(Extent::element) ? 1 : 0);
+  std::size_t passes = program.has_output(Extent::element) ? 1 : 0;
+  for (const Phase& phase : find_phases(program, /*rescale=*/true, /*is_on_chip=*/false))
+    passes += phase.places.empty() ? 1 : 2;
   return !program.has_cutoff && !program.has_totals() && passes > 1;
+}
+
+// A scan and a search need their elements in place, and sums for each column their registers.
+bool can_stream(const Signature& signature) {
+  const Program& program = *signature.program;
+  return !program.is_elementwise && !program.has_scan && !program.has_cutoff &&
+         !program.has_output(Extent::column) && column_sum_bytes(signature) == 0;
+}
+
+bool has_late_input(const Program& program) {
+  for (std::size_t i = 0; i < program.inputs.size(); ++i) {
+    if (can_load_late(program, i)) return true;
+  }
+  return false;
 }
 
 class Enumerator {
@@ -45,15 +68,29 @@ class Enumerator {
       : signature_(signature), bucket_(bucket), target_(target) {}
 
   std::vector<Schedule> list() {
+    const Program& program = *signature_.program;
+    if (is_flat(program, bucket_)) {
+      add_flats({.access = bucket_.layout == Layout::aligned ? Access::direct : Access::shifted});
+      return found_;
+    }
     for (const Access access : {Access::direct, Access::staged, Access::scalar}) {
       if (!allows(access)) continue;
       const Schedule base{.access = access};
-      if (is_columns(bucket_.layout)) {
-        add_columns(base);
-      } else {
-        if (bucket_.has_end() && !signature_.program->has_cutoff) add_warps(base);
-        if (bucket_.has_end()) add_blocks(base);
-        for (const int threads : powers_of_two(64, 512)) add_splits(base, threads, 1);
+      if (bucket_.has_rows_side_by_side()) add_columns(base);
+      if (is_columns(bucket_.layout)) continue;
+      if (bucket_.has_end() && !program.has_cutoff) add_warps(base);
+      if (bucket_.has_end()) add_blocks(base);
+      for (const int threads : powers_of_two(64, 512)) add_splits(base, threads, 1);
+      // Rows that are only added to each other can share a block, which then leaves one part.
+      for (const int lanes :
+           powers_of_two(8, program.is_elementwise && program.has_totals() ? kWarpLanes : 0)) {
+        for (const int threads : {256, 1024}) add_splits(base, lanes, threads / lanes);
+      }
+      for (const int threads : powers_of_two(64, kMaxThreads)) {
+        for (const int blocks : powers_of_two(1, target_.max_cluster_blocks)) {
+          if (blocks * threads <= kMaxWarpsPerRow * kWarpLanes)
+            add_streams({.access = access, .threads_per_row = threads, .cluster_blocks = blocks});
+        }
       }
     }
     return found_;
@@ -67,6 +104,33 @@ class Enumerator {
     return access == Access::staged || !bucket_.is_dense;
   }
 
+  void add_flats(Schedule schedule) {
+    schedule.strategy = Strategy::flat;
+    for (const int lanes : {1, 8, kWarpLanes}) {
+      for (const int threads : powers_of_two(128, 512)) {
+        schedule.threads_per_row = lanes;
+        schedule.rows_per_block = threads / lanes;
+        // With one trip the lanes change nothing, and a lone lane's trips would split sectors.
+        for (const int trips : lanes == 1 ? std::vector{1} : std::vector{2, 4}) {
+          set_elements(schedule, trips * pack_length(signature_));
+          add(schedule);
+        }
+      }
+    }
+  }
+
+  void add_streams(Schedule schedule) {
+    if (!can_stream_ || (schedule.across_rows && signature_.program->has_totals())) return;
+    schedule.strategy = Strategy::stream;
+    for (const int packs : powers_of_two(1, 8)) {
+      set_elements(schedule, packs * pack_length(signature_));
+      const std::int64_t step =
+          std::int64_t{schedule.columns_per_block()} * schedule.cluster_blocks;
+      if (step < bucket_.first_width && bucket_.last_width / step <= kMostStreamedChunks)
+        add(schedule);
+    }
+  }
+
   void add_warps(Schedule schedule) {
     const bool is_staged = schedule.access == Access::staged;
     for (const int lanes : powers_of_two(1, kWarpLanes)) {
@@ -75,7 +139,7 @@ class Enumerator {
         schedule.rows_per_block = threads / lanes;
         // Turns give a thread enough to do where one row does not.
         const std::int64_t most_turns =
-            is_staged && threads > lanes ? 64 * lanes / bucket_.last_width : 1;
+            is_staged && bucket_.is_dense && threads > lanes ? 64 * lanes / bucket_.last_width : 1;
         for (const int turns :
              powers_of_two(1, static_cast<int>(std::clamp<std::int64_t>(most_turns, 1, 16)))) {
           schedule.row_turns = turns;
@@ -101,14 +165,18 @@ class Enumerator {
   void add_columns(Schedule schedule) {
     schedule.strategy = Strategy::columns;
     schedule.across_rows = true;
-    for (const int rows : powers_of_two(kFewestRowsSideBySide, 256)) {
-      // Each thread merges the partial results of all the others of its row.
-      for (const int threads_per_row : powers_of_two(1, 32)) {
+    std::vector<int> counts = powers_of_two(kFewestRowsSideBySide, 256);
+    if (bucket_.neighbours == Neighbours::up_to_4) counts = {4};
+    if (bucket_.neighbours == Neighbours::up_to_15) counts = {8, 16};
+    for (const int rows : counts) {
+      // Each warp merges the partial results of all the threads of its rows.
+      for (const int threads_per_row : powers_of_two(1, std::max(32, 256 / rows))) {
         schedule.rows_per_block = rows;
         schedule.threads_per_row = threads_per_row;
         if (schedule.threads() < 2 * kWarpLanes || schedule.threads() > kMaxThreads) continue;
         if (bucket_.has_end()) add_whole_rows(schedule);
         add_splits(schedule, threads_per_row, rows);
+        add_streams(schedule);
       }
     }
   }
@@ -152,7 +220,7 @@ class Enumerator {
   }
 
   void set_elements(Schedule& schedule, int at_least) const {
-    schedule.pack = schedule.access == Access::direct ? pack_length(signature_) : 1;
+    schedule.pack = schedule.moves_packs() ? pack_length(signature_) : 1;
     // Neighbouring columns share a block of random words.
     if (schedule.access == Access::staged && signature_.program->draws &&
         signature_.program->uses_element_index && !schedule.across_rows)
@@ -169,12 +237,16 @@ class Enumerator {
 
   // Adds it with each setting of the flags that make a difference to its kernel.
   void add(const Schedule& schedule) {
-    if (schedule.access == Access::staged && !can_stage(schedule.strategy, bucket_)) return;
+    if (schedule.access == Access::staged && !can_stage(schedule, bucket_)) return;
     const auto first = std::ssize(found_);
     found_.push_back(schedule);
+    const auto offer = [&]<class Value>(Value Schedule::*field, const std::vector<Value>& others) {
+      for (auto i = first, end = std::ssize(found_); i < end; ++i) {
+        for (const Value other : others) found_.emplace_back(Schedule(found_[i])).*field = other;
+      }
+    };
     const auto vary = [&](bool Schedule::*flag, bool matters) {
-      for (auto i = first, end = std::ssize(found_); matters && i < end; ++i)
-        found_.emplace_back(Schedule(found_[i])).*flag = true;
+      if (matters) offer(flag, {true});
     };
     found_.back().branch_after_loads =
         with_usual_loads(schedule, signature_, bucket_).branch_after_loads &&
@@ -184,6 +256,19 @@ class Enumerator {
     vary(&Schedule::branch_after_loads,
          schedule.access == Access::direct && has_several_loads(schedule));
     vary(&Schedule::prefetch, can_prefetch(schedule, *signature_.program, bucket_));
+    if (takes_rounds(schedule, *signature_.program)) offer(&Schedule::fewest_rounds, {1, 2, 8, 16});
+    offer(&Schedule::loads, other_loads(schedule));
+  }
+
+  [[nodiscard]] std::vector<Loads> other_loads(const Schedule& schedule) const {
+    const Program& program = *signature_.program;
+    std::vector<Loads> others;
+    if (!schedule.holds_whole_rows() || program.is_elementwise || schedule.across_rows)
+      return others;
+    if (program.has_input(Extent::column)) others.push_back(Loads::early);
+    if (schedule.access == Access::direct && !bucket_.is_dense && has_late_input_)
+      others.push_back(Loads::late);
+    return others;
   }
 
   [[nodiscard]] bool has_several_loads(const Schedule& schedule) const {
@@ -194,6 +279,8 @@ class Enumerator {
   const Signature& signature_;
   const Bucket& bucket_;
   const Target& target_;
+  bool can_stream_ = can_stream(signature_);
+  bool has_late_input_ = has_late_input(*signature_.program);
   bool can_relay_ = can_relay(*signature_.program);
   bool can_keep_in_warp_ =
       lower(signature_, {}, {.strategy = Strategy::warp, .keep = true}).demands.kept_values > 0;
@@ -231,10 +318,11 @@ std::vector<Schedule> candidates(const Signature& signature, const Bucket& bucke
 
 std::vector<Schedule> only_fitting(std::vector<Schedule> schedules, const Signature& signature,
                                    const Bucket& bucket, const Target& target) {
-  // These flags take neither shared memory nor registers.
+  // These fields take neither shared memory nor registers.
   std::map<Schedule, bool> answers;
   std::erase_if(schedules, [&](Schedule schedule) {
     schedule.dependent_launch = schedule.branch_after_loads = schedule.prefetch = false;
+    schedule.fewest_rounds = kUsualRounds;
     const auto [answer, is_new] = answers.try_emplace(schedule);
     if (is_new) answer->second = fits(schedule, signature, bucket, target);
     return !answer->second;
@@ -242,10 +330,8 @@ std::vector<Schedule> only_fitting(std::vector<Schedule> schedules, const Signat
   return schedules;
 }
 
-bool can_stage(Strategy strategy, const Bucket& bucket) {
-  // A warp's several rows are staged as one run of memory.
-  if (strategy == Strategy::warp && !bucket.is_dense) return false;
-  return bucket.layout <= Layout::contiguous || bucket.layout == Layout::aligned_columns;
+bool can_stage(const Schedule& schedule, const Bucket& bucket) {
+  return schedule.across_rows || bucket.layout <= Layout::contiguous;
 }
 
 bool is_legal(const Schedule& schedule, const Signature& signature, const Bucket& bucket,

@@ -27,7 +27,7 @@ std::vector<Schedule> only_fitting(std::vector<Schedule> schedules, const Signat
                                    const Bucket& bucket, const Target& target);
 
 // Whether a block's rows can be moved through shared memory in whole packs.
-bool can_stage(Strategy strategy, const Bucket& bucket);
+bool can_stage(const Schedule& schedule, const Bucket& bucket);
 
 bool is_legal(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
               const Target& target);

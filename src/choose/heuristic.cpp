@@ -191,6 +191,17 @@ double relay_cost(const Work& work, const Bucket& bucket, const Schedule& schedu
 
 double cost_of(const Work& work, const Bucket& bucket, const Schedule& schedule) {
   double cost = schedule.dependent_launch ? 0 : 1;
+  if (schedule.strategy == Strategy::flat)
+    return cost + std::abs(std::log2(schedule.threads() / 256.0)) + schedule.trips;
+  const bool is_unmeasured =
+      schedule.strategy == Strategy::stream || schedule.loads != Loads::usual ||
+      schedule.fewest_rounds != kUsualRounds ||
+      (schedule.across_rows && !is_columns(bucket.layout)) ||
+      (schedule.takes_chunks() && !schedule.across_rows && schedule.rows_per_block > 1) ||
+      (schedule.access == Access::staged &&
+       (bucket.layout == Layout::columns ||
+        (schedule.strategy == Strategy::warp && !bucket.is_dense)));
+  if (is_unmeasured) cost += 100;
   if (!schedule.keep) cost += work.recomputing;
   if (schedule.takes_chunks()) cost += work.searches ? 30 : 10;  // It reads the row more than once.
   // A search waits for each element's atomic addition, and only more threads can cover that: those

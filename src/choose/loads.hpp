@@ -8,6 +8,12 @@
 
 namespace rowjit {
 
+// Whether a block takes tile after tile, and adds them to its sums across rows.
+inline bool takes_rounds(const Schedule& schedule, const Program& program) {
+  return program.has_totals() && schedule.strategy != Strategy::cluster &&
+         schedule.strategy != Strategy::stream;
+}
+
 inline bool can_prefetch(const Schedule& schedule, const Program& program, const Bucket& bucket) {
   return program.has_totals() && schedule.strategy == Strategy::block && bucket.is_dense;
 }
@@ -16,9 +22,8 @@ inline bool can_prefetch(const Schedule& schedule, const Program& program, const
 inline Schedule with_usual_loads(Schedule schedule, const Signature& signature,
                                  const Bucket& bucket) {
   // Where a block takes tile after tile, the branch costs more than it gains.
-  const bool takes_rounds = signature.program->has_totals() && !schedule.takes_chunks() &&
-                            schedule.strategy != Strategy::cluster;
-  schedule.branch_after_loads = schedule.access == Access::direct && !takes_rounds;
+  const bool loops = takes_rounds(schedule, *signature.program) && !schedule.takes_chunks();
+  schedule.branch_after_loads = schedule.access == Access::direct && !loops;
   // A prefetch pays only where registers leave room for few blocks. More, or very large tiles,
   // crowd the cache.
   const int tile_bytes = schedule.columns_per_block() * column_bytes(signature);

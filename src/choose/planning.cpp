@@ -25,9 +25,14 @@ Schedule general_schedule(const Program& program, const Target& target) {
 }  // namespace
 
 bool has_own_edges(const Signature& signature, const Bucket& own, const Target& target) {
-  const Bucket usual =
-      classify(signature, {.layout = own.layout, .width = own.first_width}, target);
-  return usual.first_width != own.first_width || usual.last_width != own.last_width;
+  const CallForm form{.layout = own.layout, .width = own.first_width};
+  const auto has_edges_of = [&](const Bucket& other) {
+    return other.first_width == own.first_width && other.last_width == own.last_width;
+  };
+  const Bucket coarse = classify(signature, form, target);
+  const Bucket refined = refine(signature, form, coarse, target);
+  // A flat bucket is no part of a coarse one, so a record for that must take its calls back.
+  return !has_edges_of(refined) && (!has_edges_of(coarse) || is_flat(*signature.program, refined));
 }
 
 void Planning::add_records(const TuningRecords& records) {
@@ -52,11 +57,15 @@ void Planning::add_records(const TuningRecords& records) {
 }
 
 Bucket Planning::bucket_of(const Signature& signature, const CallForm& form) const {
-  if (batch_invariant) return classify_invariant(signature, form, target);
+  // Every kernel gives the same bits where nothing is added up.
+  if (batch_invariant && !can_be_flat(*signature.program))
+    return classify_invariant(signature, form, target);
   const Bucket usual = classify(signature, form, target);
   Bucket call = usual;
   call.first_width = call.last_width = form.width;
-  return own_buckets.bucket_of(signature, call).value_or(usual);
+  const std::optional<Bucket> own = own_buckets.bucket_of(signature, call);
+  return own && has_own_edges(signature, *own, target) ? *own
+                                                       : refine(signature, form, usual, target);
 }
 
 ScheduleChoice Planning::choose(const Signature& signature, const Bucket& bucket) const {
@@ -67,13 +76,25 @@ ScheduleChoice Planning::choose(const Signature& signature, const Bucket& bucket
     choice.schedule = follow_model(choice.schedule, signature, bucket, target);
     return choice;
   }
-  if (const auto found = records_.find(bucket); found != records_.end()) {
-    for (const TuningRecord& record : found->second) {
-      if (!record.serves(signature)) continue;
-      if (const auto schedule = if_legal(record, signature)) return {*schedule, record.place};
-    }
+  if (const auto choice = recorded(signature, bucket)) return *choice;
+  if (const Bucket coarse = coarsen(signature, bucket, target);
+      coarse != bucket && !has_own_edges(signature, bucket, target) &&
+      !is_flat(*signature.program, bucket)) {
+    if (const auto choice = recorded(signature, coarse)) return *choice;
   }
   return {choose_schedule(signature, bucket, target)};
+}
+
+std::optional<ScheduleChoice> Planning::recorded(const Signature& signature,
+                                                 const Bucket& bucket) const {
+  const auto found = records_.find(bucket);
+  if (found == records_.end()) return std::nullopt;
+  for (const TuningRecord& record : found->second) {
+    if (!record.serves(signature)) continue;
+    if (const auto schedule = if_legal(record, signature))
+      return ScheduleChoice{*schedule, record.place};
+  }
+  return std::nullopt;
 }
 
 // A record stays legal for an op that has been rewritten, even if that would spill a register.

@@ -43,6 +43,8 @@ class Planning {
   std::function<void(const std::string&)> warn = [](const std::string& /*message*/) {};
 
  private:
+  [[nodiscard]] std::optional<ScheduleChoice> recorded(const Signature& signature,
+                                                       const Bucket& bucket) const;
   [[nodiscard]] std::optional<Schedule> if_legal(const TuningRecord& record,
                                                  const Signature& signature) const;
 

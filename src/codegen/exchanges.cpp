@@ -61,7 +61,7 @@ void StatementWriter::operator()(const Partials& partials) {
       code_.paragraph("Each warp merges its share of the chunks.");
       code_.line("const auto slots = {};", row_partials(index));
       if (!phase.is_scan) {
-        for (const NodeId id : phase.results()) code_.line("{} {};", type(id), name(id));
+        declare_results(index);
         return merge(index, "slots", false);
       }
       for (const NodeId id : phase.reductions) {
@@ -80,6 +80,37 @@ void StatementWriter::operator()(const Partials& partials) {
     case Partials::Action::recall:
       return recall(index);
   }
+}
+
+void StatementWriter::operator()(const Running& running) {
+  const std::size_t phase = running.phase;
+  const std::string own = fmt::format("running{}", phase + 1);
+  const std::vector<NodeId> nodes = module_.phases[phase].results();
+  switch (running.action) {
+    case Running::Action::begin: {
+      std::vector<std::string> identities;
+      identities.reserve(nodes.size());
+      for (const NodeId id : nodes)
+        identities.push_back(fmt::format("{}::identity<{}>()", functor(id), type(id)));
+      return code_.line("{} {}{{{}}};", partial_type(phase), own, join(identities, ", "));
+    }
+    case Running::Action::merge_chunk:
+      code_.line("const TwoParts<{}> both{{{}, {}}};", partial_type(phase), own, results(phase));
+      merge(phase, "both", false);
+      [[fallthrough]];
+    case Running::Action::keep:
+      return code_.line("{} = {};", own, results(phase));
+    case Running::Action::merge_lanes:
+      code_.line("const LaneParts<Schedule, {}> lanes{{{}}};", partial_type(phase), own);
+      declare_results(phase);
+      return merge(phase, "lanes", false);
+    case Running::Action::recall:
+      for (const NodeId id : nodes) code_.line("const {0} {1} = {2}.{1};", type(id), name(id), own);
+  }
+}
+
+void StatementWriter::declare_results(std::size_t phase) {
+  for (const NodeId id : module_.phases[phase].results()) code_.line("{} {};", type(id), name(id));
 }
 
 void StatementWriter::recall(std::size_t phase) {
@@ -138,6 +169,11 @@ void StatementWriter::merge(std::size_t phase, const std::string& parts, bool is
            match.weight ? fmt::format("rescale_weighted(part.{}, part.{}, {})", name(match.sum),
                                       name(match.plain_sum), shift)
                         : fmt::format("part.{} * exp({})", name(match.sum), shift));
+  }
+  for (const NodeId id : module_.phases[phase].places) {
+    reduce(id, "reduce",
+           fmt::format("place_if_maximum(part.{0}, part.{1}, {1})", name(id),
+                       name(placed_maximum(program_.nodes, id).value())));
   }
 }
 

@@ -22,6 +22,7 @@ void StatementWriter::operator()(const PlaceTile& tile) {
   code_.line("{}", tile.code);
   if (tile.has_rows && module_.views.front().addresses != View::Addresses::dense)
     code_.line("const RowOffsets offsets(tile, layout);");
+  if (tile.shifted_to) code_.line("shift_to_packs(tile, {});", row_of(*tile.shifted_to));
 }
 
 void StatementWriter::operator()(const Pass& pass) {
@@ -39,7 +40,7 @@ void StatementWriter::operator()(const Pass& pass) {
   for (const Term& term : pass.terms) {
     std::string value = term_value(term, are_several && sets_elements(term)).text;
     if (sets_elements(term) || term.use == Term::Use::reduce ||
-        term.use == Term::Use::sum_rescaled) {
+        term.use == Term::Use::sum_rescaled || term.use == Term::Use::find_place) {
       later.emplace_back(&term, std::move(value));
     } else {
       write_term(term, value);
@@ -47,11 +48,19 @@ void StatementWriter::operator()(const Pass& pass) {
   }
   for (const auto& [term, value] : later) write_term(*term, value);
   if (!values_->pass().empty()) close_pass();
+  for (const Term& term : pass.terms) {
+    if (term.use == Term::Use::find_place)
+      code_.line("i64 {0} = {0}_first.column(tile);", name(term.node));
+  }
 }
 
 Expression StatementWriter::term_value(const Term& term, bool is_one_of_several_outputs) {
   if (term.use == Term::Use::store)
     return is_one_of_several_outputs ? values_->evaluated(term.node) : values_->value(term.node);
+  if (term.use == Term::Use::find_place) {
+    const NodeId max = placed_maximum(program_.nodes, term.node).value();
+    return {values_->value(program_[max].slots[0]).text + ", " + name(max)};
+  }
   if (term.use != Term::Use::sum_rescaled) return values_->term_of(term.node);
   const RescaledSum match = as_rescaled_sum(program_.nodes, term.node).value();
   if (!match.weight) code_.line("const Real {0}_pivot = pivot({0});", name(match.max));
@@ -63,6 +72,9 @@ void StatementWriter::write_term(const Term& term, const std::string& value) {
   Code& pass = values_->pass();
   if (term.use == Term::Use::store) {
     write_store(term.operand, value);
+  } else if (term.use == Term::Use::find_place) {
+    code_.line("FirstPlace {}_first;", name(id));
+    pass.line("{}_first.look_at(tile, i, {});", name(id), value);
   } else if (term.use == Term::Use::add_early) {
     code_.line("if (tile.has_row()) {0} = Sum::combine({0}, {1});", name(id), value);
   } else if (term.use == Term::Use::add_to_rows && varies_along_row(program_[id].level)) {

@@ -26,7 +26,7 @@ class StatementWriter {
   // statements.cpp
   void operator()(const Heading& heading) { code_.paragraph(heading.text); }
   void operator()(const TemplateCall& call) { code_.line("{}", call.code); }
-  void operator()(const Begin& begin) { code_.open(begin.code + " {"); }
+  void operator()(const Begin& begin) { code_.open(begin.code.empty() ? "{" : begin.code + " {"); }
   void operator()(const End& /*end*/) { code_.close(); }
   void operator()(const WaitForPreviousKernel& wait);
   void operator()(const PlaceTile& tile);
@@ -41,6 +41,7 @@ class StatementWriter {
   void operator()(const WarpExchange& exchange);
   void operator()(const Exchange& exchange);
   void operator()(const Partials& partials);
+  void operator()(const Running& running);
 
   // search.cpp
   void operator()(const Search& search);
@@ -67,12 +68,14 @@ class StatementWriter {
   [[nodiscard]] std::string row_of(std::size_t operand) const;
   [[nodiscard]] std::string place_of(std::size_t operand) const;
   std::string end_of(const std::set<NodeId>& limits);
+  void declare_input_at_use(std::size_t operand);
   void declare_view(std::size_t operand, const std::string& end = "");
   void write_store(std::size_t operand, const std::string& value);
 
   [[nodiscard]] std::string results(std::size_t phase) const;
   void combine_lanes(NodeId id);
   void merge(std::size_t phase, const std::string& parts, bool is_final);
+  void declare_results(std::size_t phase);
   void recall(std::size_t phase);
 
   void define_for_search(const std::string& function, NodeId id, bool is_stored);

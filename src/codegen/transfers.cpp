@@ -15,8 +15,10 @@ void StatementWriter::operator()(const Load& load) {
   } else if (load.is_one_column) {
     code_.line("const OneColumn {}{{look_up({}, {}, tile.column(0), width)}};", own, pointer,
                stride);
-  } else if (view.extent == Extent::column) {
-    code_.line("ColumnInput {}(tile, {}, {});", own, pointer, stride);
+  } else if (view.repeats) {
+    code_.line("RepeatedInput {}(tile, {}, width);", own, pointer);
+  } else if (view.is_read_at_use) {
+    declare_input_at_use(load.operand);
   } else {
     const std::string end = end_of(load.limits);
     declare_view(load.operand, end);
@@ -61,21 +63,27 @@ void StatementWriter::write_store(std::size_t operand, const std::string& value)
   }
 }
 
-// The thread's row; for a dense tile that is staged, the block's first.
+// The thread's row; for a dense tile that is staged as one run, the block's first.
 std::string StatementWriter::row_of(std::size_t operand) const {
   const View& view = module_.views[operand];
   const std::string pointer = pointer_name(program_, operand);
+  if (view.extent == Extent::column) return pointer;
   if (view.addresses != View::Addresses::dense)
     return fmt::format("{} + offsets.of[{}]", pointer, operand);
   if (view.extent != Extent::element) return pointer + " + tile.row()";
-  return fmt::format("{} + tile.{} * width", pointer,
-                     view.access == Access::staged ? "first_row" : "row()");
+  const bool is_one_run = view.access == Access::staged && view.staging == View::Staging::one_run;
+  return fmt::format("{} + tile.{} * width", pointer, is_one_run ? "first_row" : "row()");
 }
 
 // The row, and the stride along it where that need not be 1.
 std::string StatementWriter::place_of(std::size_t operand) const {
   const View& view = module_.views[operand];
-  if (view.access != Access::scalar && !module_.lies_across_rows) return row_of(operand);
+  const bool is_staged = view.access == Access::staged;
+  if (is_staged && view.staging == View::Staging::box)
+    return fmt::format("{}, layout.operands[{}]", row_of(operand), operand);
+  const bool may_have_stride = view.access == Access::scalar || module_.lies_across_rows ||
+                               (view.access == Access::shifted && operand < program_.inputs.size());
+  if (!may_have_stride) return row_of(operand);
   return row_of(operand) + ", " + column_stride(view, operand);
 }
 
@@ -90,20 +98,40 @@ std::string StatementWriter::end_of(const std::set<NodeId>& limits) {
   return end.empty() ? "" : ", " + end;
 }
 
+void StatementWriter::declare_input_at_use(std::size_t operand) {
+  const View& view = module_.views[operand];
+  const std::string own = view_name(program_, operand);
+  const std::string pointer = pointer_name(program_, operand);
+  if (view.extent == Extent::column)
+    return code_.line("ColumnInput {}(tile, {}, {});", own, pointer, column_stride(view, operand));
+  code_.line("auto {0} = late_input(tile, {1}, offsets.of[{2}], layout.operands[{2}].rows[0]);",
+             own, pointer, operand);
+}
+
 void StatementWriter::declare_view(std::size_t operand, const std::string& end) {
   const View& view = module_.views[operand];
   const std::string own = view_name(program_, operand);
-  const std::string typed = fmt::format("<Schedule, {}> {}", name_of(view.dtype), own);
-  const std::string stage = view_name(program_, view.stage);
   const std::string_view role = operand < program_.inputs.size() ? "Input" : "Output";
-  if (view.access == Access::scalar) {
-    code_.line("Scalar{} {}(tile, {}{});", role, own, place_of(operand), end);
-  } else if (view.access == Access::direct) {
-    code_.line("Direct{}{}(tile, {}{});", role, typed, place_of(operand), end);
-  } else if (module_.lies_across_rows) {
-    code_.line("StagedColumns{}(shared.{}, tile);", typed, stage);
-  } else {
-    code_.line("StagedRows{}(shared.{}, tile, {});", typed, stage, row_of(operand));
+  if (view.access == Access::scalar)
+    return code_.line("Scalar{} {}(tile, {}{});", role, own, place_of(operand), end);
+  const std::string types = fmt::format("Schedule, {}", name_of(view.dtype));
+  if (view.access != Access::staged) {
+    return code_.line("{}{}<{}> {}(tile, {}{});",
+                      view.access == Access::direct ? "Direct" : "Shifted", role, types, own,
+                      place_of(operand), end);
+  }
+  const std::string stage = view_name(program_, view.stage);
+  switch (view.staging) {
+    case View::Staging::columns:
+      return code_.line("StagedColumns<{}> {}(shared.{}, tile);", types, own, stage);
+    case View::Staging::box:
+      return code_.line("StagedBox<{}> {}(shared.{}, tile, {});", types, own, stage,
+                        place_of(operand));
+    case View::Staging::one_run:
+    case View::Staging::each_row:
+      return code_.line("StagedRows<{}, {}> {}(shared.{}, tile, {});", types,
+                        view.staging == View::Staging::one_run ? "BlockTeam" : "RowTeam", own,
+                        stage, row_of(operand));
   }
 }
 

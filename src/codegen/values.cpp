@@ -165,6 +165,7 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
     return spell(node.kind, facts.cuda, {{"tile.step_to(i)"}, step_to(*column)});
   if (node.type == Type::integer && !facts.wrapping.empty())
     return spell_call(facts.wrapping, operands);
+  if (!facts.quick.empty() && !program_.is_decisive[id]) return spell_call(facts.quick, operands);
   return spell(node.kind, facts.cuda, operands);
 }
 
@@ -213,7 +214,8 @@ Expression ValueWriter::random_word(NodeId id, const Operands& operands) {
   }
   const std::string words = value_name(id) + "_words";
   if (draws_.insert(id).second) {
-    kernel_.line("RandomWords<Schedule> {}({}, {}, {}, {});", words, seed.text, offset.text,
+    kernel_.line("RandomWords<Schedule, {}> {}({}, {}, {}, {});",
+                 views_[program_.leader].access == Access::direct, words, seed.text, offset.text,
                  element_index("0"), node.payload.integer());
   }
   return {words + "[i]", Expression::kAtom, 1};

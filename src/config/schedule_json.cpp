@@ -61,10 +61,15 @@ ScheduleFilter read_filter(const JsonValue& value, bool takes_lists) {
 nlohmann::ordered_json to_json(const Bucket& bucket) {
   nlohmann::ordered_json last;
   if (bucket.has_end()) last = bucket.last_width;
-  return {{"widths", {bucket.first_width, last}},
-          {"layout", name_of(bucket.layout)},
-          {"dense", bucket.is_dense},
-          {"rows", kRowsNames[bucket.few_rows ? 1 : 0]}};
+  nlohmann::ordered_json object{{"widths", {bucket.first_width, last}},
+                                {"layout", name_of(bucket.layout)},
+                                {"dense", bucket.is_dense},
+                                {"rows", kRowsNames[bucket.few_rows ? 1 : 0]}};
+  if (bucket.neighbours != Neighbours::any)
+    object["neighbours"] = kNeighboursNames.at(static_cast<std::size_t>(bucket.neighbours));
+  if (bucket.volume != Volume::any)
+    object["volume"] = kVolumeNames.at(static_cast<std::size_t>(bucket.volume));
+  return object;
 }
 
 Bucket read_bucket(const JsonValue& value) {
@@ -81,6 +86,14 @@ Bucket read_bucket(const JsonValue& value) {
   if (bucket.is_dense && bucket.layout > Layout::contiguous)
     value.at("dense").fail("only aligned and contiguous rows can be dense");
   bucket.few_rows = value.at("rows").choice(kRowsNames) == 1;
+  if (const auto given = value.find("neighbours")) {
+    bucket.neighbours = static_cast<Neighbours>(given->choice(kNeighboursNames));
+    if (bucket.neighbours != Neighbours::any && bucket.layout != Layout::strided &&
+        bucket.layout != Layout::columns)
+      given->fail("only the layouts strided and columns are divided by this");
+  }
+  if (const auto given = value.find("volume"))
+    bucket.volume = static_cast<Volume>(given->choice(kVolumeNames));
   return bucket;
 }
 

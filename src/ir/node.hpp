@@ -101,6 +101,7 @@ struct KindFacts {
   int cost = 1;          // About how many instructions it takes in f32.
   double roundings = 1;  // Its own error in a kernel, in relative errors of one rounding.
   std::string_view wrapping = {};  // The CUDA function that stands for an operator on integers.
+  std::string_view quick = {};  // A faster function within the same bound, where nothing decides.
 
   // The last bit of an operand can change its result altogether. What leads to such a node is
   // computed as it was written, and from values that were never rounded.

@@ -128,6 +128,28 @@ std::optional<RescaledSum> as_mean_exponent(std::span<const Node> nodes, NodeId 
              : std::nullopt;
 }
 
+std::optional<NodeId> placed_maximum(std::span<const Node> nodes, NodeId id) {
+  const auto gives_column = [&](const Node& node, Kind condition) {
+    return node.kind == Kind::where && nodes[node.slots[0]].kind == condition &&
+           nodes[node.slots[1]].kind == Kind::col;
+  };
+  if (nodes[id].kind != Kind::min) return std::nullopt;
+  const Node& outer = nodes[nodes[id].slots[0]];
+  const bool takes_nan = gives_column(outer, Kind::isnan);
+  const Node& inner = takes_nan ? nodes[outer.slots[2]] : outer;
+  if (!gives_column(inner, Kind::equal) || nodes[inner.slots[2]].kind != Kind::width)
+    return std::nullopt;
+  for (const std::size_t side : {0, 1}) {
+    const NodeId value = nodes[inner.slots[0]].slots[side];
+    const NodeId max = nodes[inner.slots[0]].slots[1 - side];
+    if (nodes[max].kind == Kind::max && nodes[max].slots[0] == value &&
+        varies_along_row(nodes[value].level) &&
+        (takes_nan ? nodes[outer.slots[0]].slots[0] == value : nodes[value].type != Type::real))
+      return max;
+  }
+  return std::nullopt;
+}
+
 std::optional<NodeId> compared_column(std::span<const Node> nodes, NodeId id) {
   const Node& node = nodes[id];
   if (facts_of(node.kind).typing != Typing::comparison || nodes[node.slots[0]].kind != Kind::col ||

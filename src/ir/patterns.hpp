@@ -34,6 +34,10 @@ std::optional<RescaledSum> as_log_softmax(std::span<const Node> nodes, NodeId id
 std::optional<RescaledSum> as_softmax(std::span<const Node> nodes, NodeId id);
 std::optional<RescaledSum> as_mean_exponent(std::span<const Node> nodes, NodeId id);
 
+// For an argmax, which is the least column that has max(v) or a NaN: that maximum. Each part of a
+// row can look for its own maximum, so this needs no exchange of its own either.
+std::optional<NodeId> placed_maximum(std::span<const Node> nodes, NodeId id);
+
 // For `col` compared with an integer that is the same along the row: that integer.
 std::optional<NodeId> compared_column(std::span<const Node> nodes, NodeId id);
 

@@ -38,6 +38,7 @@ struct PlaceTile {
   std::string code;  // It declares `tile`.
   std::string_view meaning;
   bool has_rows = true;
+  std::optional<std::size_t> shifted_to = {};  // The operand whose packs it is aligned with.
   std::set<NodeId> kept = {};  // Values that stay in registers from one pass to the next.
   std::vector<std::size_t> forgotten = {};  // Inputs that each later pass unpacks again.
 };
@@ -70,6 +71,7 @@ struct Term {
   enum class Use : std::uint8_t {
     reduce,        // The node is a reduction or a scan.
     sum_rescaled,  // It is a RescaledSum, taken against the warp's own maximum.
+    find_place,    // It is an argmax, which looks for the same.
     add_to_rows,   // It is a sum across rows.
     add_early,     // The same, in the launch that comes before the rows.
     store,         // It goes to `operand`.
@@ -104,6 +106,15 @@ struct Exchange {
 // A phase's results in the workspace, where the chunks of a row meet.
 struct Partials {
   enum class Action : std::uint8_t { leave_chunk, merge_chunks, leave_total, recall };
+
+  Action action;
+  std::size_t phase;
+};
+
+// A phase's results in a thread's registers, while it loops along the row. Then `merge_lanes`
+// makes them the warp's, and `keep` saves the row's for later loops.
+struct Running {
+  enum class Action : std::uint8_t { begin, merge_chunk, merge_lanes, keep, recall };
 
   Action action;
   std::size_t phase;
@@ -145,7 +156,7 @@ struct EarlySums {
 
 using Statement = std::variant<Heading, TemplateCall, Begin, End, WaitForPreviousKernel, PlaceTile,
                                Load, OpenOutput, Transfer, Pass, WarpExchange, Exchange, Partials,
-                               Search, RowSums, EarlySums>;
+                               Running, Search, RowSums, EarlySums>;
 
 using Body = std::vector<Statement>;
 

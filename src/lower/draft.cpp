@@ -7,6 +7,7 @@
 #include "lower/names.hpp"
 #include "lower/read_limits.hpp"
 #include "lower/trace.hpp"
+#include "lower/views.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
 
@@ -14,15 +15,7 @@ namespace rowjit {
 namespace {
 
 // The sizes of shared memory follow the structs in templates/, and each kernel asserts that.
-constexpr std::size_t kLineBytes = 128;
 constexpr std::size_t kHistogramBytes = 10 * kKiB + 16;
-
-View::Addresses addresses_in(const Bucket& bucket) {
-  if (bucket.is_dense) return View::Addresses::dense;
-  if (bucket.layout == Layout::scattered) return View::Addresses::scattered;
-  return bucket.layout <= Layout::contiguous ? View::Addresses::contiguous
-                                             : View::Addresses::strided;
-}
 
 std::size_t partial_bytes_of(const Signature& signature, const Phase& phase) {
   std::size_t bytes = 0;
@@ -39,30 +32,24 @@ Draft::Draft(const Signature& call, const Bucket& calls, const Schedule& chosen)
     : signature(call), program(*call.program), bucket(calls), schedule(chosen) {
   module.bucket = bucket;
   module.schedule = schedule;
-  module.is_direct = schedule.access == Access::direct;
+  module.is_direct = schedule.moves_packs();
   module.lies_across_rows = schedule.across_rows;
   module.dependent_launch = schedule.dependent_launch;
   module.tile_sizes = {{"kThreadsPerRow", schedule.threads_per_row},
                        {"kRowsPerBlock", schedule.rows_per_block},
                        {"kRowTurns", schedule.row_turns}};
 
-  const bool is_staged = schedule.access == Access::staged;
-  if (schedule.across_rows) module.templates.emplace_back("columns");
-  if (!schedule.across_rows || !is_staged) module.templates.emplace_back(name_of(schedule.access));
-  if (!bucket.is_dense) module.templates.emplace_back("strides");
-  if (schedule.exchanges()) module.templates.emplace_back("exchange");
-
-  const auto owners = stage_owners(signature);
-  const auto elements =
-      std::size_t(schedule.columns_per_block()) * schedule.rows_per_block * schedule.row_turns;
+  module.views = plan_views(signature, bucket, schedule);
+  if (schedule.across_rows) add_template("columns");
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
-    const DType dtype = signature.dtypes[i];
-    module.views.push_back(
-        {dtype, program.extent(i), addresses_in(bucket), schedule.access, owners[i]});
-    if (!is_staged || !program.is_tiled(i) || owners[i] != i) continue;
-    add_shared({fmt::format("Stage<Schedule, {}>", name_of(dtype)), view_name(program, i),
-                round_up(elements * size_of(dtype), kLineBytes) + kLineBytes});
+    const View& view = module.views[i];
+    for (const std::string& name : templates_of(view)) add_template(name);
+    if (view.access != Access::staged || !program.is_tiled(i) || view.stage != i) continue;
+    const std::size_t bytes = stage_bytes(view, schedule);
+    add_shared({fmt::format("Stage<{}>", bytes), view_name(program, i), bytes});
   }
+  if (!bucket.is_dense) add_template("strides");
+  if (schedule.exchanges()) add_template("exchange");
   if (program.has_cutoff) add_shared({"Histogram", "histogram", kHistogramBytes});
 }
 
@@ -84,6 +71,8 @@ Scope Draft::scope_of_block() const {
 void Draft::plan_phases(const Scope& scope, bool stay_on_chip) {
   scope_ = scope;
   module.phases = find_phases(program, schedule.exchanges(), stay_on_chip);
+  if (std::ranges::any_of(module.phases, [](const Phase& phase) { return !phase.places.empty(); }))
+    add_template("first_place");
   for (std::size_t i = 0; schedule.exchanges() && i < module.phases.size(); ++i) {
     const std::size_t bytes =
         module.partial_bytes.emplace_back(partial_bytes_of(signature, module.phases[i]));
@@ -95,6 +84,10 @@ void Draft::plan_phases(const Scope& scope, bool stay_on_chip) {
     }
     add_shared(std::move(buffer));
   }
+}
+
+void Draft::add_template(std::string_view name) {
+  if (std::ranges::count(module.templates, name) == 0) module.templates.emplace_back(name);
 }
 
 void Draft::add_shared(SharedBuffer buffer) {
@@ -132,7 +125,7 @@ Body Draft::start() const {
   return body += recall_early_sums();
 }
 
-Body Draft::reduce_within_warp(std::size_t index) const {
+Body Draft::reduce_within(Within within, std::size_t index) const {
   const Phase& phase = module.phases[index];
   Body body{Heading{fmt::format("Phase {}.", index + 1)}};
   const auto add = [&](Term::Use use, const std::vector<NodeId>& nodes,
@@ -140,7 +133,8 @@ Body Draft::reduce_within_warp(std::size_t index) const {
     if (nodes.empty()) return;
     Pass pass{{}, column};
     for (const NodeId id : nodes) pass.terms.push_back({use, id});
-    body += {std::move(pass), WarpExchange{nodes}};
+    body.emplace_back(std::move(pass));
+    if (within == Within::warp) body.emplace_back(WarpExchange{nodes});
   };
   std::vector<NodeId> nodes = phase.reductions;
   std::erase_if(nodes, [&](NodeId id) { return picked_column(program.nodes, id).has_value(); });
@@ -151,6 +145,7 @@ Body Draft::reduce_within_warp(std::size_t index) const {
   nodes.clear();
   for (const RescaledSum& match : phase.rescaled) nodes.push_back(match.sum);
   add(Term::Use::sum_rescaled, nodes);
+  add(Term::Use::find_place, phase.places);
   return body;
 }
 
@@ -173,7 +168,7 @@ Body Draft::reduce_on_chip(std::size_t phase) const {
   using enum Search::Action;
   Body body;
   if (!module.phases[phase].is_search) {
-    body = reduce_within_warp(phase);
+    body = reduce_within(Within::warp, phase);
     if (schedule.exchanges()) body.emplace_back(exchange(phase));
     return body;
   }
@@ -210,7 +205,9 @@ Body Draft::work_on(TileWork work) {
   const Trace trace = trace_passes(program, module.phases, work.phases, outputs, schedule.keep);
   module.demands = most_of(module.demands, trace.demands);
   std::set<std::size_t> open = trace.inputs;
-  std::erase_if(open, [&](std::size_t input) { return !program.is_tiled(input); });
+  std::erase_if(open, [&](std::size_t input) {
+    return !program.is_tiled(input) || module.views[input].is_read_at_use;
+  });
   work.tile.kept = trace.kept;
   if (module.is_direct && !schedule.keep) work.tile.forgotten.assign(open.begin(), open.end());
 
@@ -250,15 +247,16 @@ Body Draft::load_tile(const std::set<std::size_t>& inputs, bool may_branch) cons
   Body body;
   Body prefetches;
   int loads = 0;
+  bool has_staged = false;
   for (const std::size_t input : inputs) {
-    const bool is_tiled = program.is_tiled(input);
+    const bool is_tiled = program.is_tiled(input) && !module.views[input].is_read_at_use;
     body.emplace_back(Load{input, is_tiled && can_stop_early ? limits[input] : std::set<NodeId>()});
-    if (is_tiled) loads += schedule.trips;
+    if (!module.views[input].is_read_at_use) loads += schedule.trips;
+    has_staged = has_staged || (is_tiled && is_staged);
     if (is_tiled && schedule.prefetch)
       prefetches.emplace_back(Transfer{Transfer::Action::prefetch, input});
   }
-  if (is_staged && loads > 0)
-    body.emplace_back(TemplateCall{"finish_loads();", "wait for the loads"});
+  if (has_staged) body.emplace_back(TemplateCall{"finish_loads();", "wait for the loads"});
   if (schedule.branch_after_loads && may_branch && loads > 1)
     body.emplace_back(TemplateCall{"issue_loads(tile);", "branch, so that no load is put off"});
   return body += std::move(prefetches);

@@ -38,6 +38,7 @@ class Draft {
 
   [[nodiscard]] Scope scope_of_block() const;
   void plan_phases(const Scope& scope, bool stay_on_chip);
+  void add_template(std::string_view name);
   void add_shared(SharedBuffer buffer);
   void add_workspace(std::string_view type, WorkspaceBuffer buffer);
 
@@ -49,7 +50,9 @@ class Draft {
   [[nodiscard]] Body recall_early_sums() const;
   [[nodiscard]] Body start() const;
 
-  [[nodiscard]] Body reduce_within_warp(std::size_t index) const;
+  // The passes of a phase, after which each thread or each warp has its own results.
+  enum class Within : std::uint8_t { thread, warp };
+  [[nodiscard]] Body reduce_within(Within within, std::size_t index) const;
   [[nodiscard]] Exchange exchange(std::size_t phase) const;
   [[nodiscard]] Search prepare_search(std::size_t phase) const;
 
@@ -81,5 +84,7 @@ class Draft {
 void lower_on_chip(Draft& draft);
 void lower_split(Draft& draft);
 void lower_relay(Draft& draft);
+void lower_stream(Draft& draft);
+void lower_flat(Draft& draft);
 
 }  // namespace rowjit

@@ -28,7 +28,7 @@ Size chunks_of(Draft& draft) {
 // Each row has a slot for each chunk, and one for its totals.
 void add_slots(Draft& draft) {
   draft.plan_phases(draft.scope_of_block(), false);
-  draft.module.templates.emplace_back("split");
+  draft.add_template("split");
   const std::vector<std::size_t>& bytes = draft.module.partial_bytes;
   const auto slot_bytes = static_cast<std::int64_t>(std::reduce(bytes.begin(), bytes.end()));
   draft.module.has_slots = true;
@@ -59,16 +59,17 @@ Body recall_phases(const Draft& draft, std::size_t count, bool has_elements) {
 // The pass of a phase over one chunk. After the last phase, it is that for the outputs.
 TileWork pass_over_chunk(const Draft& draft, std::size_t phase, std::string_view block,
                          bool is_last_use = false) {
-  std::string tile = draft.schedule.across_rows
-                         ? Draft::tile_of_columns(block, "chunks")
-                         : fmt::format("tile_of_chunk<Schedule>(width, {})", block);
+  std::string tile = fmt::format("tile_of_chunk<Schedule>(width, {})", block);
+  if (draft.schedule.rows_per_block > 1)
+    tile = fmt::format("tile_of_chunks<Schedule>(rows, width, {})", block);
+  if (draft.schedule.across_rows) tile = Draft::tile_of_columns(block, "chunks");
   TileWork work{draft.tile(is_last_use ? "for_last_use(" + tile + ")" : tile, "a chunk")};
   work.phases = recall_phases(draft, phase, true);
   work.writes_outputs = phase == draft.module.phases.size();
   if (work.writes_outputs || draft.module.phases[phase].is_search) return work;
   Exchange exchange = draft.exchange(phase);
   exchange.is_final = false;
-  work.phases += draft.reduce_within_warp(phase);
+  work.phases += draft.reduce_within(Draft::Within::warp, phase);
   work.phases += {std::move(exchange), Partials{Partials::Action::leave_chunk, phase}};
   return work;
 }
@@ -172,7 +173,7 @@ void lower_split(Draft& draft) {
 void lower_relay(Draft& draft) {
   Module& module = draft.module;
   add_slots(draft);
-  module.templates.emplace_back("relay");
+  draft.add_template("relay");
   draft.add_shared({"u32", "ticket", sizeof(std::uint64_t)});
   const std::size_t merges = module.phases.size();
   const std::size_t passes = merges + (ends_with_merge(draft) ? 0 : 1);

@@ -25,16 +25,15 @@ void add_arguments_of_program(Draft& draft) {
 }
 
 void add_templates_of_program(Draft& draft) {
-  if (draft.program.has_input(Extent::column)) draft.module.templates.emplace_back("column_inputs");
   std::set<std::string_view, std::greater<>> names;
   for (const Node& node : draft.program.nodes) names.insert(facts_of(node.kind).own_template);
   names.erase("");
-  draft.module.templates.insert(draft.module.templates.end(), names.begin(), names.end());
+  for (const std::string_view name : names) draft.add_template(name);
 }
 
 // How many columns every block of a row holds, at every width of the bucket.
 int sure_length(const Bucket& bucket, const Schedule& schedule) {
-  if (schedule.takes_chunks()) return 0;
+  if (!schedule.holds_whole_rows()) return 0;
   const std::int64_t narrowest = round_up<std::int64_t>(
       bucket.first_width, schedule.access == Access::direct ? schedule.pack : 1);
   // In a cluster, the last block gives up what the others' shares were rounded up by.
@@ -70,6 +69,12 @@ Module lower(const Signature& signature, const Bucket& bucket, const Schedule& s
     case Strategy::relay:
       lower_relay(draft);
       break;
+    case Strategy::stream:
+      lower_stream(draft);
+      break;
+    case Strategy::flat:
+      lower_flat(draft);
+      break;
     case Strategy::warp:
     case Strategy::block:
     case Strategy::columns:
@@ -95,8 +100,14 @@ int estimate_registers(const Signature& signature, const Module& module) {
   const int real_bytes = static_cast<int>(size_of(signature.compute));
   int bytes = module.demands.kept_values * real_bytes;
   const Access access = module.schedule.access;
-  if (access == Access::direct) bytes = std::max(bytes, column_bytes(signature));
+  if (module.is_direct) bytes = std::max(bytes, column_bytes(signature));
   if (access == Access::scalar) bytes = std::max(bytes, register_bytes(signature));
+  for (std::size_t i = 0; i < signature.program->inputs.size(); ++i) {
+    const View& view = module.views[i];
+    if (view.extent == Extent::column && !view.is_read_at_use)
+      bytes +=
+          static_cast<int>(std::max<std::size_t>(size_of(view.dtype), module.is_direct ? 1 : 4));
+  }
   bytes += column_sum_bytes(signature) + stored_bytes(signature);
   return bytes * module.schedule.elements_per_thread() / 4 + 8 * real_bytes;
 }

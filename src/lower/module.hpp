@@ -23,11 +23,22 @@ struct View {
     scattered,   // The columns span several axes.
   };
 
+  // How the threads of a block share out the copying of a staged tile.
+  enum class Staging : std::uint8_t {
+    one_run,   // Its rows follow each other.
+    each_row,  // Each row's own threads copy it.
+    columns,   // Its rows lie side by side, in whole packs.
+    box,       // Each operand may be contiguous along its rows or along its columns.
+  };
+
   DType dtype = DType::f32;
   Extent extent = Extent::element;
   Addresses addresses = Addresses::dense;
-  Access access = Access::direct;  // If it has a value for each element.
+  Access access = Access::direct;  // If it varies along the row.
   std::size_t stage = 0;           // If staged: the operand whose shared memory it uses.
+  Staging staging = Staging::one_run;
+  bool is_read_at_use = false;  // If not, a thread loads all its elements at the start.
+  bool repeats = false;  // It has a value a column, and the tile takes all rows as a single one.
 };
 
 struct SharedBuffer {

@@ -1,44 +1,17 @@
 // The strategies warp, block, columns and cluster. A row stays on chip, so one launch does it all.
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "lower/names.hpp"
+#include "lower/cluster.hpp"
 #include "lower/row_sums.hpp"
-#include "support/arithmetic.hpp"
 
 namespace rowjit {
 namespace {
 
-// Each block has a slot for every warp of the row, an outbox for its own, and a mailbox.
-Scope scope_of_cluster(const Schedule& schedule) {
-  constexpr std::size_t kBinsBytes = 2 * kKiB;
-  constexpr std::size_t kBinMailboxesBytes = 128;
-  return {
-      .name = "the blocks of the cluster",
-      .exchange_type = "ClusterExchange",
-      .slots = std::size_t(schedule.threads_per_row / kWarpLanes) * (schedule.cluster_blocks + 1),
-      .extra_bytes = sizeof(std::uint64_t),
-      .bins_type = "ClusterBins<Schedule, Real>",
-      .bins_bytes = kBinsBytes + kBinsBytes / schedule.cluster_blocks + kBinMailboxesBytes,
-      .awaiting = "cluster_wait();",
-      .can_end_in_first = true};
-}
-
 TileWork share_of_cluster(Draft& draft) {
-  Module& module = draft.module;
-  draft.plan_phases(scope_of_cluster(draft.schedule), true);
-  module.templates.emplace_back("cluster");
-  module.tile_sizes.emplace_back("kClusterBlocks", draft.schedule.cluster_blocks);
-  module.tile_sizes.emplace_back("kShareMultiple", kShareMultiple);
-  TileWork work{
-      draft.tile("tile_of_cluster<Schedule>(width)", "the block's share of the cluster's row")};
-  for (std::size_t phase = 0; phase < module.phases.size(); ++phase)
-    work.before_loads.emplace_back(TemplateCall{"shared." + exchange_name(phase) + ".open();"});
-  if (!module.phases.empty())
-    work.before_loads.emplace_back(
-        TemplateCall{"cluster_arrive();", "tell the cluster that this block can receive"});
-  return work;
+  draft.module.tile_sizes.emplace_back("kClusterBlocks", draft.schedule.cluster_blocks);
+  draft.module.tile_sizes.emplace_back("kShareMultiple", kShareMultiple);
+  return {draft.tile("tile_of_cluster<Schedule>(width)", "the block's share of the cluster's row"),
+          open_cluster(draft)};
 }
 
 TileWork rows_of_block(Draft& draft, const std::string& block) {

@@ -7,6 +7,7 @@ namespace rowjit {
 std::vector<NodeId> Phase::results() const {
   std::vector<NodeId> all = reductions;
   for (const RescaledSum& match : rescaled) all.push_back(match.sum);
+  all.insert(all.end(), places.begin(), places.end());
   return all;
 }
 
@@ -20,6 +21,8 @@ std::vector<Phase> find_phases(const Program& program, bool rescale, bool is_on_
     for (const NodeId operand : node.operands()) depth = std::max(depth, depths[operand]);
     if (const auto match = as_rescaled_sum(program.nodes, id); match && rescale) {
       phases[2 * (depth - 1)].rescaled.push_back(*match);
+    } else if (placed_maximum(program.nodes, id)) {
+      phases[2 * (depth - 1)].places.push_back(id);
     } else if (node.is_reduction() || node.is_scan()) {
       phases.resize(std::max(phases.size(), 2 * (depth + 1)));
       Phase& phase = phases[2 * depth++ + (node.is_scan() && !is_on_chip ? 1 : 0)];

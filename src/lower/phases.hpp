@@ -11,6 +11,7 @@ namespace rowjit {
 struct Phase {
   std::vector<NodeId> reductions;     // Accumulated in a first pass over the row.
   std::vector<RescaledSum> rescaled;  // In a second, once the warp knows its maxima.
+  std::vector<NodeId> places = {};    // Of those maxima, in a third.
 
   // Then `reductions` has scans, for which the phase finds what comes before each thread's
   // elements.
@@ -19,7 +20,7 @@ struct Phase {
   // Then `reductions` holds one cutoff, which takes a pass for each byte of its values.
   bool is_search = false;
 
-  // The nodes of both lists.
+  // The nodes of all three lists.
   [[nodiscard]] std::vector<NodeId> results() const;
 };
 

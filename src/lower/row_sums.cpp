@@ -9,9 +9,6 @@
 namespace rowjit {
 namespace {
 
-// With fewer, the parts of a sum across rows would be about as large as the rows.
-constexpr std::int64_t kFewestRounds = 4;
-
 // Each part of a sum has room for a multiple of this many values.
 constexpr std::int64_t kPartMultiple = 8;
 
@@ -36,13 +33,28 @@ Size columns_per_total_block(Draft& draft) {
   return share.at_least(kPartMultiple).at_most(kTotalThreads).named("columns_per_block");
 }
 
-// Each warp with rows of its own leaves a part of every sum.
-void add_sum_space(Draft& draft, const Size& groups) {
+// The shared memory through which a block leaves its sums; see ThreadSums::Batch.
+std::size_t batch_bytes(const Draft& draft) {
+  constexpr int kBatch = 8;
+  constexpr int kPadding = 4;
   const Schedule& schedule = draft.schedule;
   const int rows_in_warp = schedule.across_rows
                                ? std::min(schedule.rows_per_block, kWarpLanes)
                                : std::max(kWarpLanes / schedule.threads_per_row, 1);
-  const Size parts = (groups * (schedule.rows_per_block / rows_in_warp)).named("parts");
+  const int teams = schedule.rows_per_block / rows_in_warp;
+  std::size_t bytes = 0;
+  for (const NodeId id : draft.program.row_sums) {
+    const int count =
+        varies_along_row(draft.program[id].level) ? schedule.elements_per_thread() : 1;
+    if (teams == 1 && (count == 1 || schedule.pack == 1)) continue;
+    bytes = std::max(bytes, value_bytes(draft.signature, id) * teams * std::min(count, kBatch) *
+                                (schedule.threads_per_row + kPadding));
+  }
+  return bytes;
+}
+
+// Each group of blocks leaves a part of every sum.
+void add_sum_space(Draft& draft, const Size& parts) {
   std::int64_t single_bytes = 0;
   for (const NodeId id : draft.program.row_sums) {
     if (!varies_along_row(draft.program[id].level))
@@ -53,7 +65,7 @@ void add_sum_space(Draft& draft, const Size& groups) {
   const Size pitch =
       column_bytes > 0
           ? (draft.width().divided_up(kPartMultiple) * kPartMultiple).named("sum_pitch")
-          : groups.constant(0);
+          : parts.constant(0);
   const Size part_bytes =
       column_bytes > 0 ? pitch * column_bytes + single_bytes : pitch.constant(single_bytes);
   draft.add_workspace("SumSpace",
@@ -90,34 +102,41 @@ std::string block_in_rounds(const Schedule& schedule) {
 }
 
 void add_output_work(Draft& draft, const OutputLaunch& output, TileWork work, Launch& launch) {
-  Body& body = launch.body;
-  Size groups = draft.row_tiles();  // Of the blocks that hold a row between them.
-  draft.module.counts.push_back((groups * output.chunks).id());
   work.writes_outputs = true;
   launch.is_persistent = takes_rounds(draft, output);
-  if (draft.program.has_totals()) {
-    body += {TemplateCall{fmt::format("const Rounds rounds{{{}}};", output.chunks_code)},
-             RowSums{RowSums::Action::begin}};
+  if (!launch.is_persistent) {
+    work.before_loads += draft.start();
+    return add_output_body(draft, output, draft.work_on(std::move(work)), launch);
   }
+  Body body = draft.start();
+  body +=
+      {Heading{}, Begin{"for (u32 at = rounds.group(); at < sums.row_tiles; at += rounds.groups())",
+                        "for each of the block's tiles of rows"}};
+  body += draft.work_on(std::move(work));
+  if (draft.module.shared_bytes > 0)
+    body.emplace_back(
+        TemplateCall{"sync_block();  // The next round uses the same shared memory."});
+  body.emplace_back(End{});
+  add_output_body(draft, output, std::move(body), launch);
+}
+
+void add_output_body(Draft& draft, const OutputLaunch& output, Body body, Launch& launch) {
+  Size groups = draft.row_tiles();  // Of the blocks that hold a row between them.
+  draft.module.counts.push_back((groups * output.chunks).id());
   if (launch.is_persistent) {
     const Size resident = (draft.size(SizeRule::Op::resident_blocks) / output.chunks).at_least(1);
-    groups = groups.divided_up(kFewestRounds).at_most(resident).named("groups");
-    body += draft.start();
-    body += {Heading{},
-             Begin{"for (u32 at = rounds.group(); at < sums.row_tiles; at += rounds.groups())",
-                   "for each of the block's tiles of rows"}};
-    body += draft.work_on(std::move(work));
-    if (draft.module.shared_bytes > 0)
-      body.emplace_back(
-          TemplateCall{"sync_block();  // The next round uses the same shared memory."});
-    body.emplace_back(End{});
-  } else {
-    work.before_loads += draft.start();
-    body += draft.work_on(std::move(work));
+    groups = groups.divided_up(draft.schedule.fewest_rounds).at_most(resident).named("groups");
   }
   launch.blocks = (groups * output.chunks).id();
-  if (!draft.program.has_totals()) return;
-  body += {Heading{}, RowSums{RowSums::Action::leave}};
+  if (!draft.program.has_totals()) {
+    launch.body += std::move(body);
+    return;
+  }
+  launch.body += {TemplateCall{fmt::format("const Rounds rounds{{{}}};", output.chunks_code)},
+                  RowSums{RowSums::Action::begin}};
+  launch.body += std::move(body);
+  launch.body += {Heading{}, RowSums{RowSums::Action::leave}};
+  launch.shared_bytes = std::max(launch.shared_bytes, batch_bytes(draft));
   add_sum_space(draft, groups);
 }
 
@@ -138,7 +157,7 @@ void add_total_launch(Draft& draft) {
                           ? draft.width().divided_up(columns_per_total_block(draft)).at_least(1)
                           : draft.width().constant(1);
   draft.module.launches.push_back(summing_launch("_total", blocks, std::move(body)));
-  draft.module.templates.emplace_back("row_sums");
+  draft.add_template("row_sums");
 }
 
 void add_early_launches(Draft& draft) {
@@ -150,7 +169,7 @@ void add_early_launches(Draft& draft) {
                          .named("early_parts");
   const auto part_bytes = static_cast<std::int64_t>(sums.size() * sizeof(std::uint64_t));
   draft.add_workspace("EarlySpace", {"early", (parts * part_bytes).id(), {parts.id()}});
-  draft.module.templates.emplace_back("early_sums");
+  draft.add_template("early_sums");
 
   Pass additions;
   for (const NodeId id : sums) additions.terms.push_back({Term::Use::add_early, id});

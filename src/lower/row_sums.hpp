@@ -21,6 +21,9 @@ std::string block_in_rounds(const Schedule& schedule);
 // Sets the launch's grid, and adds its work on a tile to its body, with the sums around that.
 void add_output_work(Draft& draft, const OutputLaunch& output, TileWork work, Launch& launch);
 
+// The same for a body that is complete, in a launch that takes no rounds.
+void add_output_body(Draft& draft, const OutputLaunch& output, Body body, Launch& launch);
+
 // The launch after the others, which totals the parts that those have left.
 void add_total_launch(Draft& draft);
 

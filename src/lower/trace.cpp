@@ -4,6 +4,7 @@ namespace rowjit {
 namespace {
 
 constexpr int kWeightedSumCost = 4;
+constexpr int kPlaceCost = 3;
 constexpr int kNever = 0;  // Passes count from 1.
 
 class PassTracer {
@@ -27,6 +28,9 @@ class PassTracer {
         needs(term.node);
       } else if (term.use == Term::Use::sum_rescaled) {
         sums_rescaled(as_rescaled_sum(program_.nodes, term.node).value());
+      } else if (term.use == Term::Use::find_place) {
+        needs(program_[placed_maximum(program_.nodes, term.node).value()].slots[0]);
+        trace_.demands.instructions += kPlaceCost;
       } else {
         for (const NodeId operand : program_[term.node].operands()) needs(operand);
       }

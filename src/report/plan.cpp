@@ -88,7 +88,10 @@ class BodyWriter {
       loops = loops || !(stores || is_of_rows) || varies_along_row(program_[term.node].level);
       terms.push_back(stores ? "store " + program_.operand_name(term.operand)
                              : spellings_[term.node]);
-      if (term.use == Term::Use::sum_rescaled) terms.back() += ", against the warp's own maximum";
+      if (term.use == Term::Use::sum_rescaled || term.use == Term::Use::find_place)
+        terms.back() += module_.schedule.strategy == Strategy::stream
+                            ? ", against the thread's own maximum"
+                            : ", against the warp's own maximum";
     }
     text_.line("{}: {}", pass.only_column ? "pass over one column" : (loops ? "pass" : "once"),
                join(terms, "; "));
@@ -110,6 +113,13 @@ class BodyWriter {
         by_action(partials.action, {"leave the chunk's results of", "merge the chunks' results of",
                                     "leave the row's results of", "recall the results of"}),
         partials.phase + 1);
+  }
+
+  void operator()(const Running& running) {
+    if (running.action == Running::Action::merge_chunk)
+      text_.line("merge the chunk's results of phase {} into the thread's", running.phase + 1);
+    if (running.action == Running::Action::merge_lanes && !module_.lies_across_rows)
+      text_.line("exchange within the warp");
   }
 
   void operator()(const Search& search) {

@@ -40,8 +40,9 @@ std::set<std::int64_t> telling_sizes(std::int64_t first, std::int64_t last) {
 // The forms that a dense problem can take when its tensors lie otherwise.
 std::vector<CallForm> forms_in_class(const Problem& problem, LayoutClass layout_class) {
   std::vector<CallForm> forms{form_of(problem)};
-  const auto add = [&](Layout layout, std::int64_t side_by_side = 0) {
-    forms.push_back({layout, false, problem.width, problem.rows, side_by_side});
+  const auto add = [&](Layout layout, std::int64_t side_by_side = 0,
+                       Neighbours neighbours = Neighbours::any) {
+    forms.push_back({layout, false, problem.width, problem.rows, side_by_side, neighbours});
     if (layout > Layout::contiguous || problem.program().uses_row) return;
     forms.push_back({layout, true, problem.width, problem.rows, side_by_side});
   };
@@ -50,9 +51,13 @@ std::vector<CallForm> forms_in_class(const Problem& problem, LayoutClass layout_
   if (layout_class >= LayoutClass::contiguous) add(Layout::contiguous);
   if (layout_class < LayoutClass::strided) return forms;
   add(Layout::strided);
+  if (problem.rows > 1) add(Layout::strided, 2, Neighbours::up_to_4);
+  if (problem.rows > 4) add(Layout::strided, 5, Neighbours::up_to_15);
   for (const std::int64_t side_by_side :
        {std::int64_t{kFewestRowsSideBySide}, kManyRowsSideBySide}) {
     if (problem.rows < side_by_side) break;
+    add(Layout::strided, side_by_side, Neighbours::crossed);
+    add(Layout::columns, side_by_side, Neighbours::crossed);
     add(Layout::columns, side_by_side);
     add(Layout::aligned_columns, side_by_side);
   }
@@ -173,7 +178,7 @@ class BucketFinder {
     }
     return found = extremes(found, [&](const Dims& sizes) {
              const auto [product, rest] = state_of(sizes);
-             return std::tuple(product > 1, product >= kFewestRowsSideBySide,
+             return std::tuple(product > 1, product > 4, product >= kFewestRowsSideBySide,
                                product >= kManyRowsSideBySide, std::gcd(rest, kPackBytes));
            });
   }

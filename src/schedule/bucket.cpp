@@ -16,6 +16,12 @@ constexpr std::int64_t kBucketsPerOctave = 4;
 // Below this much data for each SM, the rows are few.
 constexpr std::int64_t kFewBytesPerSm = 32 * kKiB;
 
+// A flat kernel for wider rows may cut them into long pieces, as it leaves few of those half empty.
+constexpr std::int64_t kWidestNarrowFlat = 1024;
+
+// A block can loop along rows side by side up to these widths.
+constexpr std::array<std::int64_t, 3> kLongColumnEdges{4096, 16384, 65536};
+
 // A relay needs more rows than this to get into its stride. An elementwise call is often one row,
 // however large.
 std::int64_t few_long_rows(const Program& program) { return program.is_elementwise ? 0 : 7; }
@@ -100,6 +106,21 @@ Layout layout_of(const Problem& problem) {
   return is_all_packs ? Layout::aligned_columns : Layout::columns;
 }
 
+Neighbours neighbours_of(const Problem& problem, Layout layout) {
+  if (layout != Layout::strided && layout != Layout::columns) return Neighbours::any;
+  const auto some_operand = [&](auto test) {
+    return !holds_for_tiled_operands(problem,
+                                     [&](auto, const Strides& each) { return !test(each); });
+  };
+  const std::int64_t count = problem.axes.sizes[0];
+  if (count < 2 ||
+      !some_operand([](const Strides& each) { return each.rows[0] == 1 && each.column != 0; }))
+    return Neighbours::any;
+  if (count < kFewestRowsSideBySide) return count <= 4 ? Neighbours::up_to_4 : Neighbours::up_to_15;
+  return some_operand([](const Strides& each) { return each.column == 1; }) ? Neighbours::crossed
+                                                                            : Neighbours::any;
+}
+
 bool is_dense(const Problem& problem, Layout layout) {
   if (layout > Layout::contiguous || problem.axes.count > 1 || problem.program().uses_row)
     return false;
@@ -123,13 +144,19 @@ std::string to_string(const Bucket& bucket) {
                          : fmt::format("widths from {}", bucket.first_width);
   text += fmt::format(", {}{}, {} rows", bucket.is_dense ? "dense, " : "", name_of(bucket.layout),
                       bucket.few_rows ? "few" : "many");
+  if (bucket.neighbours == Neighbours::crossed) text += ", crossed";
+  if (bucket.neighbours == Neighbours::up_to_4) text += ", up to 4 side by side";
+  if (bucket.neighbours == Neighbours::up_to_15) text += ", up to 15 side by side";
+  if (bucket.volume != Volume::any)
+    text += fmt::format(", {}", kVolumeNames.at(static_cast<std::size_t>(bucket.volume)));
   if (bucket.ordered_as) text += fmt::format(", in the order of {}", name_of(*bucket.ordered_as));
   return text;
 }
 
 CallForm form_of(const Problem& problem) {
   const Layout layout = layout_of(problem);
-  return {layout, is_dense(problem, layout), problem.width, problem.rows, problem.axes.sizes[0]};
+  return {layout,       is_dense(problem, layout), problem.width,
+          problem.rows, problem.axes.sizes[0],     neighbours_of(problem, layout)};
 }
 
 std::int64_t most_few_rows(const Signature& signature, std::int64_t width, const Target& target) {
@@ -157,6 +184,38 @@ Bucket classify(const Signature& signature, const CallForm& form, const Target& 
   }
   if (is_columns(bucket.layout)) bucket.few_rows = form.side_by_side < kManyRowsSideBySide;
   return bucket;
+}
+
+Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
+              const Target& target) {
+  if (can_be_flat(*signature.program) && form.layout <= Layout::contiguous) {
+    const bool is_wide = form.width > kWidestNarrowFlat;
+    const double bytes =
+        static_cast<double>(form.rows) * static_cast<double>(form.width) * column_bytes(signature);
+    return {is_wide ? kWidestNarrowFlat + 1 : 0, is_wide ? Bucket::kNoEnd : kWidestNarrowFlat,
+            form.layout, bytes <= static_cast<double>(target.sm_count * kFewBytesPerSm),
+            form.is_dense};
+  }
+  if (!signature.program->has_cutoff) coarse.neighbours = form.neighbours;
+  for (const std::int64_t edge : kLongColumnEdges) {
+    if (coarse.has_end() || !is_columns(coarse.layout)) break;
+    if (form.width <= edge) coarse.last_width = edge;
+    if (form.width > edge) coarse.first_width = std::max(coarse.first_width, edge + 1);
+  }
+  return coarse;
+}
+
+Bucket coarsen(const Signature& signature, const Bucket& bucket, const Target& target) {
+  Bucket coarse = classify(signature, {bucket.layout, bucket.is_dense, bucket.first_width}, target);
+  coarse.few_rows = bucket.few_rows;
+  return coarse;
+}
+
+bool is_flat(const Program& program, const Bucket& bucket) {
+  const std::pair widths(bucket.first_width, bucket.last_width);
+  return can_be_flat(program) && bucket.layout <= Layout::contiguous &&
+         (widths == std::pair<std::int64_t, std::int64_t>(0, kWidestNarrowFlat) ||
+          widths == std::pair(kWidestNarrowFlat + 1, Bucket::kNoEnd));
 }
 
 }  // namespace rowjit

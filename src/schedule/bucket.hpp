@@ -33,6 +33,29 @@ inline bool is_columns(Layout layout) { return layout >= Layout::aligned_columns
 
 inline constexpr std::int64_t kManyRowsSideBySide = 256;
 
+// What the layout does not say about rows that lie side by side.
+enum class Neighbours : std::uint8_t {
+  any,
+  up_to_4,   // Too few lie side by side for the layout `columns`.
+  up_to_15,  // The same.
+  crossed,   // They do in one operand, and the rows of another are contiguous.
+};
+
+inline constexpr std::array<std::string_view, 4> kNeighboursNames{"any", "up_to_4", "up_to_15",
+                                                                  "crossed"};
+
+// How much a call moves.
+enum class Volume : std::uint8_t {
+  any,
+  tiny,       // So little that most SMs would idle if each row had one.
+  wave,       // It can all be under way at once.
+  cached,     // The L2 cache holds most of it.
+  streaming,  // It comes from memory.
+};
+
+inline constexpr std::array<std::string_view, 5> kVolumeNames{"any", "tiny", "wave", "cached",
+                                                              "streaming"};
+
 struct Bucket {
   static constexpr std::int64_t kNoEnd = std::numeric_limits<std::int64_t>::max();
 
@@ -51,6 +74,14 @@ struct Bucket {
   // layout.
   std::optional<Layout> ordered_as = {};
 
+  // These divide the calls further. A tuning record without them is for all of its calls.
+  Neighbours neighbours = Neighbours::any;
+  Volume volume = Volume::any;
+
+  [[nodiscard]] bool has_rows_side_by_side() const {
+    return is_columns(layout) || neighbours != Neighbours::any;
+  }
+
   [[nodiscard]] bool has_end() const { return last_width != kNoEnd; }
 
   auto operator<=>(const Bucket&) const = default;  // NOLINT(modernize-use-nullptr)
@@ -66,11 +97,28 @@ struct CallForm {
   std::int64_t width = 0;
   std::int64_t rows = 0;
   std::int64_t side_by_side = 0;  // The rows along the first of their axes.
+  Neighbours neighbours = Neighbours::any;
 };
 
 CallForm form_of(const Problem& problem);
 
+// The coarse bucket, which tuning records of version 1 and batch invariance go by.
 Bucket classify(const Signature& signature, const CallForm& form, const Target& target);
+
+// The bucket that a call runs in: a part of its coarse one, or a flat one.
+Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
+              const Target& target);
+
+// The coarse bucket that a refined one is a part of.
+Bucket coarsen(const Signature& signature, const Bucket& bucket, const Target& target);
+
+// Whether no element of its results depends on another.
+inline bool can_be_flat(const Program& program) {
+  return program.is_elementwise && !program.has_totals();
+}
+
+// The contiguous rows of such a program have only a narrow and a wide bucket.
+bool is_flat(const Program& program, const Bucket& bucket);
 
 // The most contiguous rows of this width that count as few.
 std::int64_t most_few_rows(const Signature& signature, std::int64_t width, const Target& target);

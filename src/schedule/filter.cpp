@@ -31,7 +31,9 @@ const std::array<ScheduleField, kScheduleFields>& schedule_fields() {
                                       field<&Schedule::dependent_launch>("dependent_launch"),
                                       field<&Schedule::across_rows>("across_rows"),
                                       field<&Schedule::branch_after_loads>("branch_after_loads"),
-                                      field<&Schedule::prefetch>("prefetch")};
+                                      field<&Schedule::prefetch>("prefetch"),
+                                      field<&Schedule::fewest_rounds>("fewest_rounds"),
+                                      field<&Schedule::loads>("loads", kLoadsNames)};
   return kFields;
 }
 

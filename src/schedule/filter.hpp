@@ -19,7 +19,7 @@ struct ScheduleField {
   bool is_flag = false;
 };
 
-inline constexpr std::size_t kScheduleFields = 13;
+inline constexpr std::size_t kScheduleFields = 15;
 
 // Tuning records of version 1 have only the first so many.
 inline constexpr std::size_t kFirstScheduleFields = 10;

@@ -15,6 +15,8 @@ inline constexpr int kWarpLanes = 32;
 // they split no cache line of an aligned row.
 inline constexpr int kShareMultiple = 64;
 
+inline constexpr int kUsualRounds = 4;
+
 // Who holds a row.
 enum class Strategy : std::uint8_t {
   warp,     // 1 to 32 lanes, with several rows to a block.
@@ -23,18 +25,30 @@ enum class Strategy : std::uint8_t {
   split,    // No one: blocks take chunks, and partial results meet in a workspace.
   relay,  // The same in one launch, where each pass follows the last closely enough for the cache.
   columns,  // Up to 32 threads of a block, whose neighbours hold the neighbouring rows.
+  stream,   // No one: a block or a cluster loops along it, once for each pass.
+  flat,     // No one, as no element depends on another: groups of lanes take pieces of it.
 };
 
 // How elements reach their threads.
 enum class Access : std::uint8_t {
-  direct,  // Whole packs, straight into registers. For aligned rows.
-  staged,  // Whole packs into shared memory, then one element at a time.
-  scalar,  // One element at a time, at any stride.
+  direct,   // Whole packs, straight into registers. For aligned rows.
+  staged,   // Whole packs into shared memory, then one element at a time.
+  scalar,   // One element at a time, at any stride.
+  shifted,  // Whole packs wherever they are aligned. Only a flat tile can be shifted to them.
 };
 
-inline constexpr std::array<std::string_view, 6> kStrategyNames{"warp",  "block", "cluster",
-                                                                "split", "relay", "columns"};
-inline constexpr std::array<std::string_view, 3> kAccessNames{"direct", "staged", "scalar"};
+// When a thread loads those inputs that rows may share.
+enum class Loads : std::uint8_t {
+  usual,  // One with a value a column as it is needed, and any other at the start.
+  early,  // All at the start, which saves a wait and costs registers.
+  late,  // Also those with a value for each element as they are needed, if no reduction takes them.
+};
+
+inline constexpr std::array<std::string_view, 8> kStrategyNames{
+    "warp", "block", "cluster", "split", "relay", "columns", "stream", "flat"};
+inline constexpr std::array<std::string_view, 4> kAccessNames{"direct", "staged", "scalar",
+                                                              "shifted"};
+inline constexpr std::array<std::string_view, 3> kLoadsNames{"usual", "early", "late"};
 
 inline std::string_view name_of(Strategy strategy) {
   return kStrategyNames.at(static_cast<std::size_t>(strategy));
@@ -64,6 +78,11 @@ struct Schedule {
   // While a block that takes tile after tile works on one, the next comes into the L2 cache.
   bool prefetch = false;
 
+  // Each block leaves a part of every sum across rows, so it takes at least this many tiles.
+  int fewest_rounds = kUsualRounds;
+
+  Loads loads = Loads::usual;
+
   [[nodiscard]] int threads() const { return threads_per_row * rows_per_block; }
   [[nodiscard]] int elements_per_thread() const { return pack * trips; }
   [[nodiscard]] int columns_per_block() const { return threads_per_row * elements_per_thread(); }
@@ -72,9 +91,18 @@ struct Schedule {
     return strategy == Strategy::split || strategy == Strategy::relay;
   }
 
+  [[nodiscard]] bool holds_whole_rows() const {
+    return !takes_chunks() && strategy != Strategy::stream && strategy != Strategy::flat;
+  }
+
+  [[nodiscard]] bool moves_packs() const {
+    return access == Access::direct || access == Access::shifted;
+  }
+
   // Whether the threads of a row need shared memory to combine their results.
   [[nodiscard]] bool exchanges() const {
-    return strategy != Strategy::warp && (strategy != Strategy::columns || threads_per_row > 1);
+    return strategy != Strategy::warp && strategy != Strategy::flat &&
+           (strategy != Strategy::columns || threads_per_row > 1);
   }
 
   auto operator<=>(const Schedule&) const = default;  // NOLINT(modernize-use-nullptr)

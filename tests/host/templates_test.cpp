@@ -4,6 +4,7 @@
 #include "host/twin_intrinsics.hpp"
 // The twin must come first.
 #include "bench/baselines.cuh"
+#include "box.cuh"
 #include "cluster.cuh"
 #include "column_inputs.cuh"
 #include "columns.cuh"
@@ -11,12 +12,16 @@
 #include "cutoff.cuh"
 #include "direct.cuh"
 #include "early_sums.cuh"
+#include "first_place.cuh"
+#include "flat.cuh"
 #include "random.cuh"
 #include "relay.cuh"
 #include "row_sums.cuh"
 #include "scalar.cuh"
+#include "shifted.cuh"
 #include "split.cuh"
 #include "staged.cuh"
+#include "stream.cuh"
 #include "strides.cuh"
 
 namespace rowjit::device {

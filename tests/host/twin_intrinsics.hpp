@@ -150,6 +150,7 @@ inline float fast_exp2(float x) {
 }
 
 inline float fast_sqrt(float x) { return std::sqrt(x); }
+inline float fast_rsqrt(float x) { return 1 / std::sqrt(x); }
 inline float fast_log2(float x) { return std::log2(x); }
 
 inline void multiply_wide(u32 a, u32 b, u32& low, u32& high) {

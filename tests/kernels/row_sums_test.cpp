@@ -31,6 +31,17 @@ TEST_CASE("sums across rows beside an output for each element, in every style", 
   check_trials(trials, *backend);
 }
 
+TEST_CASE("a block may take the same chunk of several rows that are only added up") {
+  const auto backend = make_backend();
+  const Op op = Op::parse("input x\noutput y = 2 * x\noutput total: f32 = sum_rows(x)");
+  std::vector<Trial> trials;
+  for (const std::int64_t width : {1096, 1099}) {
+    append(trials, only(in_every_style({.call = planned(op, DType::bf16, {77, width})}, *backend),
+                        [](const Schedule& schedule) { return schedule.takes_chunks(); }));
+  }
+  check_trials(trials, *backend);
+}
+
 TEST_CASE("a sum across rows counts each row once") {
   const auto backend = make_backend();
   const Op op = Op::parse("input x\noutput n = sum_rows((x > 0) + col) - col * sum_rows(1)");

@@ -148,19 +148,32 @@ std::vector<Schedule> schedules_of(const Trial& trial, const Backend& backend) {
 }
 
 std::vector<Trial> in_every_style(const Trial& trial, const Backend& backend) {
-  std::map<std::tuple<Strategy, Access, bool, bool, bool>, std::vector<Schedule>> styles;
+  std::map<std::tuple<Strategy, Access, Loads, std::array<bool, 6>>, std::vector<Schedule>> styles;
   for (const Schedule& schedule : schedules_of(trial, backend)) {
-    if (schedule.threads() <= 128) {
-      styles[{schedule.strategy, schedule.access, schedule.keep, schedule.row_turns > 1,
-              schedule.prefetch}]
-          .push_back(schedule);
-    }
+    const bool shares_chunks =
+        schedule.takes_chunks() && !schedule.across_rows && schedule.rows_per_block > 1;
+    if (schedule.threads() > (shares_chunks ? 256 : 128)) continue;
+    // The early loads are the same in every strategy.
+    if (schedule.loads == Loads::early && (schedule.keep || schedule.prefetch)) continue;
+    styles[{schedule.strategy,
+            schedule.access,
+            schedule.loads,
+            {schedule.keep, schedule.row_turns > 1, schedule.prefetch, schedule.across_rows,
+             schedule.cluster_blocks > 1, shares_chunks}}]
+        .push_back(schedule);
   }
   std::vector<Trial> trials;
   for (const auto& [style, schedules] : styles) {
     trials.push_back(trial);
     trials.back().schedule = schedules[schedules.size() * 2 / 3];
   }
+  return trials;
+}
+
+std::vector<Trial> only(std::vector<Trial> trials,
+                        const std::function<bool(const Schedule&)>& test) {
+  std::erase_if(trials, [&](const Trial& trial) { return !test(trial.schedule.value()); });
+  REQUIRE_FALSE(trials.empty());
   return trials;
 }
 

@@ -76,6 +76,10 @@ std::vector<Schedule> schedules_of(const Trial& trial, const Backend& backend);
 // The trial once for each strategy, access and choice to keep values that is legal for it.
 std::vector<Trial> in_every_style(const Trial& trial, const Backend& backend);
 
+// Those of the trials whose schedules pass the test. There must be some.
+std::vector<Trial> only(std::vector<Trial> trials,
+                        const std::function<bool(const Schedule&)>& test);
+
 // What is wrong with the result, or with the memory around it; empty if nothing.
 std::string fault_of(const Trial& trial, const Kernel& kernel, Backend& backend);
 

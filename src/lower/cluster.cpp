@@ -1,0 +1,38 @@
+#include "lower/cluster.hpp"
+
+#include "lower/names.hpp"
+#include "support/arithmetic.hpp"
+
+namespace rowjit {
+namespace {
+
+// Each block has a slot for every warp of the row, an outbox for its own, and a mailbox.
+Scope scope_of_cluster(const Schedule& schedule) {
+  constexpr std::size_t kBinsBytes = 2 * kKiB;
+  constexpr std::size_t kBinMailboxesBytes = 128;
+  return {
+      .name = "the blocks of the cluster",
+      .exchange_type = "ClusterExchange",
+      .slots = std::size_t(schedule.threads_per_row / kWarpLanes) * (schedule.cluster_blocks + 1),
+      .extra_bytes = sizeof(std::uint64_t),
+      .bins_type = "ClusterBins<Schedule, Real>",
+      .bins_bytes = kBinsBytes + kBinsBytes / schedule.cluster_blocks + kBinMailboxesBytes,
+      .awaiting = "cluster_wait();",
+      .can_end_in_first = true};
+}
+
+}  // namespace
+
+Body open_cluster(Draft& draft) {
+  draft.plan_phases(scope_of_cluster(draft.schedule), true);
+  draft.add_template("cluster");
+  Body body;
+  for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase)
+    body.emplace_back(TemplateCall{"shared." + exchange_name(phase) + ".open();"});
+  if (!body.empty())
+    body.emplace_back(
+        TemplateCall{"cluster_arrive();", "tell the cluster that this block can receive"});
+  return body;
+}
+
+}  // namespace rowjit

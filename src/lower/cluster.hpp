@@ -1,0 +1,11 @@
+// What the strategies whose blocks form clusters share.
+#pragma once
+
+#include "lower/draft.hpp"
+
+namespace rowjit {
+
+// Plans the phases for a cluster. Returns what its blocks do before any of them sends results.
+Body open_cluster(Draft& draft);
+
+}  // namespace rowjit

@@ -1,0 +1,89 @@
+#include "lower/views.hpp"
+
+#include <algorithm>
+
+#include "schedule/operands.hpp"
+#include "support/arithmetic.hpp"
+
+namespace rowjit {
+namespace {
+
+View::Addresses addresses_in(const Bucket& bucket) {
+  if (bucket.is_dense) return View::Addresses::dense;
+  if (bucket.layout == Layout::scattered) return View::Addresses::scattered;
+  return bucket.layout <= Layout::contiguous ? View::Addresses::contiguous
+                                             : View::Addresses::strided;
+}
+
+View::Staging staging_in(const Bucket& bucket, const Schedule& schedule) {
+  using enum View::Staging;
+  if (schedule.across_rows) return bucket.layout == Layout::aligned_columns ? columns : box;
+  const bool is_one_run =
+      schedule.rows_per_block == 1 || (bucket.is_dense && schedule.holds_whole_rows());
+  return is_one_run ? one_run : each_row;
+}
+
+}  // namespace
+
+std::vector<View> plan_views(const Signature& signature, const Bucket& bucket,
+                             const Schedule& schedule) {
+  const Program& program = *signature.program;
+  const auto owners = stage_owners(signature);
+  std::vector<View> views;
+  for (std::size_t i = 0; i < program.operand_count(); ++i) {
+    View view{signature.dtypes[i], program.extent(i), addresses_in(bucket),
+              schedule.access,     owners[i],         staging_in(bucket, schedule)};
+    if (view.extent == Extent::column) {
+      view.is_read_at_use = schedule.loads != Loads::early && schedule.access != Access::shifted;
+      if (view.access == Access::staged) view.access = Access::scalar;
+    } else {
+      view.is_read_at_use = schedule.loads == Loads::late && can_load_late(program, i);
+    }
+    views.push_back(view);
+  }
+  return views;
+}
+
+std::vector<std::string> templates_of(const View& view) {
+  if (!has_columns(view.extent)) return {};
+  if (view.is_read_at_use) return {"column_inputs"};
+  std::vector<std::string> names;
+  if (view.extent == Extent::column) names.emplace_back("column_inputs");
+  if (view.access != Access::staged || view.staging <= View::Staging::each_row) {
+    names.emplace_back(name_of(view.access));
+  } else if (view.staging == View::Staging::box) {
+    names.emplace_back("box");
+  }
+  return names;
+}
+
+std::size_t stage_bytes(const View& view, const Schedule& schedule) {
+  constexpr std::size_t kPack = kPackBytes;
+  const std::size_t size = size_of(view.dtype);
+  const std::size_t columns = schedule.columns_per_block();
+  const std::size_t rows = std::size_t(schedule.rows_per_block) * schedule.row_turns;
+  const std::size_t row_bytes = round_up(columns * size, kPack);
+  std::size_t bytes = rows * columns * size + kLineBytes;
+  if (view.staging == View::Staging::each_row) bytes = rows * ((row_bytes + kPack) | kPack);
+  if (view.staging == View::Staging::box) {
+    bytes = kPack + std::max(columns * (round_up(rows * size, kPack) + kPack),
+                             rows * ((row_bytes | kPack) + kPack));
+  }
+  return round_up(bytes, kLineBytes);
+}
+
+bool can_load_late(const Program& program, std::size_t input) {
+  if (input >= program.inputs.size() || !program.is_tiled(input) || input == program.leader)
+    return false;
+  const auto takes_it = [&](NodeId id) {
+    return takes_elements_of(program.nodes, id, [&](const Node& node) {
+      return node.kind == Kind::input && node.index() == input;
+    });
+  };
+  return std::ranges::none_of(program.nodes, [&](const Node& node) {
+    return (node.is_reduction() || node.is_scan()) &&
+           std::ranges::any_of(node.operands(), takes_it);
+  });
+}
+
+}  // namespace rowjit

@@ -1,0 +1,106 @@
+#include "kernels/trial.hpp"
+
+namespace rowjit::test {
+namespace {
+
+bool stages(const Schedule& schedule) { return schedule.access == Access::staged; }
+bool stages_box(const Schedule& schedule) { return stages(schedule) && schedule.across_rows; }
+
+const Op& centred_sum() {
+  static const Op op = Op::parse(R"(
+      input x
+      input z: f32
+      output y = x - mean(x) + z
+      output above = x > z)");
+  return op;
+}
+
+Call laid_out(const Dims& shape, const Dims& x, const Dims& z, const Dims& y) {
+  Call call = planned(centred_sum(), DType::bf16, shape);
+  call.bind("x", {nullptr, DType::bf16, shape, x}).bind("z", {nullptr, DType::f32, shape, z});
+  return call.bind("y", {nullptr, DType::bf16, shape, y})
+      .bind("above", {nullptr, DType::boolean, shape, y});
+}
+
+}  // namespace
+
+TEST_CASE("a box takes operands that are contiguous along different axes", "[sanitize]") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials;
+  for (const auto& [rows, width] : {std::pair<std::int64_t, std::int64_t>{48, 96}, {37, 93}}) {
+    const Dims across{1, rows};
+    const Dims along{width, 1};
+    for (const auto& [x, z, y] : {std::tuple{across, along, along},
+                                  {along, along, across},
+                                  {Dims{1, -rows - 3}, Dims{0, 1}, Dims{width + 5, 1}},
+                                  {across, Dims{2, 2 * rows}, Dims{2 * width, 2}}}) {
+      for (const std::vector<int>& shifts : {std::vector<int>{}, {1, 2, 5, 9}}) {
+        append(trials,
+               only(in_every_style({.call = laid_out({rows, width}, x, z, y), .shifts = shifts},
+                                   *backend),
+                    stages_box));
+      }
+    }
+  }
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("a box takes few rows side by side, and short ones") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials;
+  for (const auto& [rows, width] :
+       {std::pair<std::int64_t, std::int64_t>{3, 1501}, {10, 1500}, {333, 3}}) {
+    const Dims across{rows * width + 1, 1, rows};
+    for (const Dims& y : {across, Dims{rows * width, width, 1}}) {
+      append(trials,
+             only(in_every_style({.call = laid_out({2, rows, width}, across, across, y)}, *backend),
+                  stages_box));
+    }
+  }
+  append(trials,
+         only(in_every_style({.call = planned(Op::builtin("cumsum"), DType::f64, {701, 7}, 0),
+                              .in_place = true},
+                             *backend),
+              stages_box));
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("short rows with padding are staged one by one") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials;
+  for (const std::int64_t width : {5, 77}) {
+    const Trial trial{.call = laid_out({3, 23, width}, {29 * 80, 80, 1}, {width, 0, 1}, {}),
+                      .shifts = {0, 1}};
+    int lanes = 0;
+    for (const Schedule& schedule : schedules_of(trial, *backend)) {
+      if (!stages(schedule) || schedule.strategy != Strategy::warp || schedule.threads() != 64 ||
+          std::exchange(lanes, schedule.threads_per_row) == schedule.threads_per_row)
+        continue;
+      trials.push_back(trial);
+      trials.back().schedule = schedule;
+    }
+  }
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("inputs that rows share may be loaded early or late") {
+  const auto backend = make_backend();
+  const Op op = Op::parse(R"(
+      input x
+      input scale
+      input weight: f32 per column
+      output y = x * rsqrt(mean(x * x)) * scale + weight)");
+  std::vector<Trial> trials;
+  for (const auto& [width, middle] : {std::pair{1152, 1}, {1152, 5}, {1151, 1}}) {
+    Call call = planned(op, DType::bf16, {3, 5, width});
+    call.bind("x", {nullptr, DType::bf16, {3, 5, width}, {8 * width, width, 1}});
+    call.bind("scale", {nullptr, DType::bf16, {3, middle, width}});
+    append(trials, only(in_every_style({.call = call}, *backend),
+                        [](const Schedule& schedule) { return schedule.loads != Loads::usual; }));
+  }
+  CHECK(
+      std::ranges::any_of(trials, [](const Trial& t) { return t.schedule->loads == Loads::late; }));
+  check_trials(trials, *backend);
+}
+
+}  // namespace rowjit::test
