@@ -1,4 +1,5 @@
-// Writes a row program: elementwise arithmetic around reductions along one axis.
+// Writes a row program: elementwise arithmetic around reductions along a call's axis. Several
+// axes count as one, in row-major order.
 //
 //   rowjit::Builder builder;
 //   const rowjit::Value x = builder.input("x");

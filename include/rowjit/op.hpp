@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -34,7 +35,7 @@ inline constexpr std::size_t kMaxOperands = 16;
 inline constexpr std::size_t kMaxSettings = 16;
 
 // What an operand has one value for. Its shape has the call's axes, less those that it is the same
-// along: the reduced one, the others, or all.
+// along: the reduced ones, the others, or all.
 enum class Extent : std::uint8_t { element, row, column, call };
 
 // A row program with named operands. Immutable, cheap to copy, and safe to share among threads.
@@ -95,6 +96,12 @@ class Call {
   // The axis to reduce along; negative values count from the end. The default is -1.
   Call& along(int axis);
 
+  // In place of that: exactly these axes, in any order. A row is their elements in row-major order.
+  Call& along_axes(std::span<const int> axes);
+  Call& along_axes(std::initializer_list<int> axes) {
+    return along_axes(std::span(axes.begin(), axes.size()));
+  }
+
   // Device memory for the few kernels that need some, in place of the engine's stream-ordered
   // pool. It is the call's alone until the call has finished. Null goes back to the pool.
   Call& use_workspace(void* data, std::size_t bytes);
@@ -109,13 +116,17 @@ class Call {
   [[nodiscard]] std::vector<std::string> inputs_read() const;
 
   [[nodiscard]] const Op& op() const { return op_; }
-  [[nodiscard]] int axis() const { return axis_; }
+  [[nodiscard]] int axis() const { return axes_[0]; }
+
+  // The list that along_axes() was given, of which axis() is the first. After along() it is empty.
+  [[nodiscard]] std::span<const int> axes() const { return {axes_.data(), listed_axes_}; }
 
  private:
   friend struct CallAccess;
 
   Op op_;
-  int axis_ = -1;
+  std::array<int, kMaxRank> axes_{-1};
+  std::size_t listed_axes_ = 0;
   std::span<std::byte> workspace_;
   WorkspaceSource* workspace_source_ = nullptr;
   std::array<std::optional<Tensor>, kMaxOperands> tensors_;

@@ -43,7 +43,7 @@ enum class LayoutClass : std::uint8_t {
 };
 
 struct CallPattern {
-  Call call;  // With its axis and settings, and nothing bound.
+  Call call;  // With its axes and settings, and nothing bound.
   DType dtype = DType::f32;
   SymbolicShape shape = {};
   LayoutClass layout = LayoutClass::dense;

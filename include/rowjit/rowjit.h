@@ -81,6 +81,7 @@ rowjit_status rowjit_call_set(rowjit_call* call, const char* setting, double val
 rowjit_status rowjit_call_set_integer(rowjit_call* call, const char* setting, int64_t value);
 rowjit_status rowjit_call_set_choice(rowjit_call* call, const char* setting, const char* choice);
 rowjit_status rowjit_call_along(rowjit_call* call, int axis);
+rowjit_status rowjit_call_along_axes(rowjit_call* call, size_t count, const int* axes);
 rowjit_status rowjit_call_use_workspace(rowjit_call* call, void* data, size_t bytes);
 
 /* The dtype and shape that an output must have, once the inputs are bound. */

@@ -57,6 +57,20 @@ std::vector<std::pair<JsonValue, SymbolicShape>> read_shapes(const JsonValue& en
   return shapes;
 }
 
+void read_axes(const JsonValue& value, Call& call) {
+  const auto axis_of = [](const JsonValue& item) {
+    constexpr auto kRank = static_cast<std::int64_t>(kMaxRank);
+    return static_cast<int>(item.integer(-kRank, kRank - 1));
+  };
+  if (!value.is_array()) {
+    call.along(axis_of(value));
+    return;
+  }
+  std::vector<int> axes;
+  for (const JsonValue& item : value.items()) axes.push_back(axis_of(item));
+  value.blame([&] { call.along_axes(axes); });
+}
+
 void read_operands(const JsonValue& entry, CallPattern& pattern) {
   const OpDefinition& op = pattern.call.op().definition();
   if (const std::optional<JsonValue> names = entry.find("with")) {
@@ -104,10 +118,7 @@ void read_entry(const JsonValue& entry, const std::filesystem::path& directory,
   if (const std::optional<JsonValue> backward = entry.find("backward");
       backward && backward->boolean())
     pattern.call = Call(backward->blame([&] { return pattern.call.op().backward(); }));
-  if (const std::optional<JsonValue> axis = entry.find("axis")) {
-    constexpr auto kRank = static_cast<std::int64_t>(kMaxRank);
-    pattern.call.along(static_cast<int>(axis->integer(-kRank, kRank - 1)));
-  }
+  if (const std::optional<JsonValue> axis = entry.find("axis")) read_axes(*axis, pattern.call);
   if (const std::optional<JsonValue> settings = entry.find("set")) {
     for (const auto& setting : settings->members()) {
       const auto set = [&](const auto& value) {

@@ -96,6 +96,13 @@ Problem problem_of(const Call& call, Choices choices, const CallShape& shape) {
     if (choices.operands[i]) choices.gradient_extents[i] = shape.extent_of_gradient(i);
   }
   const Variant& variant = op.variant(choices);
+  // A kernel finds an element's index from its column by one stride.
+  if (variant.program.uses_element_index && shape.axes.reduced.gaps.any()) {
+    fail_input(
+        "{}: element_index, and a random draw for each element, need the reduced axes to be "
+        "adjacent; permute the tensors so that they are",
+        op.name);
+  }
   Problem problem;
   problem.signature.program = &variant.program;
   std::array<ShapedTensor, kMaxOperands> tensors;

@@ -21,6 +21,8 @@ enum class ShapeRule {
   range,      // The settings start, end and step.
 };
 
+// What a call's single axis stands for. A list of axes stands for itself, unless nothing is
+// reduced.
 enum class Reduces {
   one_axis,
   later_axes,  // The call's axis and all those after it.

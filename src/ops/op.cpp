@@ -78,7 +78,19 @@ Call& Call::use_workspace(void* data, std::size_t bytes) {
 }
 
 Call& Call::along(int axis) {
-  axis_ = axis;
+  axes_[0] = axis;
+  listed_axes_ = 0;
+  return *this;
+}
+
+Call& Call::along_axes(std::span<const int> axes) {
+  if (axes.empty()) fail_input("{}: the list of axes is empty; give at least one", op_.name());
+  if (axes.size() > kMaxRank) {
+    fail_input("{}: the list has {} axes, but a tensor has at most {}", op_.name(), axes.size(),
+               kMaxRank);
+  }
+  std::ranges::copy(axes, axes_.begin());
+  listed_axes_ = axes.size();
   return *this;
 }
 

@@ -39,7 +39,7 @@ void arrange_columns(Problem& problem, const Dims& whole, const ReducedAxes& red
                                        : own.rows[axes.count + axes.outer_column_axes - 1];
   };
   for (std::size_t axis = reduced.end; axis-- > reduced.first;) {
-    if (whole[axis] == 1) continue;
+    if (whole[axis] == 1 || !reduced.has(axis)) continue;
     bool continues = *size > 0;
     for (std::size_t i = 0; continues && i < strides.size(); ++i)
       continues = stride(i) * *size == strides[i][axis];

@@ -1,5 +1,7 @@
 #include "ops/shape_rules.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -82,18 +84,43 @@ Dims range_shape(const Call& call, DType dtype) {
   return {static_cast<std::int64_t>(count)};
 }
 
+std::size_t counted_from_start(const Call& call, int axis, std::size_t rank) {
+  const int axes = std::max(static_cast<int>(rank), 1);
+  if (axis < -axes || axis >= axes) {
+    fail_input("{}: axis {} is out of range for rank {}; the valid range is [{}, {}]",
+               call.op().name(), axis, rank, -axes, axes - 1);
+  }
+  return axis < 0 ? axis + axes : axis;
+}
+
+ReducedAxes listed_axes(const Call& call, std::size_t rank) {
+  ReducedAxes reduced{.first = kMaxRank};
+  std::bitset<kMaxRank> listed;
+  for (const int given : call.axes()) {
+    const std::size_t axis = counted_from_start(call, given, rank);
+    if (listed[axis]) {
+      fail_input("{}: the axes [{}] name axis {} twice, for rank {}", call.op().name(),
+                 fmt::join(call.axes(), ", "), axis, rank);
+    }
+    listed[axis] = true;
+    reduced.first = std::min(reduced.first, axis);
+    reduced.end = std::max(reduced.end, axis + 1);
+  }
+  for (std::size_t axis = reduced.first; axis < reduced.end; ++axis)
+    reduced.gaps[axis] = !listed[axis];
+  return reduced;
+}
+
 }  // namespace
 
 ReducedAxes reduced_axes(const Call& call, std::size_t rank) {
-  const int axes = std::max(static_cast<int>(rank), 1);
-  if (call.axis() < -axes || call.axis() >= axes) {
-    fail_input("{}: axis {} is out of range for rank {}; the valid range is [{}, {}]",
-               call.op().name(), call.axis(), rank, -axes, axes - 1);
-  }
-  const std::size_t first = call.axis() < 0 ? call.axis() + axes : call.axis();
   const Reduces reduces = call.op().definition().reduces;
-  return {reduces == Reduces::nothing ? 0 : first,
-          reduces == Reduces::one_axis ? first + 1 : std::size_t(axes)};
+  const std::size_t all = std::max<std::size_t>(rank, 1);
+  const std::size_t first = counted_from_start(call, call.axis(), rank);
+  const ReducedAxes named =
+      call.axes().empty() ? ReducedAxes{first, reduces == Reduces::later_axes ? all : first + 1}
+                          : listed_axes(call, rank);
+  return reduces == Reduces::nothing ? ReducedAxes{0, all} : named;
 }
 
 CallAxes::CallAxes(const Call& call, std::size_t rank)

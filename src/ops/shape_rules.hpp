@@ -1,6 +1,7 @@
 // The shape of a call, and of each of its operands.
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 
 #include "ops/definition.hpp"
@@ -10,8 +11,11 @@ namespace rowjit {
 struct ReducedAxes {
   std::size_t first = 0;
   std::size_t end = 0;
+  std::bitset<kMaxRank> gaps = {};  // The axes between those that are not reduced.
 
-  [[nodiscard]] bool has(std::size_t axis) const { return axis >= first && axis < end; }
+  [[nodiscard]] bool has(std::size_t axis) const {
+    return axis >= first && axis < end && !gaps[axis];
+  }
 
   // Whether an operand of this extent has the axis.
   [[nodiscard]] bool keeps(Extent extent, std::size_t axis) const {
@@ -22,7 +26,7 @@ struct ReducedAxes {
 // A 0-D tensor is one row of one element, and takes the axis -1 or 0.
 ReducedAxes reduced_axes(const Call& call, std::size_t rank);
 
-// Which of a call's axes each operand has, by its axis and its settings.
+// Which of a call's axes each operand has, by its reduced axes and its settings.
 class CallAxes {
  public:
   CallAxes(const Call& call, std::size_t rank);

@@ -36,7 +36,7 @@ std::vector<OpEntry> plain_entries() {
      }},
 
     {.name = "logsumexp",
-     .summary = "log(sum(exp(x))). With keepdim the axis stays, with size 1.",
+     .summary = "log(sum(exp(x))). With keepdim each reduced axis stays, with size 1.",
      .inputs = {floats("x")}, .outputs = {per_row(result("y"))},
      .settings = {flag(kKeepdim)},
      .accuracy = kLogarithms,

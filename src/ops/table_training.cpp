@@ -35,7 +35,7 @@ std::vector<OpEntry> training_entries() {
   return {
     {.name = "layer_norm",
      .summary = "(x - mean) * rstd * weight + bias, where rstd is 1 / sqrt(variance + eps). It reduces "
-                "over the axis and all those after it.",
+                "over the axis and all those after it, or over exactly those of a list of axes.",
      .inputs = {floats("x"), optional(per_column(any_floats("weight"))),
                 optional(per_column(any_floats("bias")))},
      .outputs = {any_floats("y"), statistic("mean"), statistic("rstd")},
@@ -65,7 +65,7 @@ std::vector<OpEntry> training_entries() {
     {.name = "rms_norm",
      .summary = "sum * rstd * (weight + weight_offset), where sum is x + residual and rstd is "
                 "1 / sqrt(mean(sum * sum) + eps). With no weight the last factor is 1. It reduces over "
-                "the axis and all those after it.",
+                "the axis and all those after it, or over exactly those of a list of axes.",
      .inputs = {floats("x"), optional(per_column(any_floats("weight"))),
                 optional(any_floats("residual"))},
      .outputs = {any_floats("y"), statistic("rstd"), on_request(any_floats("sum"))},

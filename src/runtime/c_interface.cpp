@@ -207,6 +207,12 @@ rowjit_status rowjit_call_along(rowjit_call* call, int axis) {
   return guard([&] { given(call, "call")->value.along(axis); });
 }
 
+rowjit_status rowjit_call_along_axes(rowjit_call* call, size_t count, const int* axes) {
+  return guard([&] {
+    given(call, "call")->value.along_axes(std::span(count > 0 ? given(axes, "axes") : axes, count));
+  });
+}
+
 rowjit_status rowjit_call_use_workspace(rowjit_call* call, void* data, size_t bytes) {
   return guard([&] { given(call, "call")->value.use_workspace(data, bytes); });
 }

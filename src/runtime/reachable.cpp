@@ -8,6 +8,7 @@
 
 #include "ops/check.hpp"
 #include "ops/shape_rules.hpp"
+#include "runtime/reachable_axes.hpp"
 #include "schedule/operands.hpp"
 
 // Calls are classified one by one, so that this cannot disagree with what the engine does. Only
@@ -238,6 +239,8 @@ class BucketFinder {
 }  // namespace
 
 std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Planning& planning) {
+  if (pattern.call.axes().size() > 1 && pattern.call.op().definition().reduces != Reduces::nothing)
+    return reachable_along_axes(pattern, planning);
   std::vector<Bucket> buckets = BucketFinder(pattern, planning).run();
   if (pattern.call.op().definition().reduces != Reduces::nothing ||
       pattern.layout == LayoutClass::dense || pattern.shape.size() < 2)

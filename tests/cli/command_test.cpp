@@ -108,6 +108,20 @@ TEST_CASE_METHOD(Command, "a symbolic shape is explained and dumped whole") {
   check_failure(2, "run softmax --shape B,4 --check", {"a number for the size 'B'"});
 }
 
+TEST_CASE_METHOD(Command, "--axis takes a list") {
+  CHECK(run("run logsumexp --input x=x.npy --axis -1,0 --output y=y.npy --device cpu").status == 0);
+  const cli::Array y = cli::read_npy(directory / "y.npy");
+  CHECK(y.shape.empty());
+  CHECK(std::abs(load_real(y.dtype, y.bytes.data()) - std::log(4 + 2 * std::exp(5))) < 1e-6);
+  const std::string norm = "explain layer_norm --shape 2,3,4,5 --arch sm_90 --axis ";
+  check_contains(run(norm + "'0, 2, 3'").out, {"output mean: f32 [3]", "scattered"});
+  check_contains(run(norm + "1,").out, {"output mean: f32 [2, 4, 5]"});
+  check_contains(run(norm + "1").out, {"output mean: f32 [2]"});
+  check_failure(2, norm + "0,,1", {"--axis '0,,1'", "such as 0,2,3"});
+  check_failure(2, norm + ",", {"--axis ','"});
+  check_failure(2, norm + "1,-3", {"axis 1 twice"});
+}
+
 TEST_CASE_METHOD(Command, "a program file runs, with the outputs that are asked for") {
   directory.write("my program.rj",
                   "input x\nparam k = 1\noutput y = x * k\noutput at = argmax(x * k)\n");

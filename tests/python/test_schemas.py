@@ -66,6 +66,13 @@ class Schemas(unittest.TestCase):
             for path in paths:
                 validator(name).validate(load(path.read_text()))
 
+    def test_both_judge_a_list_of_axes_alike(self):
+        entry = {"op": "softmax", "dtypes": ["f32"], "shapes": [[2, 3, 4]]}
+        for axis, is_valid in (([0, -1], True), ([], False), ([0, 0], False), ([0, 8], False)):
+            document = {"version": 1, "workloads": [entry | {"axis": axis}]}
+            self.assertEqual(validator("workload").is_valid(document), is_valid, axis)
+            self.assertEqual(rowjit_accepts(document), is_valid, axis)
+
     def test_both_accept_the_manual_and_refuse_each_mistake_in_it(self):
         for name, key in (("workload", "workloads"), ("tuning", "tuned")):
             schema = validator(name)

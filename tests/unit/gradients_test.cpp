@@ -140,6 +140,10 @@ TEST_CASE("the gradients of the built-in ops") {
     for (const int axis : {-1, 1})
       check_gradients({Op::builtin(name), {}, [&](Call& call) { call.along(axis); }});
   }
+  const auto apart = [](Call& call) { call.along_axes({0, 2}); };
+  for (const char* name : {"softmax", "logsumexp", "cumprod", "cross_entropy", "dropout"})
+    check_gradients({Op::builtin(name), {}, apart});
+  check_gradients({Op::builtin("layer_norm"), {"weight", "bias"}, apart});
   check_gradients({Op::builtin("logsumexp"), {}, [](Call& call) { call.set("keepdim", true); }});
   check_gradients({Op::builtin("masked_softmax"),
                    {"mask", "bias", "lengths"},

@@ -44,6 +44,12 @@ TEST_CASE("a workload names program files, symbolic sizes and operands") {
   CHECK(patterns[2].at({}).outputs()[0].shape == Dims{3});
 }
 
+TEST_CASE("a workload may have a list of axes") {
+  const std::vector<CallPattern> calls = read(with_entry(
+      R"("op": "logsumexp", "dtypes": ["f32"], "shapes": [[2, 3, 4, 5]], "axis": [0, 2, -1])"));
+  CHECK(calls.at(0).at(smallest(calls[0].shape)).outputs()[0].shape == Dims{3});
+}
+
 TEST_CASE("the shipped workloads are valid") {
   const auto directory = std::filesystem::path(ROWJIT_SOURCE_DIR) / "configs/workloads";
   for (const std::string& name : entries_of(directory)) {
@@ -67,6 +73,9 @@ TEST_CASE("a wrong workload is refused with the file and the place") {
   refuses(with_entry(start + R"("shapes": [])"), {"workloads[0].shapes", "empty"});
   refuses(with_entry(start + R"("shapes": [[1, 2.5]])"), {"shapes[0][1]", "whole number", "2.5"});
   refuses(with_entry(start + R"("shapes": [[1]], "axis": 1)"), {"shapes[0]", "axis 1"});
+  refuses(with_entry(start + R"("shapes": [[1]], "axis": [])"), {"workloads[0].axis", "empty"});
+  refuses(with_entry(start + R"("shapes": [[1]], "axis": [0, "1"])"), {"axis[1]", "whole number"});
+  refuses(with_entry(start + R"("shapes": [[1]], "axis": [0, -1])"), {"shapes[0]", "axis 0 twice"});
   refuses(with_entry(start + R"("shapes": [[1]], "set": {"a b": 1})"), {"set.'a b'", "no setting"});
   refuses(with_entry(R"("op": "softmax", "dtypes": ["f8"], "shapes": [[1]])"),
           {"dtypes[0]", "'f8'"});

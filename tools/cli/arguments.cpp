@@ -28,6 +28,26 @@ std::optional<Scalar> parse_scalar(const std::string& text) {
   return parse_number<double>(word);
 }
 
+// A comma makes a list, so "1," is the list of one axis.
+void set_axes(Call& call, std::string_view text) {
+  if (const std::optional<int> axis = parse_number<int>(text)) {
+    call.along(*axis);
+    return;
+  }
+  const auto refuse = [&] {
+    fail_input("--axis {} is not a whole number, or a list of them such as 0,2,3", quote(text));
+  };
+  if (text.find(',') == std::string_view::npos) refuse();
+  std::vector<int> axes;
+  for (const std::string_view part :
+       split(text.substr(0, text.size() - text.ends_with(',')), ',')) {
+    const std::optional<int> axis = parse_number<int>(trim(part));
+    if (!axis) refuse();
+    axes.push_back(*axis);
+  }
+  call.along_axes(axes);
+}
+
 }  // namespace
 
 std::vector<std::pair<std::string, std::string>> parse_pairs(
@@ -49,9 +69,7 @@ std::vector<std::pair<std::string, std::string>> parse_pairs(
 
 Call make_call(const CallOptions& options) {
   Call call(options.backward ? op_named(options.op).backward() : op_named(options.op));
-  const std::optional<int> axis = parse_number<int>(options.axis.value_or("-1"));
-  if (!axis) fail_input("--axis {} is not a whole number", quote(*options.axis));
-  call.along(*axis);
+  if (options.axis) set_axes(call, *options.axis);
   for (const auto& [name, text] : parse_pairs("--set", options.settings)) {
     const std::optional<Scalar> number = parse_scalar(text);
     number ? call.set(name, *number) : call.set(name, trim(text));

@@ -17,7 +17,7 @@ namespace rowjit::cli {
 std::vector<std::pair<std::string, std::string>> parse_pairs(std::string_view option,
                                                              const std::vector<std::string>& texts);
 
-// The op with its axis and settings, and nothing bound.
+// The op with its axes and settings, and nothing bound.
 Call make_call(const CallOptions& options);
 
 // The same with --shape, --dtype, --with and --layout.

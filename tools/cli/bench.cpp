@@ -79,6 +79,12 @@ std::string summary(const std::vector<BenchResult>& results) {
   return text.empty() ? "" : "\n" + text;
 }
 
+// As a workload has it.
+report::Json axis_json(const Call& call) {
+  if (call.axes().empty()) return call.axis();
+  return std::vector(call.axes().begin(), call.axes().end());
+}
+
 std::string as_json(const std::string& gpu, const std::vector<BenchResult>& results) {
   report::Json document{
       {"gpu", gpu}, {"nvrtc", compiler_version()}, {"results", report::Json::array()}};
@@ -87,7 +93,7 @@ std::string as_json(const std::string& gpu, const std::vector<BenchResult>& resu
     document["results"].push_back({{"op", result.call->op().name()},
                                    {"dtype", name_of(input.dtype)},
                                    {"shape", std::vector(input.shape.begin(), input.shape.end())},
-                                   {"axis", result.call->axis()},
+                                   {"axis", axis_json(*result.call)},
                                    {"kernel", result.kernel},
                                    {"schedule", to_json(result.schedule)},
                                    {"bytes", result.bytes},

@@ -34,7 +34,8 @@ void add_call_options(CLI::App& command, CallOptions& call, const std::string& s
       ->required();
   add_optional(command, "--shape", call.shape, shape_help);
   add_optional(command, "--dtype", call.dtype, dtype_help);
-  add_optional(command, "--axis", call.axis, "The axis to reduce along (default -1)");
+  add_optional(command, "--axis", call.axis,
+               "The axis to reduce along (default -1), or several: 0,2,3");
   add_repeated(command, "--set", call.settings, "NAME=VALUE", "A setting of the op");
   add_repeated(command, "--with", call.operands, "NAME[=DTYPE]",
                "An optional input, or an output that is wanted");
