@@ -64,7 +64,7 @@ SortedArgument ArgumentSorter::find(std::string_view name, bool is_none) {
     argument = {Role::keyword, name, static_cast<Keyword>(index)};
     if (index == kKeywordNames.size() || !takes(argument.keyword)) fail_unknown(name);
     if (is_none && argument.keyword == Keyword::axis)
-      fail_type("{}: axis must be an integer, and not None", op_.name);
+      fail_type("{}: axis must be an integer or a tuple of integers, and not None", op_.name);
     keywords_[index] = !is_none;
     place += index;
   }

@@ -47,7 +47,7 @@ class Invocation final : WorkspaceSource {
   }
 
   nb::object run() {
-    if (axis_) call_.along(cast_argument<int>(axis_, "axis", "an integer"));
+    if (axis_) set_axes(call_, axis_);
     if (like_) check_mode_of(like_, "like");
     if (like_) add_array(like_, "like", true);
     const std::vector<std::string> names = wanted_outputs();
@@ -251,6 +251,15 @@ void set_setting(Call& call, std::string_view name, nb::handle value) {
     call.set(name, large);
   } else {
     call.set(name, cast_argument<double>(value, name, "a number"));
+  }
+}
+
+void set_axes(Call& call, nb::handle value) {
+  constexpr std::string_view kWanted = "an integer or a tuple of integers";
+  if (nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value)) {
+    call.along_axes(cast_argument<std::vector<int>>(value, "axis", kWanted));
+  } else {
+    call.along(cast_argument<int>(value, "axis", kWanted));
   }
 }
 

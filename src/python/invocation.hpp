@@ -16,6 +16,9 @@ Generator& default_generator();
 
 void set_setting(Call& call, std::string_view name, nb::handle value);
 
+// From an integer, or a tuple or list of them.
+void set_axes(Call& call, nb::handle value);
+
 // From a name, or from a dtype of NumPy, PyTorch, CuPy or JAX.
 DType dtype_from(nb::handle value);
 

@@ -121,11 +121,12 @@ void define_function(nb::module_& module) {
 }
 
 CallPattern make_pattern(const Function& function, std::string_view shape, nb::handle dtype,
-                         int axis, std::string_view layout, const Names& operands,
+                         nb::handle axis, std::string_view layout, const Names& operands,
                          const nb::dict& dtypes, const nb::dict& settings) {
-  CallPattern pattern{Call(function.op).along(axis),
+  CallPattern pattern{Call(function.op),
                       dtype.is_none() ? usual_dtype(function.op.definition()) : dtype_from(dtype),
                       parse_shape(shape), parse_layout_class(layout), operands};
+  set_axes(pattern.call, axis);
   for (const auto [name, own] : dtypes) pattern.dtypes[nb::str(name).c_str()] = dtype_from(own);
   for (const auto [name, value] : settings) set_setting(pattern.call, nb::str(name).c_str(), value);
   return pattern;
@@ -207,7 +208,7 @@ void define_patterns(nb::module_& module) {
             return files;
           },
           "options"_a, "arch"_a.none(), "emit"_a);
-  module.def("pattern", make_pattern, "function"_a, "shape"_a, "dtype"_a.none(), "axis"_a,
+  module.def("pattern", make_pattern, "function"_a, "shape"_a, "dtype"_a.none(), "axis"_a.none(),
              "layout"_a, "operands"_a, "dtypes"_a, "settings"_a);
   module.def("read_workload", read_workload);
 }

@@ -67,7 +67,7 @@ def pattern(
     function: Function,
     shape: str,
     dtype: object,
-    axis: int,
+    axis: int | Sequence[int],
     layout: str,
     operands: Sequence[str],
     dtypes: Mapping[str, object],

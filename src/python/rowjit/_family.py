@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from rowjit import _core
 
 Shape = int | str | Sequence[int | str]
+Axis = int | tuple[int, ...]
 
 
 class Family(NamedTuple):
     function: _core.Function
     shape: str
     dtype: object
-    axis: int
+    axis: Axis
     layout: str
     operands: dict[str, object]  # With a dtype, or None for the usual one.
     settings: dict[str, Any]
@@ -45,7 +46,7 @@ def family_of(
     dtype: object,
     /,
     *,
-    axis: int = -1,
+    axis: Axis | list[int] = -1,
     layout: str = "dense",
     operands: Sequence[str] | Mapping[str, object] = (),
     **settings: Any,
@@ -57,4 +58,5 @@ def family_of(
             raise TypeError(f"{function.name} has no argument {name!r}; the choices are {choices}")
     text = str(shape) if isinstance(shape, str | int) else ",".join(map(str, shape)) or "scalar"
     given = {name: value for name, value in settings.items() if value is not None}
+    axis = tuple(axis) if isinstance(axis, list) else axis
     return Family(function, text, dtype, axis, layout, _names(outputs) | _names(operands), given)

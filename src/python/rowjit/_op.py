@@ -14,7 +14,7 @@ Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
 _SHARED_KEYWORDS = """
 Every op also takes:
 
-- `axis`: the one to reduce along; -1 by default
+- `axis`: the one to reduce along, or a tuple of several; -1 by default
 - `outputs`: the name of the output to return, or a list of names for a tuple of them
 - `out`: an array for the first output, a tuple of them, or a dict by name
 - `dtype`: that of the first output, or of all that a program leaves open

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from rowjit._family import Axis
 from rowjit._torch_internals import is_zero_tensor
 from rowjit.torch._call import Call, element_operands, family_of_rank, function_of
 
@@ -24,7 +25,7 @@ def plan_backward(
     operands: tuple[tuple[str, Any], ...],
     results: tuple[str, ...],
     wanted: tuple[str, ...],
-    axis: int,
+    axis: Axis,
     settings: tuple[tuple[str, Any], ...],
 ) -> Plan:
     function = function_of(program, True)
@@ -57,7 +58,7 @@ def save_for_backward(ctx: Any, call: Call, results: Sequence[Any]) -> None:
         tuple((name, tensor.dtype) for name, tensor in named.items()),
         tuple(call.outputs.partition("|")[0].split()),
         ctx.wanted,
-        call.axis,
+        call.axis_or_axes(),
         tuple(call.constant_settings().items()),
     )
     elements = element_operands(call.function())

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import numbers
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ import torch
 
 from rowjit import _core
 from rowjit._builtins import BUILTINS
-from rowjit._family import Family
+from rowjit._family import Axis, Family
 
 SCHEMA = (
     "run(Tensor[] tensors, str inputs, str outputs, str program, bool backward, int axis, "
@@ -31,6 +32,12 @@ DTYPES = {
 # Before the name of a tensor in host memory that holds a setting's value.
 SETTING_MARK = "="
 
+# A list of axes travels among the choices, as "axis=0,2,3". No setting may have that name.
+_AXES = "axis"
+
+_LISTS = (tuple, list)
+_INTEGERS = (numbers.Integral, torch.SymInt)
+
 
 class Call(NamedTuple):
     """Lists of names are strings with spaces between them.
@@ -43,7 +50,7 @@ class Call(NamedTuple):
     outputs: str  # "those of the caller|those only saved for the backward pass|the build"
     program: str  # A built-in op's name, or a program's name, an empty line and its text.
     backward: bool
-    axis: int
+    axis: int  # Unless the settings have a list of axes.
     settings: str  # The reals, the integers, and then each choice as name=choice.
     reals: Sequence[float] | None
     integers: Sequence[Any] | None
@@ -70,16 +77,41 @@ class Call(NamedTuple):
         """Without those that come in tensors."""
         words, values = self.settings.split(), [*(self.reals or ()), *(self.integers or ())]
         choices = dict(word.split("=", 1) for word in words[len(values) :])
+        choices.pop(_AXES, None)
         return dict(zip(words, values, strict=False)) | choices
+
+    def axis_or_axes(self) -> Axis:
+        _, is_listed, rest = f" {self.settings}".partition(f" {_AXES}=")
+        if not is_listed:
+            return self.axis
+        return tuple(int(each) for each in rest.partition(" ")[0].split(",") if each)
 
     def constant_settings(self) -> dict[str, Any]:
         settings = self.named_settings().items()
         return {name: each for name, each in settings if not isinstance(each, torch.SymInt)}
 
 
-def encode(settings: dict[str, Any]) -> tuple[str, list[float] | None, list[int] | None]:
-    """The arguments settings, reals and integers."""
+def checked_axis(axis: Any) -> Axis:
+    """Of a list, the numbers themselves: torch.compile then traces again when they change."""
+    if not isinstance(axis, _LISTS):
+        return axis  # type: ignore[no-any-return]
+    if not all(isinstance(each, _INTEGERS) for each in axis):
+        raise TypeError(f"axis must be an integer or a tuple of integers, and not {axis}")
+    return tuple([operator.index(each) for each in axis])
+
+
+def axes_from_start(axis: Axis, rank: int) -> list[int]:
+    return [each % max(rank, 1) for each in (axis if isinstance(axis, tuple) else (axis,))]
+
+
+def encode(
+    axis: Axis, settings: dict[str, Any]
+) -> tuple[int, str, list[float] | None, list[int] | None]:
+    """The arguments axis, settings, reals and integers."""
     choices = [f"{name}={value}" for name, value in settings.items() if isinstance(value, str)]
+    if isinstance(axis, tuple):
+        choices.append(f"{_AXES}=" + ",".join([str(each) for each in axis]))
+        axis = -1
     integers = {
         name: int(value) for name, value in settings.items() if isinstance(value, numbers.Integral)
     }
@@ -89,7 +121,7 @@ def encode(settings: dict[str, Any]) -> tuple[str, list[float] | None, list[int]
         if name not in integers and not isinstance(value, str)
     }
     names = " ".join([*reals, *integers, *choices])
-    return names, list(reals.values()) or None, list(integers.values()) or None
+    return axis, names, list(reals.values()) or None, list(integers.values()) or None
 
 
 @functools.cache
@@ -108,7 +140,7 @@ def family_of_rank(
     function: _core.Function,
     rank: int,
     operands: dict[str, Any],
-    axis: int,
+    axis: Axis,
     settings: dict[str, Any],
 ) -> Family:
     """Of a call in which the size of axis i is called si. `operands` has dtypes, or None."""
@@ -125,7 +157,7 @@ def family_of_rank(
 def compute(*arguments: Any) -> list[Any]:
     call = Call(*arguments)
     function = call.function()
-    keywords = {"outputs": call.output_names(), "axis": call.axis, "dtype": call.dtype}
+    keywords = {"outputs": call.output_names(), "axis": call.axis_or_axes(), "dtype": call.dtype}
     inputs = call.named_inputs()
     if not inputs:
         keywords["like"] = torch.empty((), device=call.device)
@@ -152,7 +184,9 @@ def empty_results(*arguments: Any) -> list[Any]:
     if function._is_range:  # Only its size follows from its settings.
         call = call._replace(integers=[int(each) for each in call.integers or ()])
     operands = {name: tensor.dtype for name, tensor in named.items()} | dict.fromkeys(names)
-    family = family_of_rank(function, len(whole), operands, call.axis, call.constant_settings())
+    family = family_of_rank(
+        function, len(whole), operands, call.axis_or_axes(), call.constant_settings()
+    )
     if call.dtype is not None and (not shapes or function._takes_shape):
         family = family._replace(dtype=call.dtype)
     return [

@@ -12,9 +12,16 @@ import torch
 
 import rowjit
 from rowjit._builtins import BUILTINS
-from rowjit._family import Family, Shape
+from rowjit._family import Axis, Family, Shape
 from rowjit._torch_internals import is_symbolic, recomputes_random_numbers
-from rowjit.torch._call import DTYPES, SETTING_MARK, encode, function_of
+from rowjit.torch._call import (
+    DTYPES,
+    SETTING_MARK,
+    axes_from_start,
+    checked_axis,
+    encode,
+    function_of,
+)
 from rowjit.torch._families import families_of
 from rowjit.torch._operator import run
 from rowjit.torch._version import BUILD
@@ -46,6 +53,12 @@ def _roles(
 
 def _holds_every_value(wide: Any, narrow: Any) -> bool:
     return wide in (narrow, torch.float64) or (wide == torch.float32 and narrow in _HALVES)
+
+
+def _broadcasts_to(shape: Sequence[int], whole: Sequence[int]) -> bool:
+    return len(shape) <= len(whole) and all(
+        shape[-at] == 1 or shape[-at] == whole[-at] for at in range(1, len(shape) + 1)
+    )
 
 
 def _move_changing_reals(settings: dict[str, Any], tensors: dict[str, Any]) -> None:
@@ -105,7 +118,7 @@ class Op:
         device, shape, dtype = self._place(tensors, keywords)
         outputs = keywords.get("outputs", self._usual_outputs)
         names = [outputs] if isinstance(outputs, str) else list(outputs)
-        axis = keywords.get("axis", -1)
+        axis = checked_axis(keywords.get("axis", -1))
         self._convert(tensors, dtype)
         if (
             dtype is None
@@ -130,8 +143,7 @@ class Op:
             " ".join(names) + "|" + " ".join(saved) + "|" + BUILD,
             self._program,
             False,
-            axis,
-            *encode(settings),
+            *encode(axis, settings),
             shape or None,
             dtype,
             device,
@@ -201,7 +213,7 @@ class Op:
             ):
                 tensors[name] = tensor.to(dtype)
 
-    def _expand(self, tensors: dict[str, Any], axis: int) -> None:
+    def _expand(self, tensors: dict[str, Any], axis: Axis) -> None:
         """A kernel sums a gradient over all rows or none. Autograd does what lies between."""
         if len(self._element_inputs) + len(self._row_inputs) < 2:
             return
@@ -215,8 +227,10 @@ class Op:
                     tensors[name] = torch.broadcast_tensors(tensor, *elements)[0]
             elif name in self._row_inputs and elements:
                 whole = torch.broadcast_tensors(*elements)[0].shape
-                rows = [size for at, size in enumerate(whole) if at != axis % len(whole)]
-                if tensor.dim() <= len(rows) and list(tensor.shape) != rows:
+                reduced = axes_from_start(axis, len(whole))
+                rows = [size for at, size in enumerate(whole) if at not in reduced]
+                # Where it does not fit, the call says why.
+                if list(tensor.shape) != rows and _broadcasts_to(tensor.shape, rows):
                     tensors[name] = tensor.expand(rows)
 
     def _autocast_dtype(self, dtypes: dict[str, Any], outputs: Sequence[str]) -> Any:

@@ -6,16 +6,17 @@ Each of its outputs is taken as a program alone, which keeps that within the lim
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
+from rowjit._family import Axis
 from rowjit.torch._backward import is_given
 from rowjit.torch._call import (
     SETTING_MARK,
     Call,
+    axes_from_start,
     element_operands,
     encode,
     family_of_rank,
@@ -28,7 +29,7 @@ def _program_for(
     program: str,
     rank: int,
     operands: tuple[tuple[str, Any], ...],
-    axis: int,
+    axis: Axis,
     settings: tuple[tuple[str, Any], ...],
 ) -> tuple[str, list[str], list[str]]:
     """A program with the inputs i0..., the params p0... and the output o0, and their own names."""
@@ -39,7 +40,7 @@ def _program_for(
 
 
 class _Shapes:
-    """A program has one axis to reduce along, and here none of its operands is broadcast."""
+    """The program gets the reduced axes as a list, and none of its operands is broadcast."""
 
     def __init__(self, call: Call) -> None:
         function = call.function()
@@ -47,28 +48,31 @@ class _Shapes:
         self.whole = torch.broadcast_shapes(
             *(tensor.shape for name, tensor in named if name in element_operands(function))
         )
-        self.axis = call.axis % max(len(self.whole), 1)
-        self.end = len(self.whole) if function._reduces_later_axes else self.axis + 1
+        axis = call.axis_or_axes()
+        self.axes = tuple(axes_from_start(axis, len(self.whole)))
+        if function._reduces_later_axes and not isinstance(axis, tuple):
+            self.axes += tuple(range(self.axes[0] + 1, len(self.whole)))
 
     def spread(self, tensor: Any, extent: str) -> Any:
-        before, after = self.whole[: self.axis], self.whole[self.end :]
         if extent == "element":
-            width = [math.prod(self.whole[self.axis : self.end])] if self.whole else []
-            return tensor.expand(self.whole).reshape([*before, *width, *after])
+            return tensor.expand(self.whole)
         if extent == "row":
-            return self._without_kept_axis(tensor).expand([*before, *after])
-        return tensor.reshape([-1] if extent == "column" and self.whole else [])
+            return self._without_kept_axes(tensor).expand(self._sizes(are_reduced=False))
+        return tensor.reshape(self._sizes(are_reduced=True) if extent == "column" else [])
 
     def gather(self, gradient: Any, tensor: Any, extent: str) -> Any:
         """The gradient of `tensor`, from that of its spread form."""
         if extent == "element":
-            return gradient.reshape(self.whole).sum_to_size(tensor.shape)
+            return gradient.sum_to_size(tensor.shape)
         if extent == "row":
-            gradient = gradient.sum_to_size(self._without_kept_axis(tensor).shape)
+            gradient = gradient.sum_to_size(self._without_kept_axes(tensor).shape)
         return gradient.reshape(tensor.shape)
 
-    def _without_kept_axis(self, tensor: Any) -> Any:
-        return tensor.squeeze(self.axis) if tensor.dim() == len(self.whole) else tensor
+    def _sizes(self, are_reduced: bool) -> list[int]:
+        return [size for at, size in enumerate(self.whole) if (at in self.axes) == are_reduced]
+
+    def _without_kept_axes(self, tensor: Any) -> Any:
+        return tensor.squeeze(self.axes) if tensor.dim() == len(self.whole) else tensor
 
 
 def gradients_of_backward_call(
@@ -85,7 +89,7 @@ def gradients_of_backward_call(
             call.program,
             len(shapes.whole),
             (*dtypes, (output, None)),
-            call.axis,
+            call.axis_or_axes(),
             tuple(settings.items()),
         )
         extents = function_of(program, False)._extents
@@ -99,7 +103,7 @@ def gradients_of_backward_call(
         tensors["do0"] = shapes.spread(gradient, extents["o0"])
         own = {f"p{index}": settings[name] for index, name in enumerate(params) if name in settings}
         outputs = " ".join(f"d{number}" for number in moved)
-        arguments = (" ".join(tensors), outputs, program, True, shapes.axis, *encode(own))
+        arguments = (" ".join(tensors), outputs, program, True, *encode(shapes.axes, own))
         results = run(list(tensors.values()), *arguments, None, None, call.device)
         for number, result in zip(moved, results, strict=True):
             name = numbers[number]
