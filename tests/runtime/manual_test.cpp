@@ -105,6 +105,21 @@ TEST_CASE_METHOD(Manual, "the manual: strides and tuning records") {
   check_first<std::uint16_t>(engine, y, 0x3400);  // 1 / 4
 }
 
+TEST_CASE_METHOD(Manual, "the manual: several axes") {
+  const auto [n, c, h, w] = std::array<std::int64_t, 4>{2, 4, 3, 5};
+  void* x = zeros(4096);
+  void* y = zeros(4096);
+  Engine engine;
+  Call call(Op::parse("input x\noutput y = mean(x) + width"));
+
+  call.along_axes({0, 2, 3});
+  call.bind("x", {x, rowjit::DType::f32, {n, c, h, w}});
+  call.bind("y", {y, rowjit::DType::f32, {c}});
+
+  engine.run(call, stream);
+  check_first<float>(engine, y, 30);
+}
+
 TEST_CASE_METHOD(Manual, "the manual: preparing") {
   Engine engine;
   const Op softmax = Op::builtin("softmax");
