@@ -13,13 +13,18 @@ ROWJIT_DEVICE int rank_in_cluster() {
 
 // The blocks take equal shares of the row, so that none idles at the narrow end of a bucket.
 template <class Schedule>
-ROWJIT_DEVICE Tile<Schedule> tile_of_cluster(i64 width) {
+ROWJIT_DEVICE int share_of_row(i64 width) {
   constexpr u32 kRound = Schedule::kClusterBlocks * Schedule::kShareMultiple;
-  const int columns = static_cast<int>(width);
-  const int share = static_cast<int>((columns + kRound - 1) / kRound) * Schedule::kShareMultiple;
+  return static_cast<int>((static_cast<u32>(width) + kRound - 1) / kRound) *
+         Schedule::kShareMultiple;
+}
+
+template <class Schedule>
+ROWJIT_DEVICE Tile<Schedule> tile_of_cluster(i64 width, u32 block) {
+  const int share = share_of_row<Schedule>(width);
   const int first = rank_in_cluster<Schedule>() * share;
-  return {width, block_index() / Schedule::kClusterBlocks, 1, first,
-          maximum(minimum(share, columns - first), 0)};
+  return {width, block / Schedule::kClusterBlocks, 1, first,
+          maximum(minimum(share, static_cast<int>(width) - first), 0)};
 }
 
 // Each block writes its warps' partial results into the shared memory of every block. No block
@@ -34,6 +39,11 @@ class ClusterExchange {
   // A cluster barrier must pass between this and any block's gather().
   ROWJIT_DEVICE void open() {
     if (thread_index() == 0) open_mailbox(&mailbox_, sizeof slots_);
+  }
+
+  // Once the block has synchronised after its gather(), so that it can be opened for another row.
+  ROWJIT_DEVICE void close() {
+    if (thread_index() == 0) close_mailbox(&mailbox_);
   }
 
   // Neighbouring words to one block travel together, and much faster than the same words scattered.

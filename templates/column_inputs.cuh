@@ -35,18 +35,15 @@ class ColumnInput {
   Pack pack_ = {};
 };
 
-// For aligned rows that are read late. If each row has its own, it comes into the L2 cache now.
+// For an aligned row that is read late. If each row has its own, it comes into the L2 cache now.
 template <class Schedule, class T>
-ROWJIT_DEVICE ColumnInput<Schedule, T, int> late_input(const Tile<Schedule>& tile, const T* data,
-                                                       i64 offset, i64 row_stride) {
-  const T* row = tile.has_row() ? data + offset : data;
-  if (row_stride != 0) {
+ROWJIT_DEVICE void prefetch_unless_shared(const Tile<Schedule>& tile, const T* row,
+                                          i64 row_stride) {
+  if (row_stride == 0 || !tile.has_row()) return;
 #pragma unroll
-    for (int i = 0; i < Tile<Schedule>::kElementsPerThread; i += Schedule::kPack) {
-      if (tile.holds(i)) prefetch_line(row + tile.column(i));
-    }
+  for (int i = 0; i < Tile<Schedule>::kElementsPerThread; i += Schedule::kPack) {
+    if (tile.holds(i)) prefetch_line(row + tile.column(i));
   }
-  return {tile, row, 1};
 }
 
 // Out of range it is NaN, or 0 for integers.

@@ -50,14 +50,21 @@ class HeldPacks {
   }
 
  protected:
+  // Calls visit(i, pack) with the first element of each access.
+  template <class Visit>
+  ROWJIT_DEVICE void for_each_load(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < Tile<Schedule>::kElementsPerThread; i += kPerLoad)
+      visit(i, packs_[i / kPerLoad]);
+  }
+
   // `first` is the thread's element 0, and is_wanted() gets the first element of each pack.
   template <class IsWanted>
   ROWJIT_DEVICE void load_where(const T* first, Reuse reuse, IsWanted is_wanted) {
-#pragma unroll
-    for (int i = 0; i < Tile<Schedule>::kElementsPerThread; i += kPerLoad) {
+    for_each_load([&](int i, Pack& pack) {
       load_columns<kBytes>(is_wanted(i - i % Schedule::kPack), first + Tile<Schedule>::step_to(i),
-                           packs_[i / kPerLoad], reuse);
-    }
+                           pack, reuse);
+    });
   }
 
   ROWJIT_DEVICE void put(int i, Bits<T> bits) {

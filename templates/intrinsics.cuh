@@ -325,6 +325,10 @@ ROWJIT_DEVICE void open_mailbox(u64* mailbox, u32 expected_bytes) {
       : "memory");
 }
 
+ROWJIT_DEVICE void close_mailbox(u64* mailbox) {
+  asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(shared_address(mailbox)) : "memory");
+}
+
 // `slot` and `mailbox` are this block's own; their counterparts in block `rank` are written.
 ROWJIT_DEVICE void send_to_block(int rank, u64* slot, u64 value, u64* mailbox) {
   asm volatile(

@@ -34,6 +34,7 @@ struct SumSpace {
 // `chunks` neighbouring blocks hold a row between them, and the groups of them take turns.
 struct Rounds {
   u32 chunks;
+  int chunk_length;
 
   ROWJIT_DEVICE u32 chunk() const { return block_index() % chunks; }
   ROWJIT_DEVICE u32 group() const { return block_index() / chunks; }
@@ -44,7 +45,7 @@ struct Rounds {
     return (row_tile / side_by_side * chunks + chunk()) * side_by_side + row_tile % side_by_side;
   }
 
-  // For dense rows that a block holds whole.
+  // For dense rows that a block or a cluster holds whole.
   template <class Schedule, class T>
   ROWJIT_DEVICE void prefetch_next(const Tile<Schedule>& tile, const T* first_row, i64 rows) const {
     constexpr int kRows = Schedule::kRowsPerBlock * Schedule::kRowTurns;
@@ -54,7 +55,7 @@ struct Rounds {
 #pragma unroll
     for (int first = 0; first < kRows * kChunkLength<Schedule>; first += tile.kThreads * kPerLine) {
       const int at = first + int(thread_index()) * kPerLine;
-      if (at < elements) prefetch_line(first_row + next * tile.length + at);
+      if (at < elements) prefetch_line(first_row + next * tile.width + tile.first_column + at);
     }
   }
 };
@@ -82,9 +83,9 @@ class ThreadSums {
 
   // What was added for columns past the end of a part is dropped here.
   ROWJIT_DEVICE void leave(const Rounds& rounds, const Parts<T>& parts) {
-    const i64 first_column = i64{rounds.chunk()} * kChunkLength<Schedule>;
+    const i64 first_column = i64{rounds.chunk()} * rounds.chunk_length;
     const auto put = [&](int place, T sum) {
-      if (first_column + place < parts.length)
+      if (place < rounds.chunk_length && first_column + place < parts.length)
         store(parts.values + rounds.group() * parts.pitch + first_column + place, sum);
     };
     const int row = int(thread_index() / kThreadsToNextRow % Schedule::kRowsPerBlock);

@@ -18,6 +18,7 @@ struct RowAxes {
   i64 count;
   i64 outer_column_axes;
   i64 inner_width;
+  u64 inner_reciprocal;
   i64 sizes[kMaxRowAxes];
   Strides row;
   Strides element_index;
@@ -48,12 +49,30 @@ struct ScatteredColumns {
   }
 };
 
+// The same for a row that spans at most two axes, and has fewer than 2^32 columns.
+struct TwoAxes {
+  i64 inner;  // The stride along the inner axis.
+  i64 jump;   // What each step along the outer one adds to that.
+  u64 reciprocal;
+
+  friend ROWJIT_DEVICE i64 operator*(i64 column, const TwoAxes& axes) {
+    const auto outer = u32(multiply_high(u32(column), axes.reciprocal));
+    return i64{u32(column)} * axes.inner + i64{outer} * axes.jump;
+  }
+};
+
 template <int Operands>
 struct Layout {
   RowAxes axes;
   Strides operands[Operands];
 
   ROWJIT_DEVICE ScatteredColumns columns(int operand) const { return {&axes, operands + operand}; }
+
+  ROWJIT_DEVICE TwoAxes two_axes(int operand) const {
+    const Strides& own = operands[operand];
+    return {own.column, own.rows[axes.count] - axes.inner_width * own.column,
+            axes.inner_reciprocal};
+  }
 };
 
 // The offset of a thread's row in each operand, in elements.

@@ -48,6 +48,13 @@ bool can_relay(const Program& program) {
   return !program.has_cutoff && !program.has_totals() && passes > 1;
 }
 
+// It is for a program whose only work along the row is one scan.
+bool can_chain(const Program& program) {
+  const auto along_row = [](const Node& node) { return node.is_reduction() || node.is_scan(); };
+  return program.has_scan && !program.has_totals() &&
+         std::ranges::count_if(program.nodes, along_row) == 1;
+}
+
 // A scan and a search need their elements in place, and sums for each column their registers.
 bool can_stream(const Signature& signature) {
   const Program& program = *signature.program;
@@ -99,8 +106,7 @@ class Enumerator {
  private:
   [[nodiscard]] bool allows(Access access) const {
     // A wide access faults unless it is aligned, and a scan needs longer runs than one pack.
-    if (access == Access::direct)
-      return bucket_.layout == Layout::aligned && !signature_.program->has_scan;
+    if (access == Access::direct) return bucket_.has_whole_packs() && !signature_.program->has_scan;
     return access == Access::staged || !bucket_.is_dense;
   }
 
@@ -150,8 +156,11 @@ class Enumerator {
   }
 
   void add_blocks(Schedule schedule) {
-    // A cluster's exchange serves one row, and sums for each column need a block to take many.
-    const int most_blocks = column_sum_bytes(signature_) > 0 ? 1 : target_.max_cluster_blocks;
+    // For sums for each column a cluster takes row after row, which only its plain exchange can do.
+    const Program& program = *signature_.program;
+    const bool can_cluster =
+        column_sum_bytes(signature_) == 0 || !(program.has_cutoff || program.is_elementwise);
+    const int most_blocks = can_cluster ? target_.max_cluster_blocks : 1;
     for (const int threads : powers_of_two(2 * kWarpLanes, kMaxThreads)) {
       for (const int blocks : powers_of_two(1, most_blocks)) {
         schedule.strategy = blocks == 1 ? Strategy::block : Strategy::cluster;
@@ -166,8 +175,8 @@ class Enumerator {
     schedule.strategy = Strategy::columns;
     schedule.across_rows = true;
     std::vector<int> counts = powers_of_two(kFewestRowsSideBySide, 256);
-    if (bucket_.neighbours == Neighbours::up_to_4) counts = {4};
-    if (bucket_.neighbours == Neighbours::up_to_15) counts = {8, 16};
+    if (bucket_.arrangement == Arrangement::up_to_4) counts = {4};
+    if (bucket_.arrangement == Arrangement::up_to_15) counts = {8, 16};
     for (const int rows : counts) {
       // Each warp merges the partial results of all the threads of its rows.
       for (const int threads_per_row : powers_of_two(1, std::max(32, 256 / rows))) {
@@ -190,13 +199,15 @@ class Enumerator {
       // A row within one chunk is the same as on chip, with more launches.
       if (schedule.columns_per_block() >= bucket_.first_width) continue;
       add(schedule);
-      add_relay(schedule);
+      add_single_launches(schedule);
     }
   }
 
-  void add_relay(Schedule schedule) {
+  void add_single_launches(Schedule schedule) {
     schedule.strategy = Strategy::relay;
     if (can_relay_ && !schedule.across_rows) add(schedule);
+    schedule.strategy = Strategy::chain;
+    if (can_chain_ && !schedule.across_rows) add(schedule);
   }
 
   // With as many elements for each thread as the bucket's widest row needs.
@@ -255,18 +266,18 @@ class Enumerator {
     vary(&Schedule::keep, schedule.exchanges() ? can_keep_in_block_ : can_keep_in_warp_);
     vary(&Schedule::branch_after_loads,
          schedule.access == Access::direct && has_several_loads(schedule));
-    vary(&Schedule::prefetch, can_prefetch(schedule, *signature_.program, bucket_));
-    if (takes_rounds(schedule, *signature_.program)) offer(&Schedule::fewest_rounds, {1, 2, 8, 16});
+    vary(&Schedule::prefetch, can_prefetch(schedule, signature_, bucket_));
+    if (takes_rounds(schedule, signature_)) offer(&Schedule::fewest_rounds, {1, 2, 8, 16});
     offer(&Schedule::loads, other_loads(schedule));
   }
 
   [[nodiscard]] std::vector<Loads> other_loads(const Schedule& schedule) const {
     const Program& program = *signature_.program;
     std::vector<Loads> others;
-    if (!schedule.holds_whole_rows() || program.is_elementwise || schedule.across_rows)
-      return others;
-    if (program.has_input(Extent::column)) others.push_back(Loads::early);
-    if (schedule.access == Access::direct && !bucket_.is_dense && has_late_input_)
+    if (schedule.strategy == Strategy::flat || schedule.across_rows) return others;
+    if (program.has_input(Extent::column) && schedule.holds_whole_rows())
+      others.push_back(Loads::early);
+    if (schedule.access != Access::staged && !bucket_.is_dense && has_late_input_)
       others.push_back(Loads::late);
     return others;
   }
@@ -279,6 +290,7 @@ class Enumerator {
   const Signature& signature_;
   const Bucket& bucket_;
   const Target& target_;
+  bool can_chain_ = can_chain(*signature_.program);
   bool can_stream_ = can_stream(signature_);
   bool has_late_input_ = has_late_input(*signature_.program);
   bool can_relay_ = can_relay(*signature_.program);
@@ -299,6 +311,8 @@ std::vector<Schedule> possible_schedules(const Signature& signature, const Bucke
 bool can_run(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
              const Target& target) {
   return (schedule.strategy != Strategy::relay || can_relay(*signature.program)) &&
+         (schedule.strategy != Strategy::chain || can_chain(*signature.program)) &&
+         (schedule.strategy != Strategy::stream || can_stream(signature)) &&
          has_room(lower(signature, bucket, schedule), target);
 }
 

@@ -194,8 +194,9 @@ double cost_of(const Work& work, const Bucket& bucket, const Schedule& schedule)
   if (schedule.strategy == Strategy::flat)
     return cost + std::abs(std::log2(schedule.threads() / 256.0)) + schedule.trips;
   const bool is_unmeasured =
-      schedule.strategy == Strategy::stream || schedule.loads != Loads::usual ||
-      schedule.fewest_rounds != kUsualRounds ||
+      schedule.strategy == Strategy::stream || schedule.strategy == Strategy::chain ||
+      (schedule.strategy == Strategy::cluster && work.sum_words > 0) ||
+      schedule.loads != Loads::usual || schedule.fewest_rounds != kUsualRounds ||
       (schedule.across_rows && !is_columns(bucket.layout)) ||
       (schedule.takes_chunks() && !schedule.across_rows && schedule.rows_per_block > 1) ||
       (schedule.access == Access::staged &&

@@ -20,6 +20,7 @@ Schedule follow_model(Schedule schedule, const Signature& signature, const Bucke
   if (schedule.access == Access::direct && bucket.layout == Layout::aligned) return schedule;
   schedule.access = Access::staged;
   schedule.branch_after_loads = false;
+  if (schedule.loads == Loads::late) schedule.loads = Loads::usual;
   if (!bucket.is_dense) schedule.row_turns = 1;
   if (!can_stage(schedule, bucket) || !can_run(schedule, signature, bucket, target)) {
     schedule.access = Access::scalar;

@@ -81,7 +81,8 @@ std::string StatementWriter::place_of(std::size_t operand) const {
   const bool is_staged = view.access == Access::staged;
   if (is_staged && view.staging == View::Staging::box)
     return fmt::format("{}, layout.operands[{}]", row_of(operand), operand);
-  const bool may_have_stride = view.access == Access::scalar || module_.lies_across_rows ||
+  const bool may_have_stride = view.access == Access::scalar || view.is_spaced() ||
+                               module_.lies_across_rows ||
                                (view.access == Access::shifted && operand < program_.inputs.size());
   if (!may_have_stride) return row_of(operand);
   return row_of(operand) + ", " + column_stride(view, operand);
@@ -100,12 +101,15 @@ std::string StatementWriter::end_of(const std::set<NodeId>& limits) {
 
 void StatementWriter::declare_input_at_use(std::size_t operand) {
   const View& view = module_.views[operand];
-  const std::string own = view_name(program_, operand);
-  const std::string pointer = pointer_name(program_, operand);
-  if (view.extent == Extent::column)
-    return code_.line("ColumnInput {}(tile, {}, {});", own, pointer, column_stride(view, operand));
-  code_.line("auto {0} = late_input(tile, {1}, offsets.of[{2}], layout.operands[{2}].rows[0]);",
-             own, pointer, operand);
+  std::string row = row_of(operand);
+  if (view.extent == Extent::element) {
+    if (view.access == Access::direct && !view.is_spaced())
+      code_.line("prefetch_unless_shared(tile, {}, layout.operands[{}].rows[0]);", row, operand);
+    // A thread past the last row reads the first.
+    row = fmt::format("tile.has_row() ? {} : {}", row, pointer_name(program_, operand));
+  }
+  code_.line("{} {}(tile, {}, {});", view.is_spaced() ? "LateSpacedInput" : "ColumnInput",
+             view_name(program_, operand), row, column_stride(view, operand));
 }
 
 void StatementWriter::declare_view(std::size_t operand, const std::string& end) {
@@ -115,6 +119,10 @@ void StatementWriter::declare_view(std::size_t operand, const std::string& end) 
   if (view.access == Access::scalar)
     return code_.line("Scalar{} {}(tile, {}{});", role, own, place_of(operand), end);
   const std::string types = fmt::format("Schedule, {}", name_of(view.dtype));
+  if (view.is_spaced()) {
+    return code_.line("Spaced{}{} {}(tile, {}{});", role, role == "Input" ? "<" + types + ">" : "",
+                      own, place_of(operand), end);
+  }
   if (view.access != Access::staged) {
     return code_.line("{}{}<{}> {}(tile, {}{});",
                       view.access == Access::direct ? "Direct" : "Shifted", role, types, own,

@@ -12,6 +12,8 @@ namespace rowjit {
 
 std::string column_stride(const View& view, std::size_t operand) {
   if (view.addresses == View::Addresses::dense) return "1";
+  if (view.addresses == View::Addresses::two_axes)
+    return fmt::format("layout.two_axes({})", operand);
   return view.addresses == View::Addresses::scattered
              ? fmt::format("layout.columns({})", operand)
              : fmt::format("layout.operands[{}].column", operand);

@@ -65,8 +65,8 @@ nlohmann::ordered_json to_json(const Bucket& bucket) {
                                 {"layout", name_of(bucket.layout)},
                                 {"dense", bucket.is_dense},
                                 {"rows", kRowsNames[bucket.few_rows ? 1 : 0]}};
-  if (bucket.neighbours != Neighbours::any)
-    object["neighbours"] = kNeighboursNames.at(static_cast<std::size_t>(bucket.neighbours));
+  if (bucket.arrangement != Arrangement::any)
+    object["arrangement"] = kArrangementNames.at(static_cast<std::size_t>(bucket.arrangement));
   if (bucket.volume != Volume::any)
     object["volume"] = kVolumeNames.at(static_cast<std::size_t>(bucket.volume));
   return object;
@@ -86,11 +86,10 @@ Bucket read_bucket(const JsonValue& value) {
   if (bucket.is_dense && bucket.layout > Layout::contiguous)
     value.at("dense").fail("only aligned and contiguous rows can be dense");
   bucket.few_rows = value.at("rows").choice(kRowsNames) == 1;
-  if (const auto given = value.find("neighbours")) {
-    bucket.neighbours = static_cast<Neighbours>(given->choice(kNeighboursNames));
-    if (bucket.neighbours != Neighbours::any && bucket.layout != Layout::strided &&
-        bucket.layout != Layout::columns)
-      given->fail("only the layouts strided and columns are divided by this");
+  if (const auto given = value.find("arrangement")) {
+    bucket.arrangement = static_cast<Arrangement>(given->choice(kArrangementNames));
+    if (std::ranges::count(arrangements_of(bucket.layout), bucket.arrangement) == 0)
+      given->fail(fmt::format("calls of the layout {} never have this", name_of(bucket.layout)));
   }
   if (const auto given = value.find("volume"))
     bucket.volume = static_cast<Volume>(given->choice(kVolumeNames));

@@ -53,7 +53,7 @@ TuningRecord read_key(const JsonValue& group) {
 }
 
 TuningRecord read_record(TuningRecord record, const JsonValue& value) {
-  value.allow_keys({"widths", "layout", "dense", "rows", "neighbours", "volume", "schedule",
+  value.allow_keys({"widths", "layout", "dense", "rows", "arrangement", "volume", "schedule",
                     "shapes", "before", "after", "request"});
   record.bucket = read_bucket(value);
   record.schedule = read_schedule(value.at("schedule"), record.signature, record.bucket);
@@ -133,7 +133,7 @@ std::string tuning_text(TuningRecords records, const std::string& schema) {
   std::ranges::stable_sort(records, {}, [](const TuningRecord& record) {
     const Bucket& bucket = record.bucket;
     return std::tuple(bucket.first_width, bucket.last_width, bucket.layout, !bucket.is_dense,
-                      bucket.few_rows, bucket.neighbours, bucket.volume);
+                      bucket.few_rows, bucket.arrangement, bucket.volume);
   });
   std::map<std::string, std::vector<std::string>> by_key;
   for (const TuningRecord& record : records)

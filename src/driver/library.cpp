@@ -59,6 +59,19 @@ int Entry::blocks_per_sm() const {
   return blocks;
 }
 
+int Entry::resident_clusters() const {
+  CUlaunchAttribute cluster{};
+  cluster.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+  cluster.value.clusterDim = {static_cast<unsigned>(shape_.cluster_blocks), 1, 1};
+  CUlaunchConfig config = config_of(shape_, shape_.cluster_blocks, nullptr);
+  config.attrs = &cluster;
+  config.numAttrs = 1;
+  int clusters = 0;
+  check_cuda(driver().cuOccupancyMaxActiveClusters(&clusters, load(), &config),
+             "find a kernel's occupancy");
+  return clusters;
+}
+
 int Entry::largest_cluster() const {
   const CUlaunchConfig config = config_of(shape_, shape_.cluster_blocks, nullptr);
   int blocks = 0;

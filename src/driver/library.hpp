@@ -31,6 +31,9 @@ class Entry {
   // How many of its blocks an SM runs at once. It needs a current context.
   [[nodiscard]] int blocks_per_sm() const;
 
+  // How many of its clusters the GPU runs at once. It needs a current context.
+  [[nodiscard]] int resident_clusters() const;
+
   // The most of its blocks that the GPU can place as one cluster. It needs a current context.
   [[nodiscard]] int largest_cluster() const;
 

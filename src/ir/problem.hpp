@@ -37,10 +37,13 @@ struct Strides {
 // of these running fastest. Several reduced axes are merged too. If more than one is left, the
 // innermost has the `column` strides, and the others follow those of the rows.
 struct RowAxes {
+  static constexpr std::int64_t kWidestForReciprocal = std::int64_t{1} << 31;
+
   std::int64_t height = 1;  // The value of `height`.
   std::int64_t count = 1;
   std::int64_t outer_column_axes = 0;
-  std::int64_t inner_width = 0;  // If there are any.
+  std::int64_t inner_width = 0;        // If there are any.
+  std::uint64_t inner_reciprocal = 0;  // 2^64 over that, rounded up, so that no kernel need divide.
   std::array<std::int64_t, kMaxRowAxes> sizes{1};
 
   // The values of these leaves, if the program uses them, are offsets under such strides.

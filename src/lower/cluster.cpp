@@ -35,4 +35,11 @@ Body open_cluster(Draft& draft) {
   return body;
 }
 
+Body close_cluster(const Draft& draft) {
+  Body body;
+  for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase)
+    body.emplace_back(TemplateCall{"shared." + exchange_name(phase) + ".close();"});
+  return body;
+}
+
 }  // namespace rowjit

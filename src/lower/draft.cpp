@@ -61,6 +61,10 @@ Size Draft::row_tiles() {
   return (rows() / side_by_side * side_by_side.divided_up(held)).named("row_tiles");
 }
 
+Size Draft::chunks() {
+  return width().at_least(1).divided_up(schedule.columns_per_block()).named("chunks");
+}
+
 Scope Draft::scope_of_block() const {
   if (schedule.across_rows)
     return {"the threads of each row", "ColumnExchange", std::size_t(schedule.threads())};

@@ -35,6 +35,7 @@ class Draft {
   Size rows() { return size(SizeRule::Op::rows); }
   Size width() { return size(SizeRule::Op::width); }
   Size row_tiles();  // How many tiles it takes to have each row in one.
+  Size chunks();     // How many it takes along a row.
 
   [[nodiscard]] Scope scope_of_block() const;
   void plan_phases(const Scope& scope, bool stay_on_chip);
@@ -84,6 +85,7 @@ class Draft {
 void lower_on_chip(Draft& draft);
 void lower_split(Draft& draft);
 void lower_relay(Draft& draft);
+void lower_chain(Draft& draft);
 void lower_stream(Draft& draft);
 void lower_flat(Draft& draft);
 

@@ -21,10 +21,6 @@ constexpr std::int64_t kRelayBytes = 8 * kKiB * kKiB;
 
 const TemplateCall kCountChunks{"const u32 chunks = chunks_per_row<Schedule>(width);"};
 
-Size chunks_of(Draft& draft) {
-  return draft.width().at_least(1).divided_up(draft.schedule.columns_per_block()).named("chunks");
-}
-
 // Each row has a slot for each chunk, and one for its totals.
 void add_slots(Draft& draft) {
   draft.plan_phases(draft.scope_of_block(), false);
@@ -34,7 +30,7 @@ void add_slots(Draft& draft) {
   draft.module.has_slots = true;
   draft.module.counts.push_back(draft.rows().id());
   draft.add_workspace("Slot*",
-                      {"workspace", (draft.rows() * (chunks_of(draft) + 1) * slot_bytes).id()});
+                      {"workspace", (draft.rows() * (draft.chunks() + 1) * slot_bytes).id()});
 }
 
 // If so, the last merge writes the outputs, and no pass follows it.
@@ -127,7 +123,7 @@ void add_search_launch(Draft& draft, std::size_t phase) {
 // Returns how many blocks the relay has. Each pass is `lag` rows behind the one before.
 Size add_relay_space(Draft& draft, std::int64_t passes, std::int64_t merges) {
   const Size rows = draft.rows();
-  const Size chunks = chunks_of(draft);
+  const Size chunks = draft.chunks();
   const std::int64_t chunk_bytes =
       std::int64_t{draft.schedule.columns_per_block()} * column_bytes(draft.signature);
   const Size rows_in_cache = rows.constant(kRelayBytes) / (chunks * (chunk_bytes * (passes - 1)));
@@ -149,7 +145,7 @@ void lower_split(Draft& draft) {
       continue;
     }
     add_launch(draft, draft.launch_of_tiles(fmt::format("_partial{}", phase + 1)),
-               draft.row_tiles() * chunks_of(draft),
+               draft.row_tiles() * draft.chunks(),
                pass_over_chunk(draft, phase, block_of_pass(phase)));
     Launch merge{.suffix = fmt::format("_merge{}", phase + 1),
                  .threads = kMergeThreads,
@@ -159,7 +155,7 @@ void lower_split(Draft& draft) {
   }
   if (ends_with_merge(draft)) return;
 
-  const OutputLaunch output{chunks_of(draft), "chunks"};
+  const OutputLaunch output{draft.chunks(), "chunks"};
   const bool in_rounds = takes_rounds(draft, output);
   TileWork work = pass_over_chunk(
       draft, phases, in_rounds ? block_in_rounds(draft.schedule) : block_of_pass(phases));

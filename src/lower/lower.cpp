@@ -69,6 +69,9 @@ Module lower(const Signature& signature, const Bucket& bucket, const Schedule& s
     case Strategy::relay:
       lower_relay(draft);
       break;
+    case Strategy::chain:
+      lower_chain(draft);
+      break;
     case Strategy::stream:
       lower_stream(draft);
       break;

@@ -20,7 +20,8 @@ struct View {
     dense,       // Each row follows the last.
     contiguous,  // Rows lie where the argument `layout` says.
     strided,     // Their columns do too.
-    scattered,   // The columns span several axes.
+    two_axes,    // The columns span two axes.
+    scattered,   // They span any number.
   };
 
   // How the threads of a block share out the copying of a staged tile.
@@ -39,6 +40,11 @@ struct View {
   Staging staging = Staging::one_run;
   bool is_read_at_use = false;  // If not, a thread loads all its elements at the start.
   bool repeats = false;  // It has a value a column, and the tile takes all rows as a single one.
+
+  // Whether it moves whole packs that need not follow each other.
+  [[nodiscard]] bool is_spaced() const {
+    return access == Access::direct && addresses > Addresses::contiguous;
+  }
 };
 
 struct SharedBuffer {

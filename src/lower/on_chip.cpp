@@ -3,14 +3,16 @@
 
 #include "lower/cluster.hpp"
 #include "lower/row_sums.hpp"
+#include "schedule/operands.hpp"
 
 namespace rowjit {
 namespace {
 
-TileWork share_of_cluster(Draft& draft) {
+TileWork share_of_cluster(Draft& draft, const std::string& block) {
   draft.module.tile_sizes.emplace_back("kClusterBlocks", draft.schedule.cluster_blocks);
   draft.module.tile_sizes.emplace_back("kShareMultiple", kShareMultiple);
-  return {draft.tile("tile_of_cluster<Schedule>(width)", "the block's share of the cluster's row"),
+  return {draft.tile(fmt::format("tile_of_cluster<Schedule>(width, {})", block),
+                     "the block's share of the cluster's row"),
           open_cluster(draft)};
 }
 
@@ -27,14 +29,19 @@ TileWork rows_of_block(Draft& draft, const std::string& block) {
 void lower_on_chip(Draft& draft) {
   const Schedule& schedule = draft.schedule;
   const bool is_cluster = schedule.strategy == Strategy::cluster;
-  // A cluster's exchange serves one row.
-  const OutputLaunch output{draft.rows().constant(schedule.cluster_blocks),
-                            std::to_string(schedule.cluster_blocks), !is_cluster};
+  // Each round costs a cluster a barrier, which only sums for each column are worth.
+  OutputLaunch output{draft.rows().constant(schedule.cluster_blocks),
+                      std::to_string(schedule.cluster_blocks),
+                      !is_cluster || column_sum_bytes(draft.signature) > 0};
   const std::string block =
       takes_rounds(draft, output) ? block_in_rounds(schedule) : "block_index()";
-  TileWork work = is_cluster ? share_of_cluster(draft) : rows_of_block(draft, block);
+  TileWork work = is_cluster ? share_of_cluster(draft, block) : rows_of_block(draft, block);
   for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase)
     work.phases += draft.reduce_on_chip(phase);
+  if (is_cluster && takes_rounds(draft, output)) {
+    output.chunk_length_code = "share_of_row<Schedule>(width)";
+    output.after_round = close_cluster(draft);
+  }
 
   Launch launch = draft.launch_of_tiles("");
   add_output_work(draft, output, std::move(work), launch);

@@ -116,6 +116,7 @@ void add_output_work(Draft& draft, const OutputLaunch& output, TileWork work, La
   if (draft.module.shared_bytes > 0)
     body.emplace_back(
         TemplateCall{"sync_block();  // The next round uses the same shared memory."});
+  body += output.after_round;
   body.emplace_back(End{});
   add_output_body(draft, output, std::move(body), launch);
 }
@@ -132,7 +133,8 @@ void add_output_body(Draft& draft, const OutputLaunch& output, Body body, Launch
     launch.body += std::move(body);
     return;
   }
-  launch.body += {TemplateCall{fmt::format("const Rounds rounds{{{}}};", output.chunks_code)},
+  launch.body += {TemplateCall{fmt::format("const Rounds rounds{{{}, {}}};", output.chunks_code,
+                                           output.chunk_length_code)},
                   RowSums{RowSums::Action::begin}};
   launch.body += std::move(body);
   launch.body += {Heading{}, RowSums{RowSums::Action::leave}};

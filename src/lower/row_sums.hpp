@@ -10,6 +10,8 @@ struct OutputLaunch {
   Size chunks;              // The blocks along one row.
   std::string chunks_code;  // The same, in the kernel.
   bool can_take_rounds = true;
+  std::string_view chunk_length_code = "kChunkLength<Schedule>";
+  Body after_round = {};  // Once the block has synchronised.
 };
 
 // Whether each of its blocks takes one tile after another. It then has the index block_in_rounds().

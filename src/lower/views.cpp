@@ -10,7 +10,9 @@ namespace {
 
 View::Addresses addresses_in(const Bucket& bucket) {
   if (bucket.is_dense) return View::Addresses::dense;
-  if (bucket.layout == Layout::scattered) return View::Addresses::scattered;
+  if (bucket.layout == Layout::scattered)
+    return bucket.arrangement == Arrangement::any ? View::Addresses::scattered
+                                                  : View::Addresses::two_axes;
   return bucket.layout <= Layout::contiguous ? View::Addresses::contiguous
                                              : View::Addresses::strided;
 }
@@ -46,6 +48,7 @@ std::vector<View> plan_views(const Signature& signature, const Bucket& bucket,
 
 std::vector<std::string> templates_of(const View& view) {
   if (!has_columns(view.extent)) return {};
+  if (view.is_spaced()) return {"column_inputs", "spaced"};
   if (view.is_read_at_use) return {"column_inputs"};
   std::vector<std::string> names;
   if (view.extent == Extent::column) names.emplace_back("column_inputs");

@@ -51,6 +51,7 @@ void arrange_columns(Problem& problem, const Dims& whole, const ReducedAxes& red
     *size = whole[axis];
     for (std::size_t i = 0; i < strides.size(); ++i) stride(i) = strides[i][axis];
   }
+  if (axes.outer_column_axes > 0) axes.inner_reciprocal = ~std::uint64_t{0} / axes.inner_width + 1;
 }
 
 }  // namespace

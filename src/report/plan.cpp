@@ -158,8 +158,8 @@ class BodyWriter {
 };
 
 void write_data(const Program& program, const Module& module, Code& text) {
-  constexpr std::array<std::string_view, 4> kAddresses{"dense", "contiguous", "strided",
-                                                       "scattered"};
+  constexpr std::array<std::string_view, 5> kAddresses{"dense", "contiguous", "strided",
+                                                       "on two axes", "scattered"};
   text.paragraph();
   for (std::size_t i = 0; i < module.views.size(); ++i) {
     const View& view = module.views[i];

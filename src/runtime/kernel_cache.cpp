@@ -119,10 +119,10 @@ KernelCache::Gpu& KernelCache::gpu(const ContextScope& context) {
 KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) {
   const Digest& program = spec.signature.program->named_digest;
   const auto dtypes = std::bit_cast<std::array<std::uint64_t, 2>>(spec.signature.dtypes);
-  const auto& [first, last, layout, few_rows, is_dense, ordered_as, neighbours, volume] =
+  const auto& [first, last, layout, few_rows, is_dense, ordered_as, arrangement, volume] =
       spec.bucket;
   const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };
-  const std::uint64_t rest = word(gpu.device.handle()) << 32 | word(neighbours) << 28 |
+  const std::uint64_t rest = word(gpu.device.handle()) << 32 | word(arrangement) << 28 |
                              word(volume) << 24 | (ordered_as ? word(*ordered_as) + 1 : 0) << 16 |
                              word(layout) << 8 | word(few_rows) << 1 | word(is_dense);
   return slots_[{{program.low, program.high, dtypes[0], dtypes[1], word(first), word(last), rest}}];

@@ -13,8 +13,11 @@ LoadedKernel::LoadedKernel(const Kernel& kernel, const std::string& image, Devic
     const LaunchShape shape{launch.threads, launch.cluster_blocks, launch.shared_bytes,
                             module_.dependent_launch};
     entries_.push_back(library_.entry(kernel.entry(launch), shape, device.handle()));
-    if (launch.is_persistent)
-      resident_blocks_ = entries_.back().blocks_per_sm() * device.target().sm_count;
+    if (launch.is_persistent) {
+      resident_blocks_ = launch.cluster_blocks > 1
+                             ? entries_.back().resident_clusters() * launch.cluster_blocks
+                             : entries_.back().blocks_per_sm() * device.target().sm_count;
+    }
     launch.body = Body();  // Only the printer reads it.
   }
 }

@@ -42,8 +42,8 @@ std::set<std::int64_t> telling_sizes(std::int64_t first, std::int64_t last) {
 std::vector<CallForm> forms_in_class(const Problem& problem, LayoutClass layout_class) {
   std::vector<CallForm> forms{form_of(problem)};
   const auto add = [&](Layout layout, std::int64_t side_by_side = 0,
-                       Neighbours neighbours = Neighbours::any) {
-    forms.push_back({layout, false, problem.width, problem.rows, side_by_side, neighbours});
+                       Arrangement arrangement = Arrangement::any) {
+    forms.push_back({layout, false, problem.width, problem.rows, side_by_side, arrangement});
     if (layout > Layout::contiguous || problem.program().uses_row) return;
     forms.push_back({layout, true, problem.width, problem.rows, side_by_side});
   };
@@ -52,13 +52,14 @@ std::vector<CallForm> forms_in_class(const Problem& problem, LayoutClass layout_
   if (layout_class >= LayoutClass::contiguous) add(Layout::contiguous);
   if (layout_class < LayoutClass::strided) return forms;
   add(Layout::strided);
-  if (problem.rows > 1) add(Layout::strided, 2, Neighbours::up_to_4);
-  if (problem.rows > 4) add(Layout::strided, 5, Neighbours::up_to_15);
+  if (fills_packs(problem.signature, problem.width)) add(Layout::strided, 0, Arrangement::packed);
+  if (problem.rows > 1) add(Layout::strided, 2, Arrangement::up_to_4);
+  if (problem.rows > 4) add(Layout::strided, 5, Arrangement::up_to_15);
   for (const std::int64_t side_by_side :
        {std::int64_t{kFewestRowsSideBySide}, kManyRowsSideBySide}) {
     if (problem.rows < side_by_side) break;
-    add(Layout::strided, side_by_side, Neighbours::crossed);
-    add(Layout::columns, side_by_side, Neighbours::crossed);
+    add(Layout::strided, side_by_side, Arrangement::crossed);
+    add(Layout::columns, side_by_side, Arrangement::crossed);
     add(Layout::columns, side_by_side);
     add(Layout::aligned_columns, side_by_side);
   }
@@ -216,7 +217,11 @@ class BucketFinder {
     if (problem.has_nothing_to_write()) return;
     if (keeps_last_axis_) problem.rows = std::exchange(problem.width, sizes[axis_]) / sizes[axis_];
     std::vector<CallForm> forms = forms_in_class(problem, layout_);
-    if (may_scatter_) forms.push_back({Layout::scattered, false, problem.width, problem.rows});
+    for (const Arrangement arrangement : arrangements_of(Layout::scattered)) {
+      if (may_scatter_ &&
+          (arrangement != Arrangement::packed || fills_packs(problem.signature, problem.width)))
+        forms.push_back({Layout::scattered, false, problem.width, problem.rows, 0, arrangement});
+    }
     for (const CallForm& form : forms) {
       const Bucket bucket = planning_.bucket_of(problem.signature, form);
       if (known_.insert(bucket).second) found_.push_back(bucket);

@@ -108,8 +108,11 @@ class AxesBucketFinder {
     const Dimension widths = product_of(columns_);
     const Dimension counts = product_of(rows_);
     for (std::int64_t width = std::max(widths.first, kNarrowest); width <= widths.last;) {
-      for (const std::int64_t rows : {counts.first, counts.last})
-        found_.insert(planning_.bucket_of(signature, {Layout::scattered, false, width, rows}));
+      for (const std::int64_t rows : {counts.first, counts.last}) {
+        for (const Arrangement arrangement : arrangements_of(Layout::scattered))
+          found_.insert(planning_.bucket_of(
+              signature, {Layout::scattered, false, width, rows, 0, arrangement}));
+      }
       const Bucket usual = classify(signature, {Layout::scattered, false, width}, planning_.target);
       const std::int64_t last = std::min(usual.last_width, planning_.own_buckets.next_edge(width));
       if (last >= widths.last) break;

@@ -106,8 +106,33 @@ Layout layout_of(const Problem& problem) {
   return is_all_packs ? Layout::aligned_columns : Layout::columns;
 }
 
-Neighbours neighbours_of(const Problem& problem, Layout layout) {
-  if (layout != Layout::strided && layout != Layout::columns) return Neighbours::any;
+bool is_packed(const Problem& problem) {
+  const RowAxes& axes = problem.axes;
+  const bool has_two = axes.outer_column_axes > 0;
+  if (!fills_packs(problem.signature, has_two ? axes.inner_width : problem.width)) return false;
+  for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
+    const Strides& strides = problem.strides[i];
+    const Extent extent = problem.program().extent(i);
+    const bool is_input = i < problem.program().inputs.size();
+    if (!has_columns(extent) || (is_input ? strides.column == 0 : extent == Extent::column))
+      continue;
+    const auto pack = std::min<std::int64_t>(pack_length(problem.signature),
+                                             kPackBytes / size_of(problem.signature.dtypes[i]));
+    if (strides.column != 1 || !is_aligned(problem, i, pack, 0) ||
+        (has_two && strides.rows[axes.count] % pack != 0))
+      return false;
+  }
+  return true;
+}
+
+Arrangement arrangement_of(const Problem& problem, Layout layout) {
+  using enum Arrangement;
+  if (layout == Layout::scattered) {
+    if (problem.axes.outer_column_axes > 1 || problem.width > RowAxes::kWidestForReciprocal)
+      return any;
+    return is_packed(problem) ? packed : two_axes;
+  }
+  if (layout != Layout::strided && layout != Layout::columns) return any;
   const auto some_operand = [&](auto test) {
     return !holds_for_tiled_operands(problem,
                                      [&](auto, const Strides& each) { return !test(each); });
@@ -115,10 +140,9 @@ Neighbours neighbours_of(const Problem& problem, Layout layout) {
   const std::int64_t count = problem.axes.sizes[0];
   if (count < 2 ||
       !some_operand([](const Strides& each) { return each.rows[0] == 1 && each.column != 0; }))
-    return Neighbours::any;
-  if (count < kFewestRowsSideBySide) return count <= 4 ? Neighbours::up_to_4 : Neighbours::up_to_15;
-  return some_operand([](const Strides& each) { return each.column == 1; }) ? Neighbours::crossed
-                                                                            : Neighbours::any;
+    return layout == Layout::strided && is_packed(problem) ? packed : any;
+  if (count < kFewestRowsSideBySide) return count <= 4 ? up_to_4 : up_to_15;
+  return some_operand([](const Strides& each) { return each.column == 1; }) ? crossed : any;
 }
 
 bool is_dense(const Problem& problem, Layout layout) {
@@ -144,19 +168,28 @@ std::string to_string(const Bucket& bucket) {
                          : fmt::format("widths from {}", bucket.first_width);
   text += fmt::format(", {}{}, {} rows", bucket.is_dense ? "dense, " : "", name_of(bucket.layout),
                       bucket.few_rows ? "few" : "many");
-  if (bucket.neighbours == Neighbours::crossed) text += ", crossed";
-  if (bucket.neighbours == Neighbours::up_to_4) text += ", up to 4 side by side";
-  if (bucket.neighbours == Neighbours::up_to_15) text += ", up to 15 side by side";
+  constexpr std::array<std::string_view, kArrangementNames.size()> kPhrases{
+      "",          ", up to 4 side by side", ", up to 15 side by side",
+      ", crossed", ", on two axes",          ", in packs"};
+  text += kPhrases.at(static_cast<std::size_t>(bucket.arrangement));
   if (bucket.volume != Volume::any)
     text += fmt::format(", {}", kVolumeNames.at(static_cast<std::size_t>(bucket.volume)));
   if (bucket.ordered_as) text += fmt::format(", in the order of {}", name_of(*bucket.ordered_as));
   return text;
 }
 
+std::vector<Arrangement> arrangements_of(Layout layout) {
+  using enum Arrangement;
+  if (layout == Layout::strided) return {any, up_to_4, up_to_15, crossed, packed};
+  if (layout == Layout::scattered) return {any, two_axes, packed};
+  if (layout == Layout::columns) return {any, crossed};
+  return {any};
+}
+
 CallForm form_of(const Problem& problem) {
   const Layout layout = layout_of(problem);
   return {layout,       is_dense(problem, layout), problem.width,
-          problem.rows, problem.axes.sizes[0],     neighbours_of(problem, layout)};
+          problem.rows, problem.axes.sizes[0],     arrangement_of(problem, layout)};
 }
 
 std::int64_t most_few_rows(const Signature& signature, std::int64_t width, const Target& target) {
@@ -196,7 +229,9 @@ Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
             form.layout, bytes <= static_cast<double>(target.sm_count * kFewBytesPerSm),
             form.is_dense};
   }
-  if (!signature.program->has_cutoff) coarse.neighbours = form.neighbours;
+  coarse.arrangement = form.arrangement;
+  if (signature.program->has_cutoff && coarse.has_rows_side_by_side())
+    coarse.arrangement = Arrangement::any;
   for (const std::int64_t edge : kLongColumnEdges) {
     if (coarse.has_end() || !is_columns(coarse.layout)) break;
     if (form.width <= edge) coarse.last_width = edge;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ir/problem.hpp"
 #include "schedule/target.hpp"
@@ -33,16 +34,21 @@ inline bool is_columns(Layout layout) { return layout >= Layout::aligned_columns
 
 inline constexpr std::int64_t kManyRowsSideBySide = 256;
 
-// What the layout does not say about rows that lie side by side.
-enum class Neighbours : std::uint8_t {
+// What more is known of calls whose layout is strided, scattered or columns.
+enum class Arrangement : std::uint8_t {
   any,
-  up_to_4,   // Too few lie side by side for the layout `columns`.
+  up_to_4,   // Rows lie side by side, but too few for the layout `columns`.
   up_to_15,  // The same.
-  crossed,   // They do in one operand, and the rows of another are contiguous.
+  crossed,   // They lie side by side in one operand, and those of another are contiguous.
+  two_axes,  // A scattered row spans only two axes.
+  packed,    // It spans at most two, and each of its packs is aligned or repeats one value.
 };
 
-inline constexpr std::array<std::string_view, 4> kNeighboursNames{"any", "up_to_4", "up_to_15",
-                                                                  "crossed"};
+inline constexpr std::array<std::string_view, 6> kArrangementNames{
+    "any", "up_to_4", "up_to_15", "crossed", "two_axes", "packed"};
+
+// Those that calls of this layout can have.
+std::vector<Arrangement> arrangements_of(Layout layout);
 
 // How much a call moves.
 enum class Volume : std::uint8_t {
@@ -75,11 +81,16 @@ struct Bucket {
   std::optional<Layout> ordered_as = {};
 
   // These divide the calls further. A tuning record without them is for all of its calls.
-  Neighbours neighbours = Neighbours::any;
+  Arrangement arrangement = Arrangement::any;
   Volume volume = Volume::any;
 
   [[nodiscard]] bool has_rows_side_by_side() const {
-    return is_columns(layout) || neighbours != Neighbours::any;
+    return is_columns(layout) ||
+           (arrangement >= Arrangement::up_to_4 && arrangement <= Arrangement::crossed);
+  }
+
+  [[nodiscard]] bool has_whole_packs() const {
+    return layout == Layout::aligned || arrangement == Arrangement::packed;
   }
 
   [[nodiscard]] bool has_end() const { return last_width != kNoEnd; }
@@ -97,7 +108,7 @@ struct CallForm {
   std::int64_t width = 0;
   std::int64_t rows = 0;
   std::int64_t side_by_side = 0;  // The rows along the first of their axes.
-  Neighbours neighbours = Neighbours::any;
+  Arrangement arrangement = Arrangement::any;
 };
 
 CallForm form_of(const Problem& problem);

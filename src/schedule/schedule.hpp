@@ -27,6 +27,7 @@ enum class Strategy : std::uint8_t {
   columns,  // Up to 32 threads of a block, whose neighbours hold the neighbouring rows.
   stream,   // No one: a block or a cluster loops along it, once for each pass.
   flat,     // No one, as no element depends on another: groups of lanes take pieces of it.
+  chain,    // No one: blocks take chunks of a scan, and each waits for the totals of those before.
 };
 
 // How elements reach their threads.
@@ -44,8 +45,8 @@ enum class Loads : std::uint8_t {
   late,  // Also those with a value for each element as they are needed, if no reduction takes them.
 };
 
-inline constexpr std::array<std::string_view, 8> kStrategyNames{
-    "warp", "block", "cluster", "split", "relay", "columns", "stream", "flat"};
+inline constexpr std::array<std::string_view, 9> kStrategyNames{
+    "warp", "block", "cluster", "split", "relay", "columns", "stream", "flat", "chain"};
 inline constexpr std::array<std::string_view, 4> kAccessNames{"direct", "staged", "scalar",
                                                               "shifted"};
 inline constexpr std::array<std::string_view, 3> kLoadsNames{"usual", "early", "late"};
@@ -88,7 +89,8 @@ struct Schedule {
   [[nodiscard]] int columns_per_block() const { return threads_per_row * elements_per_thread(); }
 
   [[nodiscard]] bool takes_chunks() const {
-    return strategy == Strategy::split || strategy == Strategy::relay;
+    return strategy == Strategy::split || strategy == Strategy::relay ||
+           strategy == Strategy::chain;
   }
 
   [[nodiscard]] bool holds_whole_rows() const {

@@ -5,6 +5,7 @@
 // The twin must come first.
 #include "bench/baselines.cuh"
 #include "box.cuh"
+#include "chain.cuh"
 #include "cluster.cuh"
 #include "column_inputs.cuh"
 #include "columns.cuh"
@@ -19,6 +20,7 @@
 #include "row_sums.cuh"
 #include "scalar.cuh"
 #include "shifted.cuh"
+#include "spaced.cuh"
 #include "split.cuh"
 #include "staged.cuh"
 #include "stream.cuh"

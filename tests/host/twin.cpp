@@ -38,6 +38,7 @@ struct Fiber {
   std::function<bool()> can_resume;
   bool is_done = false;
   bool may_touch_global = false;
+  std::uint32_t cluster_arrivals = 0;
   bool has_seen_cluster = false;
   std::uint32_t shuffles = 0;
   std::uint32_t barriers = 0;
@@ -126,16 +127,24 @@ class Cluster final : public Hardware {
   void wait_for_previous_kernel() override { self().may_touch_global = true; }
 
   void cluster_arrive() override {
-    if (++cluster_arrivals_ == size_) ++releases_;
+    ++self().cluster_arrivals;
+    self().has_seen_cluster = false;
+    if (++cluster_arrivals_ % size_ == 0) ++releases_;
   }
 
   void cluster_wait() override {
-    wait_until([this] { return cluster_arrivals_ == size_; });
+    wait_until([this] { return cluster_arrivals_ >= size_ * self().cluster_arrivals; });
     self().has_seen_cluster = true;
   }
 
   void open_mailbox(void* mailbox, std::uint32_t expected_bytes) override {
-    own_block().bytes_awaited[offset_of(mailbox)] = expected_bytes;
+    if (!own_block().bytes_awaited.emplace(offset_of(mailbox), expected_bytes).second)
+      fail("opening of a mailbox that is open");
+  }
+
+  void close_mailbox(void* mailbox) override {
+    const auto open = own_block().bytes_awaited.extract(offset_of(mailbox));
+    if (open.empty() || open.mapped() != 0) fail("closing of a mailbox that is not full");
   }
 
   void send_to_block(int rank, void* slot, std::uint64_t value, void* mailbox) override {

@@ -27,6 +27,7 @@ struct Hardware {
   virtual void cluster_arrive() = 0;
   virtual void cluster_wait() = 0;
   virtual void open_mailbox(void* mailbox, std::uint32_t expected_bytes) = 0;
+  virtual void close_mailbox(void* mailbox) = 0;
   virtual void send_to_block(int rank, void* slot, std::uint64_t value, void* mailbox) = 0;
   virtual void wait_for_mailbox(void* mailbox) = 0;
 

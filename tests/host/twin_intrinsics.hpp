@@ -207,6 +207,8 @@ inline void open_mailbox(u64* mailbox, u32 expected_bytes) {
   twin::hardware->open_mailbox(mailbox, expected_bytes);
 }
 
+inline void close_mailbox(u64* mailbox) { twin::hardware->close_mailbox(mailbox); }
+
 inline void send_to_block(int rank, u64* slot, u64 value, u64* mailbox) {
   twin::hardware->send_to_block(rank, slot, value, mailbox);
 }

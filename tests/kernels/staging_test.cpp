@@ -83,6 +83,27 @@ TEST_CASE("short rows with padding are staged one by one") {
   check_trials(trials, *backend);
 }
 
+TEST_CASE("packs may lie on two axes, and an input may have one value for a whole pack") {
+  const auto backend = make_backend();
+  const Op op = Op::parse(R"(
+      input x
+      input scale
+      input weight: f32 per column
+      output y = (x - mean(x)) * scale + weight
+      output positive = x > 0)");
+  std::vector<Trial> trials;
+  for (const auto& [inner, axes] : {std::pair{392, std::vector{1, 2}}, {392, {2}}, {49, {1, 2}}}) {
+    Call call = planned(op, DType::bf16, {3, 5, inner});
+    call.along_axes(axes).bind("scale", {nullptr, DType::bf16, {3, 5, 1}});
+    call.bind("weight", {nullptr, DType::f32, axes.size() > 1 ? Dims{5, inner} : Dims{inner}});
+    const bool is_packed = inner % 8 == 0;
+    append(trials, only(in_every_style({.call = call}, *backend), [&](const Schedule& schedule) {
+             return (schedule.access == Access::direct) == is_packed && !schedule.keep;
+           }));
+  }
+  check_trials(trials, *backend);
+}
+
 TEST_CASE("inputs that rows share may be loaded early or late") {
   const auto backend = make_backend();
   const Op op = Op::parse(R"(

@@ -44,6 +44,22 @@ TEST_CASE("a stream merges chunks that are all infinite") {
   check_trials(trials, *backend);
 }
 
+TEST_CASE("a chain carries a scan through several groups of chunks", "[sanitize]") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials;
+  for (const char* scan : {"cumsum(x > 0)", "suffix_sum(x)"}) {
+    const Op op = Op::parse(std::string("input x\noutput y: f32 = ") + scan);
+    Trial trial{.call = planned(op, DType::f32, {2, backend->is_fast() ? 1500001 : 50001})};
+    const std::vector<Schedule> schedules = schedules_of(trial, *backend);
+    const auto shortest = std::ranges::find(schedules, Strategy::chain, &Schedule::strategy);
+    REQUIRE(shortest != schedules.end());
+    REQUIRE(2 * shortest->threads() * shortest->columns_per_block() < 50001);
+    trial.schedule = *shortest;
+    trials.push_back(trial);
+  }
+  check_trials(trials, *backend);
+}
+
 TEST_CASE("an argmax is the first of equal maxima, or the first NaN, in every style") {
   const auto backend = make_backend();
   const Op op = Op::parse("input x\noutput at = argmax(x)\noutput most = max(x)");

@@ -198,6 +198,11 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction /*f
                                                      int threads, size_t /*shared_bytes*/) {
   return give(blocks, 1024 / threads);
 }
+CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction /*function*/,
+                                      const CUlaunchConfig* /*config*/) {
+  *clusters = 8;
+  return CUDA_SUCCESS;
+}
 CUresult cuOccupancyMaxPotentialClusterSize(int* blocks, CUfunction /*function*/,
                                             const CUlaunchConfig* /*config*/) {
   return give(blocks, kModels.at(current()->device).largest_cluster);
