@@ -56,7 +56,7 @@ std::byte* Testbed::Buffer::room_for(std::size_t bytes) {
   if (bytes > memory.size()) {
     memory = {};
     // With room to spare, as sizes that creep up would have it filled again and again.
-    memory = DeviceBuffer(round_up(bytes, std::size_t{32} << 20));
+    memory = DeviceBuffer(round_up(std::max(bytes, least_bytes), std::size_t{32} << 20));
   }
   random_as.reset();
   return memory.data();
@@ -67,8 +67,10 @@ std::byte* Testbed::Buffer::random_values(std::size_t bytes, DType dtype, std::u
   if (bytes <= memory.size() && random_as == std::pair(dtype, scale)) return memory.data();
   std::byte* data = room_for(bytes);
   const std::size_t distinct = is_float(dtype) ? kDistinctValues : kDistinctIntegers;
-  const std::vector<std::byte> values =
-      normal_values(dtype, std::min(memory.size() / size_of(dtype), distinct), seed, scale);
+  const std::size_t count = std::min(memory.size() / size_of(dtype), distinct);
+  std::vector<std::byte>& values = drawn[dtype];
+  if (!is_float(dtype) || values.size() != count * size_of(dtype))
+    values = normal_values(dtype, count, seed, scale);
   copy_bytes(data, values.data(), values.size());
   for (std::size_t filled = values.size(); filled > 0 && filled < memory.size(); filled *= 2) {
     copy_bytes(data + filled, data, std::min(filled, memory.size() - filled));
@@ -77,9 +79,11 @@ std::byte* Testbed::Buffer::random_values(std::size_t bytes, DType dtype, std::u
   return data;
 }
 
-Testbed::Testbed(const Device& device)
+Testbed::Testbed(const Device& device, std::size_t least_buffer_bytes)
     : copy_module_(copy_cubin(device.target())),
-      copy_(copy_module_.entry("rowjit_copy", {.threads = kCopyThreads}, device.handle())) {}
+      copy_(copy_module_.entry("rowjit_copy", {.threads = kCopyThreads}, device.handle())) {
+  for (Buffer& buffer : operands_) buffer.least_bytes = least_buffer_bytes;
+}
 
 void Testbed::provide(Problem& problem) {
   const Program& program = problem.program();

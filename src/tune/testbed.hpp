@@ -3,7 +3,9 @@
 
 #include <array>
 #include <functional>
+#include <map>
 #include <optional>
+#include <vector>
 
 #include "driver/library.hpp"
 #include "driver/stream.hpp"
@@ -25,7 +27,8 @@ Sampling usual_sampling(const Problem& problem);
 
 class Testbed {
  public:
-  explicit Testbed(const Device& device);
+  // Kernels run slower for a while after memory is freed, so buffers can be large from the start.
+  explicit Testbed(const Device& device, std::size_t least_buffer_bytes = 0);
 
   [[nodiscard]] CUstream stream() const { return stream_.get(); }
 
@@ -48,7 +51,9 @@ class Testbed {
 
  private:
   struct Buffer {
+    std::size_t least_bytes = 0;
     DeviceBuffer memory;
+    std::map<DType, std::vector<std::byte>> drawn;  // Floats, which take long to draw.
     std::optional<std::pair<DType, double>> random_as;  // And at what scale.
 
     std::byte* room_for(std::size_t bytes);

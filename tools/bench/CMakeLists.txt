@@ -4,3 +4,18 @@ foreach(name ablation compile_costs kernels serving)
   set_target_properties(rowjit_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 endforeach()
 rowjit_embed(rowjit_ablation baseline_files baselines.cuh)
+
+# Apart from main(), so that the tests can link it.
+file(GLOB cost_sources CONFIGURE_DEPENDS costs/*.cpp)
+list(FILTER cost_sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(rowjit_cost_fitting STATIC ${cost_sources})
+target_include_directories(rowjit_cost_fitting PUBLIC ..)
+target_link_libraries(rowjit_cost_fitting PUBLIC rowjit_core)
+rowjit_embed(rowjit_cost_fitting example_programs ../../configs/programs/*.rj)
+rowjit_embed(rowjit_cost_fitting benchmark_programs programs/*.rj)
+rowjit_compile_by_folder(rowjit_cost_fitting)
+
+find_package(CLI11 2.1 REQUIRED)
+add_executable(rowjit_costs costs/main.cpp)
+target_link_libraries(rowjit_costs PRIVATE rowjit_cost_fitting CLI11::CLI11)
+set_target_properties(rowjit_costs PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

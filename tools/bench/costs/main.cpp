@@ -1,0 +1,68 @@
+// Times schedules, and fits the cost model to the timings. See docs/cost-model.md.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "bench/costs/measure.hpp"
+#include "bench/costs/plan.hpp"
+#include "support/log.hpp"
+#include "support/parallel.hpp"
+
+namespace rowjit::costs {
+namespace {
+
+void print_plan(const std::vector<TimedCase>& cases, std::size_t count, const Target& target) {
+  std::vector<std::vector<Schedule>> plans(cases.size());
+  parallel_for(cases.size(), [&](std::size_t i) { plans[i] = plan_case(cases[i], count, target); });
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    std::cout << to_line(cases[i].calls) << '\n';
+    for (const Schedule& schedule : plans[i]) std::cout << to_fields(schedule) << '\n';
+  }
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Times schedules, and fits the cost model to the timings.");
+  app.require_subcommand(1);
+  std::string file;
+  std::string arch = "sm_90";
+  std::string cubins;
+  std::string results;
+  std::size_t count = 40;
+  Share share;
+  const auto add_command = [&](const char* name, const char* summary) {
+    CLI::App* command = app.add_subcommand(name, summary);
+    command->add_option("file", file, "A plan, or timings")->required();
+    return command;
+  };
+  CLI::App* plan = add_command("plan", "Print more schedules to time for each case");
+  plan->add_option("--count", count, "How many for each");
+  CLI::App* compile = add_command("compile", "Compile the schedules of a plan");
+  CLI::App* check = add_command("check", "Check a schedule of each style on the GPU");
+  CLI::App* time = add_command("time", "Time the schedules of a plan on the GPU");
+  for (CLI::App* command : {compile, check, time})
+    command->add_option("cubins", cubins, "A folder for compiled kernels")->required();
+  time->add_option("results", results, "The file to add the timings to")->required();
+  for (CLI::App* command : {compile, check}) {
+    command->add_option("--share", share.index, "Which of the processes this is, from 0");
+    command->add_option("--of", share.count, "How many there are")->check(CLI::PositiveNumber);
+  }
+  for (CLI::App* command : {plan, compile}) command->add_option("--arch", arch, "The GPU");
+  CLI11_PARSE(app, argc, argv);
+
+  const std::vector<TimedCase> cases = read_timings(file);
+  if (*plan) print_plan(cases, count, target_named(arch));
+  if (*compile) compile_plan(cases, cubins, share, target_named(arch));
+  if (*time) time_plan(cases, cubins, results);
+  return *check && !check_plan(cases, cubins, share) ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace rowjit::costs
+
+int main(int argc, char** argv) {
+  try {
+    return rowjit::costs::run(argc, argv);
+  } catch (const std::exception& error) {
+    rowjit::log_line(error.what());
+    return 1;
+  }
+}
