@@ -9,7 +9,7 @@ namespace rowjit::device {
 // A run keeps its place within a cache line, so that a warp moves whole lines on both sides.
 constexpr int kLineBytes = 128;
 
-// src/lower/stages.cpp gives the size, and whoever uses a stage asserts that it is enough.
+// src/lower/views.cpp gives the size, and whoever uses a stage asserts that it is enough.
 template <int Bytes>
 struct alignas(kLineBytes) Stage {
   Pack packs[Bytes / sizeof(Pack)];

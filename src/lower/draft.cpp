@@ -245,8 +245,9 @@ Body Draft::work_on(TileWork work) {
 
 Body Draft::load_tile(const std::set<std::size_t>& inputs, bool may_branch) const {
   const bool is_staged = schedule.access == Access::staged;
-  // A staged tile of several rows is loaded whole.
-  const bool can_stop_early = !is_staged || schedule.rows_per_block == 1;
+  // A tile whose rows are staged together is loaded whole.
+  const bool can_stop_early = !is_staged || schedule.rows_per_block == 1 ||
+                              module.views.front().staging == View::Staging::each_row;
   const std::vector<std::set<NodeId>> limits = read_limits(program);
   Body body;
   Body prefetches;

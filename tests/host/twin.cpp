@@ -133,7 +133,9 @@ class Cluster final : public Hardware {
   }
 
   void cluster_wait() override {
-    wait_until([this] { return cluster_arrivals_ >= size_ * self().cluster_arrivals; });
+    wait_until([this] {
+      return self().cluster_arrivals > 0 && cluster_arrivals_ >= size_ * self().cluster_arrivals;
+    });
     self().has_seen_cluster = true;
   }
 

@@ -173,13 +173,14 @@ TEST_CASE("every strategy and access", "[sanitize]") {
        {planned("softmax", DType::bf16, {5, 1096}), planned("logsumexp", DType::f32, {5, 1097}),
         planned("softmax", DType::f16, {700, 3}), planned(cumsum, DType::f32, {2, 1097}),
         planned(Op::builtin("softmax"), DType::bf16, {2, 90, 24}, 1),
-        planned("masked_softmax", DType::f32, {3, 600}).set("causal", true)}) {
+        planned("masked_softmax", DType::f32, {3, 600}).set("causal", true),
+        planned(Op::parse("input x\noutput y = x * x"), DType::bf16, {3, 601})}) {
     std::vector<Trial> styles = in_every_style({.call = call}, *backend);
     std::erase_if(styles, [](const Trial& trial) { return trial.schedule->keep; });
     append(trials, styles);
   }
   for (const Trial& trial : trials) strategies.insert(trial.schedule->strategy);
-  CHECK(strategies.size() == (backend->target().max_cluster_blocks > 1 ? 6 : 5));
+  CHECK(strategies.size() == kStrategyNames.size() - (backend->target().max_cluster_blocks > 1 ? 0 : 1));
   check_trials(trials, *backend);
 }
 

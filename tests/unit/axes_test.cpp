@@ -39,7 +39,7 @@ std::set<std::string> met_buckets(const CallPattern& pattern, const Target& targ
   std::set<std::string> met;
   for (const Dims& sizes : members_of(pattern.shape)) {
     const Problem problem = check_shapes(pattern.at(sizes));
-    if (!problem.has_nothing_to_write()) met.insert(to_string(classify(problem, target)));
+    if (!problem.has_nothing_to_write()) met.insert(to_string(Planning(target).bucket_of(problem)));
   }
   return met;
 }

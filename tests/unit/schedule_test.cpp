@@ -59,7 +59,7 @@ TEST_CASE("a symbolic shape gives exactly the buckets that its calls fall into")
         for (std::int64_t k = shape[2].first; k <= shape[2].last; ++k) {
           if (k == 0 || (shape[1].name == shape[2].name && j != k)) continue;
           const Problem problem = check_shapes(pattern.at({i, j, k}));
-          const Bucket bucket = classify(problem, target);
+          const Bucket bucket = Planning(target).bucket_of(problem);
           if (problem.width < bucket.first_width || problem.width > bucket.last_width) ++strays;
           met.insert(to_string(bucket));
         }

@@ -291,7 +291,7 @@ TEST_CASE("every probe of a bucket is a call that falls into it") {
     all.insert(all.end(), job.ladder.begin(), job.ladder.end());
     for (const Problem& probe : all) {
       // A single row or column has no stride to speak of.
-      const Bucket own = classify(probe, target);
+      const Bucket own = Planning(target).bucket_of(probe);
       if (probe.rows > 1 && probe.width > 1 && own != job.bucket) ++strays;
     }
   }
