@@ -22,6 +22,12 @@ Schedule general_schedule(const Program& program, const Target& target) {
           .dependent_launch = target.dependent_launch};
 }
 
+bool takes_form(const Bucket& bucket, const CallForm& form) {
+  return form.width >= bucket.first_width && form.width <= bucket.last_width &&
+         form.layout == bucket.layout && form.is_dense == bucket.is_dense &&
+         (bucket.arrangement == Arrangement::any || bucket.arrangement == form.arrangement);
+}
+
 }  // namespace
 
 bool has_own_edges(const Signature& signature, const Bucket& own, const Target& target) {
@@ -35,11 +41,30 @@ bool has_own_edges(const Signature& signature, const Bucket& own, const Target& 
   return !has_edges_of(refined) && (!has_edges_of(coarse) || is_flat(*signature.program, refined));
 }
 
+std::vector<Bucket> enclosing_buckets(const Signature& signature, const Bucket& bucket,
+                                      const Target& target) {
+  std::vector<Bucket> buckets{bucket};
+  if (bucket.names_rows() || has_own_edges(signature, bucket, target) ||
+      is_flat(*signature.program, bucket))
+    return buckets;
+  // Only batch invariance gives a call no volume, and it follows the kernel for the most rows.
+  buckets.emplace_back(bucket).volume =
+      bucket.volume == Volume::any ? Volume::streaming : Volume::any;
+  if (const Bucket coarse = coarsen(signature, bucket, target);
+      std::ranges::count(buckets, coarse) == 0)
+    buckets.push_back(coarse);
+  return buckets;
+}
+
 void Planning::add_records(const TuningRecords& records) {
   std::vector<const TuningRecord*> usable;
   std::vector<const TuningRecord*> own;
+  TuningRecords with_rows;
   for (const TuningRecord& record : records) {
-    if (has_own_edges(record.signature, record.bucket, target)) {
+    if (record.bucket.names_rows()) {
+      if (!if_legal(record, record.signature)) continue;
+      with_rows.push_back(record);
+    } else if (has_own_edges(record.signature, record.bucket, target)) {
       // Once a call is in such a bucket there is no way back, so it is checked now.
       if (!if_legal(record, record.signature)) continue;
       own.push_back(&record);
@@ -48,8 +73,12 @@ void Planning::add_records(const TuningRecords& records) {
     }
     usable.push_back(&record);
   }
-  for (; !usable.empty(); usable.pop_back())
-    records_[usable.back()->bucket].push_front(*usable.back());
+  for (++batches_; !usable.empty(); usable.pop_back())
+    records_[usable.back()->bucket].push_front({*usable.back(), batches_});
+  std::ranges::stable_sort(with_rows, {}, [](const TuningRecord& record) {
+    return record.bucket.rows.last - record.bucket.rows.first;
+  });
+  with_rows_.insert(with_rows_.begin(), with_rows.begin(), with_rows.end());
   std::ranges::stable_sort(own, std::greater(), [](const TuningRecord* record) {
     return record->bucket.last_width - record->bucket.first_width;
   });
@@ -60,6 +89,7 @@ Bucket Planning::bucket_of(const Signature& signature, const CallForm& form) con
   // Every kernel gives the same bits where nothing is added up.
   if (batch_invariant && !can_be_flat(*signature.program))
     return classify_invariant(signature, form, target);
+  if (const Bucket* named = bucket_with_rows(signature, form)) return *named;
   const Bucket usual = classify(signature, form, target);
   Bucket call = usual;
   call.first_width = call.last_width = form.width;
@@ -77,24 +107,55 @@ ScheduleChoice Planning::choose(const Signature& signature, const Bucket& bucket
     return choice;
   }
   if (const auto choice = recorded(signature, bucket)) return *choice;
-  if (const Bucket coarse = coarsen(signature, bucket, target);
-      coarse != bucket && !has_own_edges(signature, bucket, target) &&
-      !is_flat(*signature.program, bucket)) {
-    if (const auto choice = recorded(signature, coarse)) return *choice;
-  }
   return {choose_schedule(signature, bucket, target)};
 }
 
+std::int64_t Planning::next_own_edge(std::int64_t width) const {
+  std::int64_t next = own_buckets.next_edge(width);
+  for (const TuningRecord& record : with_rows_) {
+    for (const std::int64_t edge : {record.bucket.first_width - 1, record.bucket.last_width}) {
+      if (edge >= width) next = std::min(next, edge);
+    }
+  }
+  return next;
+}
+
+std::vector<std::int64_t> Planning::row_edges_of(const Signature& signature,
+                                                 const CallForm& form) const {
+  std::vector<std::int64_t> edges = row_edges(signature, form, target);
+  for (const TuningRecord& record : with_rows_) {
+    if (takes_form(record.bucket, form))
+      edges.insert(edges.end(), {record.bucket.rows.first - 1, record.bucket.rows.last});
+  }
+  return edges;
+}
+
+// The latest file decides, and within it the finest bucket.
 std::optional<ScheduleChoice> Planning::recorded(const Signature& signature,
                                                  const Bucket& bucket) const {
-  const auto found = records_.find(bucket);
-  if (found == records_.end()) return std::nullopt;
-  for (const TuningRecord& record : found->second) {
-    if (!record.serves(signature)) continue;
-    if (const auto schedule = if_legal(record, signature))
-      return ScheduleChoice{*schedule, record.place};
+  std::vector<const Added*> serving;
+  for (const Bucket& enclosing : enclosing_buckets(signature, bucket, target)) {
+    const auto found = records_.find(enclosing);
+    if (found == records_.end()) continue;
+    for (const Added& added : found->second) {
+      if (added.record.serves(signature)) serving.push_back(&added);
+    }
+  }
+  std::ranges::stable_sort(serving, std::greater(), &Added::batch);
+  for (const Added* added : serving) {
+    if (const auto schedule = if_legal(added->record, signature))
+      return ScheduleChoice{*schedule, added->record.place};
   }
   return std::nullopt;
+}
+
+const Bucket* Planning::bucket_with_rows(const Signature& signature, const CallForm& form) const {
+  for (const TuningRecord& record : with_rows_) {
+    if (record.bucket.rows.has(form.rows) && takes_form(record.bucket, form) &&
+        record.serves(signature))
+      return &record.bucket;
+  }
+  return nullptr;
 }
 
 // A record stays legal for an op that has been rewritten, even if that would spill a register.

@@ -17,6 +17,10 @@ inline constexpr Bucket kGeneralBucket{0, Bucket::kNoEnd, Layout::scattered, fal
 // Whether its widths are not those of a built-in bucket.
 bool has_own_edges(const Signature& signature, const Bucket& own, const Target& target);
 
+// The buckets whose records apply to the calls of this one, from itself to its coarse one.
+std::vector<Bucket> enclosing_buckets(const Signature& signature, const Bucket& bucket,
+                                      const Target& target);
+
 struct ScheduleChoice {
   Schedule schedule;
   std::string record = {};  // The place of the record that gave it; empty for the heuristic.
@@ -26,8 +30,8 @@ class Planning {
  public:
   Planning(const Target& gpu) : target(gpu) {}  // NOLINT(google-explicit-constructor)
 
-  // They go before those added earlier, and must be for this GPU. Among them, one with its own
-  // edges goes first, and the narrower before the wider.
+  // They override those added earlier, and must be for this GPU. Among them, one with its own
+  // edges comes first, and the narrower before the wider. A range of rows overrides all others.
   void add_records(const TuningRecords& records);
 
   [[nodiscard]] Bucket bucket_of(const Signature& signature, const CallForm& form) const;
@@ -37,18 +41,34 @@ class Planning {
 
   [[nodiscard]] ScheduleChoice choose(const Signature& signature, const Bucket& bucket) const;
 
+  // The last width, from `width` on, before an edge that a record or a workload has set.
+  [[nodiscard]] std::int64_t next_own_edge(std::int64_t width) const;
+
+  // The numbers of rows after which a call of this form may fall into another bucket.
+  [[nodiscard]] std::vector<std::int64_t> row_edges_of(const Signature& signature,
+                                                       const CallForm& form) const;
+
   Target target;
   OwnBuckets own_buckets;  // They take their calls from the built-in ones.
   bool batch_invariant = false;
   std::function<void(const std::string&)> warn = [](const std::string& /*message*/) {};
 
  private:
+  struct Added {
+    TuningRecord record;
+    std::size_t batch = 0;  // Which call of add_records() brought it.
+  };
+
   [[nodiscard]] std::optional<ScheduleChoice> recorded(const Signature& signature,
                                                        const Bucket& bucket) const;
+  [[nodiscard]] const Bucket* bucket_with_rows(const Signature& signature,
+                                               const CallForm& form) const;
   [[nodiscard]] std::optional<Schedule> if_legal(const TuningRecord& record,
                                                  const Signature& signature) const;
 
-  std::map<Bucket, std::forward_list<TuningRecord>> records_;
+  std::map<Bucket, std::forward_list<Added>> records_;
+  TuningRecords with_rows_;  // Those that name a range of rows, in the order in which they apply.
+  std::size_t batches_ = 0;
 };
 
 }  // namespace rowjit

@@ -40,7 +40,7 @@ std::string kernel_name(const Signature& signature, const Bucket& bucket,
                         const Schedule& schedule) {
   const std::string identity =
       fmt::format("{} {} {} {}", to_hex(signature.program->digest), dtypes_of(signature),
-                  to_string(bucket), to_string(schedule));
+                  describe_without_size(bucket), to_string(schedule));
   return fmt::format("rowjit_{}_{}_{}_{}_{}", label_of(*signature.program),
                      name_of(signature.dtypes[0]), name_of(schedule.strategy),
                      bucket.has_end() ? std::to_string(bucket.last_width) : "any",
@@ -55,7 +55,7 @@ void write_heading(const Program& program, const Kernel& kernel, Code& code) {
   const std::string text = print(program);
   for (const std::string_view line : split(trim(text), '\n')) code.line("//   {}", line);
   code.line("//");
-  code.line("// Bucket:   {}", to_string(kernel.module.bucket));
+  code.line("// Bucket:   {}", describe_without_size(kernel.module.bucket));
   code.line("// Schedule: {}", to_string(kernel.module.schedule));
   code.paragraph();
   for (const std::string& name : kernel.module.templates) code.line("#include \"{}.cuh\"", name);

@@ -12,6 +12,7 @@ struct Kernel {
   Module module;
   std::string generated;    // What depends on the program; it #includes the templates.
   std::string record = {};  // The place of the tuning record that gave its schedule, if one did.
+  std::vector<Bucket> other_buckets = {};  // Those of a family that share it with the module's own.
 
   // The name of a launch's __global__ function.
   [[nodiscard]] std::string entry(const Launch& launch) const { return name + launch.suffix; }

@@ -15,6 +15,20 @@ int read_field(const ScheduleField& field, const JsonValue& value) {
   return static_cast<int>(value.integer(1, 1 << 20));
 }
 
+nlohmann::ordered_json range_json(std::int64_t first, std::int64_t last) {
+  return {first, last == Bucket::kNoEnd ? nlohmann::ordered_json() : nlohmann::ordered_json(last)};
+}
+
+std::pair<std::int64_t, std::int64_t> read_range(const JsonValue& value, std::string_view what,
+                                                 std::int64_t least) {
+  const std::vector<JsonValue> ends = value.items();
+  if (ends.size() != 2) value.fail(fmt::format("expected the first {} and the last", what));
+  const std::int64_t first = ends[0].integer(least, kWidestEdge);
+  return {first, ends[1].is_null()
+                     ? Bucket::kNoEnd
+                     : ends[1].integer(std::max<std::int64_t>(first, 1), kWidestEdge)};
+}
+
 }  // namespace
 
 nlohmann::ordered_json to_json(const Schedule& schedule) {
@@ -59,12 +73,11 @@ ScheduleFilter read_filter(const JsonValue& value, bool takes_lists) {
 }
 
 nlohmann::ordered_json to_json(const Bucket& bucket) {
-  nlohmann::ordered_json last;
-  if (bucket.has_end()) last = bucket.last_width;
-  nlohmann::ordered_json object{{"widths", {bucket.first_width, last}},
+  nlohmann::ordered_json object{{"widths", range_json(bucket.first_width, bucket.last_width)},
                                 {"layout", name_of(bucket.layout)},
                                 {"dense", bucket.is_dense},
                                 {"rows", kRowsNames[bucket.few_rows ? 1 : 0]}};
+  if (bucket.names_rows()) object["rows"] = range_json(bucket.rows.first, bucket.rows.last);
   if (bucket.arrangement != Arrangement::any)
     object["arrangement"] = kArrangementNames.at(static_cast<std::size_t>(bucket.arrangement));
   if (bucket.volume != Volume::any)
@@ -73,26 +86,27 @@ nlohmann::ordered_json to_json(const Bucket& bucket) {
 }
 
 Bucket read_bucket(const JsonValue& value) {
-  const std::vector<JsonValue> widths = value.at("widths").items();
-  if (widths.size() != 2) value.at("widths").fail("expected the first width and the last");
   Bucket bucket;
-  bucket.first_width = widths[0].integer(0, kWidestEdge);
-  bucket.last_width =
-      widths[1].is_null()
-          ? Bucket::kNoEnd
-          : widths[1].integer(std::max<std::int64_t>(bucket.first_width, 1), kWidestEdge);
+  std::tie(bucket.first_width, bucket.last_width) = read_range(value.at("widths"), "width", 0);
   bucket.layout = static_cast<Layout>(value.at("layout").choice(kLayoutNames));
   bucket.is_dense = value.at("dense").boolean();
   if (bucket.is_dense && bucket.layout > Layout::contiguous)
     value.at("dense").fail("only aligned and contiguous rows can be dense");
-  bucket.few_rows = value.at("rows").choice(kRowsNames) == 1;
+  if (const JsonValue rows = value.at("rows"); rows.is_array()) {
+    std::tie(bucket.rows.first, bucket.rows.last) = read_range(rows, "number of rows", 1);
+  } else {
+    bucket.few_rows = rows.choice(kRowsNames) == 1;
+  }
   if (const auto given = value.find("arrangement")) {
     bucket.arrangement = static_cast<Arrangement>(given->choice(kArrangementNames));
     if (std::ranges::count(arrangements_of(bucket.layout), bucket.arrangement) == 0)
       given->fail(fmt::format("calls of the layout {} never have this", name_of(bucket.layout)));
   }
-  if (const auto given = value.find("volume"))
+  if (const auto given = value.find("volume")) {
     bucket.volume = static_cast<Volume>(given->choice(kVolumeNames));
+    if (bucket.volume != Volume::any && bucket.names_rows())
+      given->fail("a record with a range of rows has no volume");
+  }
   return bucket;
 }
 

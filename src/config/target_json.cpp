@@ -7,7 +7,7 @@
 namespace rowjit {
 namespace {
 
-constexpr int kTargetVersion = 1;
+constexpr int kTargetVersion = 2;
 
 }  // namespace
 
@@ -19,7 +19,8 @@ std::string target_text(const NamedTarget& gpu) {
                                         {"sm_count", target.sm_count},
                                         {"max_shared_bytes", target.max_shared_bytes},
                                         {"max_cluster_blocks", target.max_cluster_blocks},
-                                        {"dependent_launch", target.dependent_launch}};
+                                        {"dependent_launch", target.dependent_launch},
+                                        {"l2_bytes", target.l2_bytes}};
   return document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
@@ -28,7 +29,7 @@ NamedTarget read_target(const std::filesystem::path& path) {
   const JsonValue root(document, path.string());
   root.check_document("targets", kTargetVersion,
                       {"version", "name", "arch", "sm_count", "max_shared_bytes",
-                       "max_cluster_blocks", "dependent_launch"});
+                       "max_cluster_blocks", "dependent_launch", "l2_bytes"});
   const auto number = [&](const std::string& key, int lowest, int highest) {
     return static_cast<int>(root.at(key).integer(lowest, highest));
   };
@@ -45,6 +46,9 @@ NamedTarget read_target(const std::filesystem::path& path) {
   target.dependent_launch = root.at("dependent_launch").boolean();
   if (target.dependent_launch && !is_recent)
     root.at("dependent_launch").fail(target.arch_name() + " has none");
+  // Version 1 lacks it.
+  target.l2_bytes = root.find("l2_bytes") ? number("l2_bytes", 1 << 16, 1 << 30)
+                                          : typical_target(target.arch, target.sm_count).l2_bytes;
   return {target, root.find("name") ? root.at("name").string() : ""};
 }
 

@@ -133,7 +133,7 @@ std::string tuning_text(TuningRecords records, const std::string& schema) {
   std::ranges::stable_sort(records, {}, [](const TuningRecord& record) {
     const Bucket& bucket = record.bucket;
     return std::tuple(bucket.first_width, bucket.last_width, bucket.layout, !bucket.is_dense,
-                      bucket.few_rows, bucket.arrangement, bucket.volume);
+                      bucket.few_rows, bucket.arrangement, bucket.volume, bucket.rows);
   });
   std::map<std::string, std::vector<std::string>> by_key;
   for (const TuningRecord& record : records)

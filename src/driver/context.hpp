@@ -54,6 +54,7 @@ struct DeviceFacts {
   int arch = 0;
   int sm_count = 0;
   int max_shared_bytes = 0;
+  int l2_bytes = 0;
 };
 
 CUdevice first_device();

@@ -15,9 +15,9 @@ namespace {
 
 constexpr int kMergeThreads = 256;
 
-// How much a relay reads between a row's first pass and its last. An H100's L2 cache keeps that
-// much, but not twice as much.
-constexpr std::int64_t kRelayBytes = 8 * kKiB * kKiB;
+// How much of the L2 cache a relay reads between a row's first pass and its last. An H100 keeps
+// that much, but not twice as much.
+constexpr std::int64_t kRelayPercentOfCache = 16;
 
 const TemplateCall kCountChunks{"const u32 chunks = chunks_per_row<Schedule>(width);"};
 
@@ -126,7 +126,8 @@ Size add_relay_space(Draft& draft, std::int64_t passes, std::int64_t merges) {
   const Size chunks = draft.chunks();
   const std::int64_t chunk_bytes =
       std::int64_t{draft.schedule.columns_per_block()} * column_bytes(draft.signature);
-  const Size rows_in_cache = rows.constant(kRelayBytes) / (chunks * (chunk_bytes * (passes - 1)));
+  const Size window = draft.size(SizeRule::Op::l2_bytes) * kRelayPercentOfCache / 100;
+  const Size rows_in_cache = window / (chunks * (chunk_bytes * (passes - 1)));
   const Size lag = rows_in_cache.at_least(1).at_most(rows / 2).named("lag");
   // 32 bits for the tickets, and for each row.
   const Size counter_bytes = (rows / 2 + 1) * 8;

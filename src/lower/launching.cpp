@@ -10,8 +10,12 @@ namespace rowjit {
 // A kernel's Layout is the axes and then the strides of as many operands as it has.
 static_assert(offsetof(Problem, strides) == offsetof(Problem, axes) + sizeof(RowAxes));
 
-Geometry::Geometry(const Module& module, const Problem& problem, int resident_blocks) {
-  evaluate_sizes(module.sizes, problem, resident_blocks, sizes_);
+Geometry::Geometry(const Module& module, const Problem& problem, int resident_blocks,
+                   const Target& target) {
+  evaluate_sizes(
+      module.sizes,
+      {problem.rows, problem.width, problem.axes.sizes[0], resident_blocks, target.l2_bytes},
+      sizes_);
   std::int64_t most = 0;
   for (const SizeId count : module.counts) most = std::max(most, sizes_[count]);
   for (const Launch& launch : module.launches) most = std::max(most, sizes_[launch.blocks]);

@@ -13,7 +13,7 @@ class Geometry {
  public:
   // `resident_blocks` is how many blocks of the module's persistent launch the GPU runs at once.
   // Refuses a problem that is too large for one launch.
-  Geometry(const Module& module, const Problem& problem, int resident_blocks);
+  Geometry(const Module& module, const Problem& problem, int resident_blocks, const Target& target);
 
   [[nodiscard]] const std::int64_t& operator[](std::size_t size) const { return sizes_[size]; }
   [[nodiscard]] std::uint32_t blocks(const Launch& launch) const {

@@ -34,7 +34,7 @@ Size Size::apply(SizeRule::Op op, const Size& other) const {
   return {*rules_, {op, id_, other.id_}};
 }
 
-void evaluate_sizes(const std::vector<SizeRule>& rules, const Problem& problem, int resident_blocks,
+void evaluate_sizes(const std::vector<SizeRule>& rules, const SizeInputs& inputs,
                     SizeValues& values) {
   const auto value_of = [&](const SizeRule& rule) -> std::int64_t {
     const std::int64_t& a = values[rule.a];
@@ -42,10 +42,11 @@ void evaluate_sizes(const std::vector<SizeRule>& rules, const Problem& problem, 
     // clang-format off
     switch (rule.op) {
       case SizeRule::Op::constant: return rule.constant;
-      case SizeRule::Op::rows: return problem.rows;
-      case SizeRule::Op::width: return problem.width;
-      case SizeRule::Op::rows_side_by_side: return problem.axes.sizes[0];
-      case SizeRule::Op::resident_blocks: return resident_blocks;
+      case SizeRule::Op::rows: return inputs.rows;
+      case SizeRule::Op::width: return inputs.width;
+      case SizeRule::Op::rows_side_by_side: return inputs.rows_side_by_side;
+      case SizeRule::Op::resident_blocks: return inputs.resident_blocks;
+      case SizeRule::Op::l2_bytes: return inputs.l2_bytes;
       case SizeRule::Op::add: return a + b;
       case SizeRule::Op::subtract: return a - b;
       case SizeRule::Op::multiply: return a * b;

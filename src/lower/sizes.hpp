@@ -7,8 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/problem.hpp"
-
 namespace rowjit {
 
 using SizeId = std::uint8_t;  // An index into a module's rules.
@@ -19,6 +17,7 @@ struct SizeRule {
     constant, rows, width,
     rows_side_by_side,  // Those along the first of the rows' axes.
     resident_blocks,    // How many blocks of the persistent launch the GPU runs at once.
+    l2_bytes,
     add, subtract, multiply, divide, divide_up,  // A quotient by 0 is 0.
     min, max, floor_to_power_of_two,
   };
@@ -62,8 +61,17 @@ class Size {
 
 using SizeValues = std::array<std::int64_t, 128>;
 
-// Sets the value of each rule for one call. It allocates nothing.
-void evaluate_sizes(const std::vector<SizeRule>& rules, const Problem& problem, int resident_blocks,
+// What the rules start from: three sizes of a call, and two of its GPU.
+struct SizeInputs {
+  std::int64_t rows = 0;
+  std::int64_t width = 0;
+  std::int64_t rows_side_by_side = 0;
+  int resident_blocks = 0;
+  int l2_bytes = 0;
+};
+
+// Sets the value of each rule. It allocates nothing.
+void evaluate_sizes(const std::vector<SizeRule>& rules, const SizeInputs& inputs,
                     SizeValues& values);
 
 }  // namespace rowjit

@@ -78,7 +78,10 @@ std::string explanation_json(const CallPattern& pattern, const Target& target,
                       {"origin", kernel.record.empty() ? "heuristic" : "tuned"},
                       {"record", kernel.record.empty() ? Json() : Json(kernel.record)},
                       {"launches", kernel.module.launches.size()},
-                      {"shared_bytes", kernel.module.shared_bytes}});
+                      {"shared_bytes", kernel.module.shared_bytes},
+                      {"other_buckets", Json::array()}});
+    for (const Bucket& bucket : kernel.other_buckets)
+      entry["other_buckets"].push_back(to_json(bucket));
   }
   return json_text(document);
 }
@@ -98,10 +101,13 @@ std::string as_text(const CallPattern& pattern, const Target& target,
   if (call.op().definition().is_random) text += random_text(pattern);
   if (kernels.empty()) text += "\nThe outputs are empty, so no kernel runs.\n";
   for (const Kernel& kernel : kernels) {
+    std::string buckets = to_string(kernel.module.bucket);
+    for (const Bucket& bucket : kernel.other_buckets)
+      buckets += "\n             " + to_string(bucket);
     text += fmt::format(
         "\nkernel {}\n  bucket:    {}\n  schedule:  {}\n  origin:    {}\n"
         "  launches:  {}, {}with {} threads and {} bytes of shared memory a block\n",
-        kernel.name, to_string(kernel.module.bucket), to_string(kernel.module.schedule),
+        kernel.name, buckets, to_string(kernel.module.schedule),
         kernel.record.empty() ? "heuristic" : "tuned, from " + kernel.record,
         kernel.module.launches.size(), kernel.module.launches.size() > 1 ? "the main one " : "",
         kernel.module.schedule.threads(), kernel.module.shared_bytes);

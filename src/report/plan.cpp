@@ -23,6 +23,7 @@ Expression formula(const Module& module, SizeId id, bool defines = false) {
     case width: return {"width"};
     case rows_side_by_side: return {"rows_side_by_side"};
     case resident_blocks: return {"resident_blocks"};
+    case l2_bytes: return {"l2_bytes"};
     case add: return spell(Kind::add, "+", both());
     case subtract: return spell(Kind::subtract, "-", both());
     case multiply: return spell(Kind::multiply, "*", both());

@@ -32,8 +32,10 @@ Device::Device(CUdevice handle) : handle_(handle) {
   gpu_ = {typical_target(facts.arch, facts.sm_count), facts.name};
   Target& target = gpu_.target;
   target.max_shared_bytes = facts.max_shared_bytes;
+  const bool is_typical = std::ranges::count(known_targets(), target) > 0;
+  target.l2_bytes = facts.l2_bytes;
   // A smaller GPU, or a MIG slice, may have too few SMs in one place. Asking takes a compile.
-  if (target.max_cluster_blocks == 1 || std::ranges::count(known_targets(), target) > 0) return;
+  if (target.max_cluster_blocks == 1 || is_typical) return;
   try {
     target.max_cluster_blocks = placeable_cluster_blocks(handle, target);
   } catch (const Error&) {

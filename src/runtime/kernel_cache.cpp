@@ -52,7 +52,8 @@ void start_compiler() {
 std::size_t KernelCache::HashKey::operator()(const Key& key) const {
   constexpr std::uint64_t kMixer = 0x9e3779b97f4a7c15;
   const auto& words = key.words;
-  return (((words[0] + words[2]) * kMixer + words[4]) * kMixer + words[6]) * kMixer >> 52;
+  return (((words[0] + words[2]) * kMixer + words[4] + words[7]) * kMixer + words[6]) * kMixer >>
+         52;
 }
 
 KernelCache::KernelCache(const EngineOptions& options)
@@ -98,11 +99,11 @@ void KernelCache::prepare(const KernelSpec& spec, const ContextScope& context, C
 std::size_t KernelCache::workspace_bytes(const Problem& problem, const ContextScope& context) {
   const Gpu& own = gpu(context);
   const auto needed_by = [&](const Bucket& bucket) {
-    if (const LoadedKernel* kernel = slot_of({problem.signature, bucket}, own).ready)
-      return kernel->workspace_bytes(problem);
-    const Schedule schedule = own.planning.choose(problem.signature, bucket).schedule;
-    return Geometry(lower(problem.signature, bucket, schedule), problem,
-                    own.planning.target.most_resident_blocks(schedule.threads()))
+    const Slot& slot = slot_of({problem.signature, bucket}, own);
+    if (const LoadedKernel* kernel = slot.ready) return kernel->workspace_bytes(problem);
+    const Target& target = own.planning.target;
+    return Geometry(lower(problem.signature, bucket, slot.schedule), problem,
+                    target.most_resident_blocks(slot.schedule.threads()), target)
         .workspace_bytes();
   };
   const Bucket bucket = own.planning.bucket_of(problem);
@@ -119,13 +120,27 @@ KernelCache::Gpu& KernelCache::gpu(const ContextScope& context) {
 KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) {
   const Digest& program = spec.signature.program->named_digest;
   const auto dtypes = std::bit_cast<std::array<std::uint64_t, 2>>(spec.signature.dtypes);
-  const auto& [first, last, layout, few_rows, is_dense, ordered_as, arrangement, volume] =
+  const auto& [first, last, layout, few_rows, is_dense, ordered_as, arrangement, volume, rows] =
       spec.bucket;
   const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };
   const std::uint64_t rest = word(gpu.device.handle()) << 32 | word(arrangement) << 28 |
                              word(volume) << 24 | (ordered_as ? word(*ordered_as) + 1 : 0) << 16 |
                              word(layout) << 8 | word(few_rows) << 1 | word(is_dense);
-  return slots_[{{program.low, program.high, dtypes[0], dtypes[1], word(first), word(last), rest}}];
+  std::atomic<Slot*>& slot =
+      slots_of_buckets_[{{program.low, program.high, dtypes[0], dtypes[1], word(first), word(last),
+                          rest, word(rows.first), word(rows.last)}}];
+  if (Slot* known = slot.load(std::memory_order_acquire)) return *known;
+  return *(slot = &choose_slot(spec, gpu));
+}
+
+KernelCache::Slot& KernelCache::choose_slot(const KernelSpec& spec, const Gpu& gpu) {
+  const Schedule schedule = gpu.planning.choose(spec.signature, spec.bucket).schedule;
+  const std::lock_guard lock(slots_mutex_);
+  const auto [place, is_new] =
+      slots_.try_emplace({gpu.device.handle(), spec.signature.program->named_digest,
+                          spec.signature.dtypes, spec.bucket.without_size(), schedule});
+  if (is_new) place->second.schedule = schedule;
+  return place->second;
 }
 
 const LoadedKernel& KernelCache::on_miss(const KernelSpec& spec, Gpu& gpu, CUstream stream) {
@@ -181,7 +196,7 @@ const LoadedKernel* KernelCache::take_if_compiled(const KernelSpec& spec, Gpu& g
 }
 
 CompileRequest KernelCache::request_for(Slot& slot, const KernelSpec& spec, const Gpu& gpu) {
-  if (!slot.kernel) slot.kernel = generate(spec.signature, spec.bucket, gpu.planning);
+  if (!slot.kernel) slot.kernel = generate(spec.signature, spec.bucket, slot.schedule);
   return compile_request(*slot.kernel, gpu.planning.target);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -50,7 +51,7 @@ class KernelCache {
 
   // The program, the dtypes, the bucket and the device, packed for a quick comparison.
   struct Key {
-    std::array<std::uint64_t, 7> words;
+    std::array<std::uint64_t, 9> words;
 
     bool operator==(const Key& other) const {
       std::uint64_t difference = 0;
@@ -63,18 +64,23 @@ class KernelCache {
     std::size_t operator()(const Key& key) const;
   };
 
+  // One kernel, which the buckets that choose its schedule share.
   struct Slot {
     std::atomic<const LoadedKernel*> ready = nullptr;
     std::mutex mutex;  // For the rest. It is held during a compile that a caller waits for.
     std::unique_ptr<LoadedKernel> loaded;
+    Schedule schedule;
     std::optional<Kernel> kernel;  // Once it has been looked for, and until it is loaded.
     bool has_asked_disk = false;
     std::string cubin;  // From the background.
   };
 
+  using SlotKey = std::tuple<CUdevice, Digest, std::array<DType, kMaxOperands>, Bucket, Schedule>;
+
   [[nodiscard]] const EngineSettings& settings() const { return cubins_.settings(); }
   Gpu& gpu(const ContextScope& context);
   Slot& slot_of(const KernelSpec& spec, const Gpu& gpu);
+  Slot& choose_slot(const KernelSpec& spec, const Gpu& gpu);
   const LoadedKernel& on_miss(const KernelSpec& spec, Gpu& gpu, CUstream stream);
   const LoadedKernel& stand_in_for(const KernelSpec& spec, Gpu& gpu);
   const LoadedKernel* wait_for(const KernelSpec& spec, Gpu& gpu);
@@ -86,7 +92,9 @@ class KernelCache {
 
   CubinStore cubins_;
   OnceMap<CUdevice, Gpu> gpus_;
-  GrowingMap<Key, Slot, 4096, HashKey> slots_;
+  GrowingMap<Key, std::atomic<Slot*>, 4096, HashKey> slots_of_buckets_;
+  std::mutex slots_mutex_;
+  std::map<SlotKey, Slot> slots_;
   JobQueue background_;  // Last, as its jobs use the members above.
 };
 

@@ -32,12 +32,12 @@ void LoadedKernel::warm_up(CUstream stream, bool uses_pool) const {
 }
 
 std::size_t LoadedKernel::workspace_bytes(const Problem& problem) const {
-  return Geometry(module_, problem, resident_blocks_).workspace_bytes();
+  return Geometry(module_, problem, resident_blocks_, device_.target()).workspace_bytes();
 }
 
 void LoadedKernel::launch(const Problem& problem, CUstream stream,
                           const Workspace& workspace) const {
-  const Geometry geometry(module_, problem, resident_blocks_);
+  const Geometry geometry(module_, problem, resident_blocks_, device_.target());
   std::optional<MemoryPool::Lease> lease;
   void* memory = workspace.memory.data();
   if (const std::size_t bytes = geometry.workspace_bytes(); bytes > workspace.memory.size()) {

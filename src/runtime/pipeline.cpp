@@ -1,5 +1,6 @@
 #include "runtime/pipeline.hpp"
 
+#include <map>
 #include <set>
 
 #include "lower/lower.hpp"
@@ -34,8 +35,16 @@ Kernel generate(const Signature& signature, const Bucket& bucket, const Schedule
 std::vector<Kernel> generate_all(const CallPattern& pattern, const Planning& planning) {
   const Signature signature = signature_of(pattern);
   std::vector<Kernel> kernels;
-  for (const Bucket& bucket : reachable_buckets(pattern, planning))
-    kernels.push_back(generate(signature, bucket, planning));
+  std::map<std::string, std::size_t> places;
+  for (const Bucket& bucket : reachable_buckets(pattern, planning)) {
+    Kernel kernel = generate(signature, bucket, planning);
+    const auto [place, is_new] = places.try_emplace(kernel.name, kernels.size());
+    if (is_new) {
+      kernels.push_back(std::move(kernel));
+    } else {
+      kernels[place->second].other_buckets.push_back(bucket);
+    }
+  }
   return kernels;
 }
 

@@ -17,7 +17,7 @@ Kernel generate(const Signature& signature, const Bucket& bucket, const Planning
 // For a schedule of the caller's own choice.
 Kernel generate(const Signature& signature, const Bucket& bucket, const Schedule& schedule);
 
-// One for each bucket that the pattern can reach.
+// Those of all the buckets that the pattern can reach, each once.
 std::vector<Kernel> generate_all(const CallPattern& pattern, const Planning& planning);
 
 struct KernelSpec {

@@ -8,6 +8,7 @@
 
 #include "ops/check.hpp"
 #include "ops/shape_rules.hpp"
+#include "runtime/form_set.hpp"
 #include "runtime/reachable_axes.hpp"
 #include "schedule/operands.hpp"
 
@@ -18,7 +19,7 @@ namespace rowjit {
 namespace {
 
 // Past this a bucket no longer depends on how large a size is.
-constexpr std::int64_t kLarge = std::int64_t{1} << 24;
+constexpr std::int64_t kLarge = std::int64_t{1} << 28;
 constexpr double kMostElements = 0x1p56;
 
 std::int64_t last_of(const Dimension& dimension) {
@@ -36,6 +37,12 @@ std::set<std::int64_t> telling_sizes(std::int64_t first, std::int64_t last) {
   }
   std::erase_if(sizes, [&](std::int64_t size) { return size < first || size > last; });
   return sizes;
+}
+
+int tiled_count(const Program& program) {
+  int count = 0;
+  for (std::size_t i = 0; i < program.operand_count(); ++i) count += program.is_tiled(i) ? 1 : 0;
+  return count;
 }
 
 // The forms that a dense problem can take when its tensors lie otherwise.
@@ -58,8 +65,10 @@ std::vector<CallForm> forms_in_class(const Problem& problem, LayoutClass layout_
   for (const std::int64_t side_by_side :
        {std::int64_t{kFewestRowsSideBySide}, kManyRowsSideBySide}) {
     if (problem.rows < side_by_side) break;
-    add(Layout::strided, side_by_side, Arrangement::crossed);
-    add(Layout::columns, side_by_side, Arrangement::crossed);
+    if (tiled_count(problem.program()) > 1) {
+      add(Layout::strided, side_by_side, Arrangement::crossed);
+      add(Layout::columns, side_by_side, Arrangement::crossed);
+    }
     add(Layout::columns, side_by_side);
     add(Layout::aligned_columns, side_by_side);
   }
@@ -83,22 +92,24 @@ class BucketFinder {
 
   std::vector<Bucket> run() {
     const Dims sizes = smallest(shape_);
-    try_call(sizes);
+    const Signature signature = check_shapes(pattern_.at(sizes)).signature;
+    try_calls(sizes, sizes);
     if (shape_.empty() || pattern_.call.op().definition().shape_rule == ShapeRule::range)
-      return found_;
+      return forms_.buckets(signature, planning_);
     const std::int64_t widest = last_of(shape_[axis_]);
     for (std::int64_t first = sizes[axis_]; first <= widest;) {
-      // All layouts share their edges, except for where their last bucket starts.
+      // All layouts share their edges, except for where their last bucket starts. Within that
+      // one, the width still decides the volume.
       const Dims row = row_of_width(first);
       const std::int64_t last =
           std::min({classify(check_shapes(pattern_.at(row)), planning_.target).last_width,
-                    planning_.own_buckets.next_edge(first), widest});
+                    planning_.next_own_edge(first), widest,
+                    first + std::min(first + kPackBytes, widest - first)});
       for (const std::int64_t width : telling_sizes(first, last))
         try_width(with(sizes, axis_, width));
       first = last + 1;
     }
-    std::ranges::stable_sort(found_, {}, &Bucket::first_width);
-    return found_;
+    return forms_.buckets(signature, planning_);
   }
 
  private:
@@ -151,8 +162,8 @@ class BucketFinder {
         const Dims larger = with(largest, i, last_of(shape_[i]));
         if (is_free(i) && is_possible(larger)) largest = larger;
       }
-      try_call(sizes);
-      try_call(largest);
+      try_calls(sizes, sizes);
+      try_calls(sizes, largest);
     }
   }
 
@@ -209,7 +220,8 @@ class BucketFinder {
     return elements <= kMostElements;
   }
 
-  void try_call(const Dims& sizes) {
+  // The call of these sizes, and those with fewer rows, down to the least sizes.
+  void try_calls(const Dims& least, const Dims& sizes) {
     if (!tried_.empty() && !is_possible(sizes)) return;
     if (!tried_.emplace(sizes.begin(), sizes.end()).second) return;
     const Call call = pattern_.at(sizes);
@@ -222,10 +234,14 @@ class BucketFinder {
           (arrangement != Arrangement::packed || fills_packs(problem.signature, problem.width)))
         forms.push_back({Layout::scattered, false, problem.width, problem.rows, 0, arrangement});
     }
-    for (const CallForm& form : forms) {
-      const Bucket bucket = planning_.bucket_of(problem.signature, form);
-      if (known_.insert(bucket).second) found_.push_back(bucket);
+    std::int64_t fewest = problem.rows;
+    for (std::size_t i = 0; i < axis_; ++i) {
+      if (least[i] != sizes[i]) fewest = fewest / sizes[i] * least[i];
     }
+    // With the least sizes themselves, axes of the size 1 may give the call another form.
+    for (const CallForm& form : forms)
+      forms_.add(form,
+                 std::max(fewest + 1, form.layout > Layout::contiguous ? form.side_by_side : 0));
   }
 
   bool keeps_last_axis_;  // For calls of an op that reduces nothing, whose axes do not merge.
@@ -237,8 +253,7 @@ class BucketFinder {
   bool may_scatter_ = false;
   std::set<std::vector<std::int64_t>> tried_;
   std::map<std::pair<std::int64_t, std::int64_t>, std::vector<Dims>> after_axis_;
-  std::vector<Bucket> found_;
-  std::set<Bucket> known_;
+  FormSet forms_;
 };
 
 }  // namespace
@@ -250,11 +265,8 @@ std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Planning
   if (pattern.call.op().definition().reduces != Reduces::nothing ||
       pattern.layout == LayoutClass::dense || pattern.shape.size() < 2)
     return buckets;
-  const std::set<Bucket> known(buckets.begin(), buckets.end());
-  for (const Bucket& bucket : BucketFinder(pattern, planning, true).run()) {
-    if (!known.contains(bucket)) buckets.push_back(bucket);
-  }
-  std::ranges::stable_sort(buckets, {}, &Bucket::first_width);
+  std::ranges::copy(BucketFinder(pattern, planning, true).run(), std::back_inserter(buckets));
+  put_in_order(buckets);
   return buckets;
 }
 

@@ -5,6 +5,7 @@
 
 #include "ops/check.hpp"
 #include "ops/shape_rules.hpp"
+#include "runtime/form_set.hpp"
 #include "runtime/reachable.hpp"
 
 // Where a call's reduced axes merge, it has the bucket of a call along one axis. Where they do not,
@@ -56,7 +57,7 @@ class AxesBucketFinder {
     }
     if (may_scatter()) add_scattered(least.signature);
     std::vector<Bucket> buckets(found_.begin(), found_.end());
-    std::ranges::stable_sort(buckets, {}, &Bucket::first_width);
+    put_in_order(buckets);
     return buckets;
   }
 
@@ -103,21 +104,42 @@ class AxesBucketFinder {
     return false;
   }
 
+  // In dense tensors with fixed reduced sizes, it matters only which other axes have the size 1.
+  [[nodiscard]] std::vector<Arrangement> scattered_arrangements() const {
+    const Dimension widths = product_of(columns_);
+    if (!is_dense_ || widths.first != widths.last) return arrangements_of(Layout::scattered);
+    std::set<Arrangement> found;
+    for (unsigned larger = 0; larger < 1U << shape_.size(); ++larger) {
+      Dims sizes = smallest(shape_);
+      for (std::size_t i = 0; i < shape_.size(); ++i)
+        sizes[i] = std::clamp<std::int64_t>(1 + (larger >> i & 1), sizes[i], shape_[i].last);
+      const CallForm form = form_of(check_shapes(pattern_.at(sizes)));
+      if (form.layout == Layout::scattered) found.insert(form.arrangement);
+    }
+    return {found.begin(), found.end()};
+  }
+
   void add_scattered(const Signature& signature) {
     constexpr std::int64_t kNarrowest = 4;
+    constexpr std::int64_t kWidestThatTells = std::int64_t{1} << 30;
     const Dimension widths = product_of(columns_);
     const Dimension counts = product_of(rows_);
+    const std::vector<Arrangement> arrangements = scattered_arrangements();
+    FormSet forms;
     for (std::int64_t width = std::max(widths.first, kNarrowest); width <= widths.last;) {
-      for (const std::int64_t rows : {counts.first, counts.last}) {
-        for (const Arrangement arrangement : arrangements_of(Layout::scattered))
-          found_.insert(planning_.bucket_of(
-              signature, {Layout::scattered, false, width, rows, 0, arrangement}));
-      }
+      // Within the last bucket, the width still decides the volume.
       const Bucket usual = classify(signature, {Layout::scattered, false, width}, planning_.target);
-      const std::int64_t last = std::min(usual.last_width, planning_.own_buckets.next_edge(width));
-      if (last >= widths.last) break;
+      const std::int64_t last =
+          std::min({usual.last_width, planning_.next_own_edge(width), widths.last,
+                    width < kWidestThatTells ? 2 * width : Bucket::kNoEnd});
+      for (const Arrangement arrangement : arrangements) {
+        for (const std::int64_t end : {width, last})
+          forms.add({Layout::scattered, false, end, counts.last, 0, arrangement}, counts.first);
+      }
+      if (last == widths.last) break;
       width = last + 1;
     }
+    for (const Bucket& bucket : forms.buckets(signature, planning_)) found_.insert(bucket);
   }
 
   const CallPattern& pattern_;

@@ -15,6 +15,7 @@ constexpr std::int64_t kBucketsPerOctave = 4;
 
 // Below this much data for each SM, the rows are few.
 constexpr std::int64_t kFewBytesPerSm = 32 * kKiB;
+constexpr std::int64_t kTinyBytesPerSm = 4 * kKiB;
 
 // A flat kernel for wider rows may cut them into long pieces, as it leaves few of those half empty.
 constexpr std::int64_t kWidestNarrowFlat = 1024;
@@ -160,23 +161,61 @@ bool is_dense(const Problem& problem, Layout layout) {
   return true;
 }
 
-}  // namespace
+// The most contiguous rows of this width that count as few.
+std::int64_t most_few_rows(const Signature& signature, std::int64_t width, const Target& target) {
+  const Bucket bucket = classify(signature, {.width = width}, target);
+  if (!bucket.has_end()) return few_long_rows(*signature.program);
+  return target.sm_count * kFewBytesPerSm / (bucket.last_width * column_bytes(signature));
+}
 
-std::string to_string(const Bucket& bucket) {
-  std::string text = bucket.has_end()
-                         ? fmt::format("widths {} to {}", bucket.first_width, bucket.last_width)
-                         : fmt::format("widths from {}", bucket.first_width);
-  text += fmt::format(", {}{}, {} rows", bucket.is_dense ? "dense, " : "", name_of(bucket.layout),
-                      bucket.few_rows ? "few" : "many");
+std::int64_t most_flat_few_rows(const Signature& signature, std::int64_t width,
+                                const Target& target) {
+  return target.sm_count * kFewBytesPerSm / column_bytes(signature) /
+         std::max<std::int64_t>(width, 1);
+}
+
+// Where rows are few by their bytes, their volume is counted in the same way.
+std::int64_t row_bytes(const Signature& signature, const Bucket& bucket, std::int64_t width) {
+  constexpr std::int64_t kWidestThatCounts = std::int64_t{1} << 40;
+  if (bucket.has_end() && !is_columns(bucket.layout)) width = bucket.last_width;
+  return std::clamp<std::int64_t>(width, 1, kWidestThatCounts) * column_bytes(signature);
+}
+
+Volume volume_of(double bytes, const Target& target) {
+  for (const Volume volume : {Volume::tiny, Volume::wave, Volume::cached}) {
+    if (bytes <= static_cast<double>(most_bytes_of(volume, target))) return volume;
+  }
+  return Volume::streaming;
+}
+
+std::string range_text(std::string_view what, std::int64_t first, std::int64_t last) {
+  return last == Bucket::kNoEnd ? fmt::format("{} from {}", what, first)
+                                : fmt::format("{} {} to {}", what, first, last);
+}
+
+std::string text_of(const Bucket& bucket, std::string_view size) {
   constexpr std::array<std::string_view, kArrangementNames.size()> kPhrases{
       "",          ", up to 4 side by side", ", up to 15 side by side",
       ", crossed", ", on two axes",          ", in packs"};
-  text += kPhrases.at(static_cast<std::size_t>(bucket.arrangement));
-  if (bucket.volume != Volume::any)
-    text += fmt::format(", {}", kVolumeNames.at(static_cast<std::size_t>(bucket.volume)));
+  std::string text =
+      fmt::format("{}, {}{}{}{}", range_text("widths", bucket.first_width, bucket.last_width),
+                  bucket.is_dense ? "dense, " : "", name_of(bucket.layout),
+                  kPhrases.at(static_cast<std::size_t>(bucket.arrangement)), size);
   if (bucket.ordered_as) text += fmt::format(", in the order of {}", name_of(*bucket.ordered_as));
   return text;
 }
+
+}  // namespace
+
+std::string to_string(const Bucket& bucket) {
+  std::string size = bucket.few_rows ? ", few rows" : ", many rows";
+  if (bucket.volume != Volume::any)
+    size += fmt::format(" ({})", kVolumeNames.at(static_cast<std::size_t>(bucket.volume)));
+  if (bucket.names_rows()) size = ", " + range_text("rows", bucket.rows.first, bucket.rows.last);
+  return text_of(bucket, size);
+}
+
+std::string describe_without_size(const Bucket& bucket) { return text_of(bucket, ""); }
 
 std::vector<Arrangement> arrangements_of(Layout layout) {
   using enum Arrangement;
@@ -192,10 +231,43 @@ CallForm form_of(const Problem& problem) {
           problem.rows, problem.axes.sizes[0],     arrangement_of(problem, layout)};
 }
 
-std::int64_t most_few_rows(const Signature& signature, std::int64_t width, const Target& target) {
-  const Bucket bucket = classify(signature, {.width = width}, target);
-  if (!bucket.has_end()) return few_long_rows(*signature.program);
-  return target.sm_count * kFewBytesPerSm / (bucket.last_width * column_bytes(signature));
+std::int64_t most_bytes_of(Volume volume, const Target& target) {
+  const std::int64_t wave = target.sm_count * kFewBytesPerSm;
+  if (volume == Volume::tiny) return target.sm_count * kTinyBytesPerSm;
+  if (volume == Volume::wave) return wave;
+  return volume == Volume::cached ? std::max<std::int64_t>(target.l2_bytes, wave) : Bucket::kNoEnd;
+}
+
+RowRange rows_in(const Signature& signature, const Bucket& bucket, std::int64_t width,
+                 const Target& target) {
+  RowRange range{std::max<std::int64_t>(bucket.rows.first, 1), bucket.rows.last};
+  if (bucket.names_rows()) return range;
+  const auto above = [&](std::int64_t rows) { range.first = std::max(range.first, rows + 1); };
+  const auto up_to = [&](std::int64_t rows) { range.last = std::min(range.last, rows); };
+  if (is_columns(bucket.layout)) {
+    above((bucket.few_rows ? kFewestRowsSideBySide : kManyRowsSideBySide) - 1);
+  } else {
+    const std::int64_t few = is_flat(*signature.program, bucket)
+                                 ? most_flat_few_rows(signature, width, target)
+                                 : most_few_rows(signature, width, target);
+    bucket.few_rows ? up_to(few) : above(few);
+  }
+  if (bucket.volume == Volume::any) return range;
+  const std::int64_t bytes = row_bytes(signature, bucket, width);
+  if (bucket.volume > Volume::tiny)
+    above(most_bytes_of(Volume(static_cast<int>(bucket.volume) - 1), target) / bytes);
+  if (bucket.volume < Volume::streaming) up_to(most_bytes_of(bucket.volume, target) / bytes);
+  return range;
+}
+
+std::vector<std::int64_t> row_edges(const Signature& signature, const CallForm& form,
+                                    const Target& target) {
+  std::vector<std::int64_t> edges{most_few_rows(signature, form.width, target),
+                                  most_flat_few_rows(signature, form.width, target)};
+  const std::int64_t bytes = row_bytes(signature, classify(signature, form, target), form.width);
+  for (const Volume volume : {Volume::tiny, Volume::wave, Volume::cached})
+    edges.push_back(most_bytes_of(volume, target) / bytes);
+  return edges;
 }
 
 Bucket classify(const Signature& signature, const CallForm& form, const Target& target) {
@@ -229,6 +301,9 @@ Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
             form.layout, bytes <= static_cast<double>(target.sm_count * kFewBytesPerSm),
             form.is_dense};
   }
+  coarse.volume = volume_of(static_cast<double>(form.rows) *
+                                static_cast<double>(row_bytes(signature, coarse, form.width)),
+                            target);
   coarse.arrangement = form.arrangement;
   if (signature.program->has_cutoff && coarse.has_rows_side_by_side())
     coarse.arrangement = Arrangement::any;

@@ -62,6 +62,15 @@ enum class Volume : std::uint8_t {
 inline constexpr std::array<std::string_view, 5> kVolumeNames{"any", "tiny", "wave", "cached",
                                                               "streaming"};
 
+struct RowRange {
+  std::int64_t first = 0;
+  std::int64_t last = std::numeric_limits<std::int64_t>::max();
+
+  [[nodiscard]] bool has(std::int64_t rows) const { return rows >= first && rows <= last; }
+
+  auto operator<=>(const RowRange&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
 struct Bucket {
   static constexpr std::int64_t kNoEnd = std::numeric_limits<std::int64_t>::max();
 
@@ -84,6 +93,16 @@ struct Bucket {
   Arrangement arrangement = Arrangement::any;
   Volume volume = Volume::any;
 
+  // A tuning record may name these in place of `few_rows` and a volume.
+  RowRange rows = {};
+
+  [[nodiscard]] bool names_rows() const { return rows != RowRange{}; }
+
+  // What is left is all that a kernel depends on, so buckets that agree in it can share one.
+  [[nodiscard]] Bucket without_size() const {
+    return {first_width, last_width, layout, false, is_dense, ordered_as, arrangement};
+  }
+
   [[nodiscard]] bool has_rows_side_by_side() const {
     return is_columns(layout) ||
            (arrangement >= Arrangement::up_to_4 && arrangement <= Arrangement::crossed);
@@ -100,6 +119,9 @@ struct Bucket {
 
 // "widths 3585 to 4096, aligned, many rows"
 std::string to_string(const Bucket& bucket);
+
+// "widths 3585 to 4096, aligned"
+std::string describe_without_size(const Bucket& bucket);
 
 // What of a call decides its bucket.
 struct CallForm {
@@ -131,8 +153,16 @@ inline bool can_be_flat(const Program& program) {
 // The contiguous rows of such a program have only a narrow and a wide bucket.
 bool is_flat(const Program& program, const Bucket& bucket);
 
-// The most contiguous rows of this width that count as few.
-std::int64_t most_few_rows(const Signature& signature, std::int64_t width, const Target& target);
+// The numbers of rows with which a call of this width falls into the bucket. There may be none.
+RowRange rows_in(const Signature& signature, const Bucket& bucket, std::int64_t width,
+                 const Target& target);
+
+// The numbers of rows after which a call of this form may fall into another bucket.
+std::vector<std::int64_t> row_edges(const Signature& signature, const CallForm& form,
+                                    const Target& target);
+
+// The most bytes on chip that a call of this volume has.
+std::int64_t most_bytes_of(Volume volume, const Target& target);
 
 inline Bucket classify(const Problem& problem, const Target& target) {
   return classify(problem.signature, form_of(problem), target);

@@ -12,13 +12,13 @@ namespace rowjit {
 namespace {
 
 constexpr std::array<Target, 7> kTargets{{
-    {75, 40, 64 * kKiB, 1, false},     // T4
-    {80, 108, 163 * kKiB, 1, false},   // A100
-    {86, 84, 99 * kKiB, 1, false},     // A40
-    {89, 142, 99 * kKiB, 1, false},    // L40S
-    {90, 132, 227 * kKiB, 16, true},   // H100
-    {100, 148, 227 * kKiB, 16, true},  // B200
-    {120, 170, 99 * kKiB, 8, true}     // RTX 5090
+    {75, 40, 64 * kKiB, 1, false, 4 * kMiB},       // T4
+    {80, 108, 163 * kKiB, 1, false, 40 * kMiB},    // A100
+    {86, 84, 99 * kKiB, 1, false, 6 * kMiB},       // A40
+    {89, 142, 99 * kKiB, 1, false, 96 * kMiB},     // L40S
+    {90, 132, 227 * kKiB, 16, true, 50 * kMiB},    // H100
+    {100, 148, 227 * kKiB, 16, true, 126 * kMiB},  // B200
+    {120, 170, 99 * kKiB, 8, true, 96 * kMiB}      // RTX 5090
 }};
 
 std::optional<int> arch_number(std::string_view name) {

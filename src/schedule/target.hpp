@@ -14,6 +14,7 @@ struct Target {
   int max_shared_bytes = 0;    // For one block.
   int max_cluster_blocks = 1;  // 1 where there are no clusters.
   bool dependent_launch = false;
+  int l2_bytes = 0;
 
   [[nodiscard]] std::string arch_name() const { return "sm_" + std::to_string(arch); }
 

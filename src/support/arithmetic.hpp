@@ -6,6 +6,7 @@
 namespace rowjit {
 
 inline constexpr int kKiB = 1024;
+inline constexpr int kMiB = kKiB * kKiB;
 
 template <std::integral T>
 constexpr T ceil_div(T value, T divisor) {

@@ -108,6 +108,7 @@ class JobList {
       job->bucket = bucket;
       job->op = &item.pattern.call.op().definition();
       job->probes = edge_probes(model, bucket, target_);
+      job->widths = edge_widths(signature, bucket, target_);
       job->ladder = row_ladder(model, bucket, target_);
       job->has_own_edges = has_own_edges(signature, bucket, target_);
     }
@@ -163,7 +164,7 @@ std::vector<std::pair<std::int64_t, std::int64_t>> TuningJob::named_shapes() con
 void TuningJob::add_earlier_shape(std::int64_t rows, std::int64_t width) {
   const bool fits = width >= std::max<std::int64_t>(bucket.first_width, 1) &&
                     width <= bucket.last_width &&
-                    (bucket.layout != Layout::aligned || fills_packs(signature, width));
+                    (!bucket.has_whole_packs() || fills_packs(signature, width));
   if (fits && rows > 0 &&
       static_cast<double>(rows) * static_cast<double>(width) <= 8 * kLargestCorner)
     add_named(*this, probe_of(probes.front(), bucket, rows, width));

@@ -19,6 +19,8 @@ struct TuningJob {
   std::size_t named = 0;
   std::vector<Problem> ladder;  // More, on which a winner must not lose.
 
+  std::array<std::int64_t, 2> widths{};  // Those of the probes at the bucket's edges.
+
   Schedule baseline;                 // The heuristic's choice.
   std::vector<Schedule> candidates;  // The most promising first.
   TuneRequest request;               // With a pin there is one candidate, and it need not win.

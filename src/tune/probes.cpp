@@ -3,100 +3,179 @@
 #include <algorithm>
 
 #include "schedule/operands.hpp"
+#include "support/arithmetic.hpp"
 
 namespace rowjit {
 namespace {
 
-constexpr std::int64_t kLargeInput = std::int64_t{256} << 20;
-constexpr std::int64_t kMiddleInput = std::int64_t{32} << 20;
+constexpr std::int64_t kLargeInput = std::int64_t{256} * kMiB;
 
 // Each rung of a ladder has one row in so many fewer than the one above.
 constexpr std::int64_t kRowsForStep = 12;
 
-// The first width from `from` on, going by `step`, that rows of the bucket's layout can have. Dense
-// rows of whole packs would be aligned.
+bool can_have_width(const Signature& signature, const Bucket& bucket, std::int64_t width) {
+  if (bucket.layout == Layout::scattered)
+    return bucket.has_whole_packs() ? width % 2 == 0 && fills_packs(signature, width / 2)
+                                    : width % 4 == 0;
+  // Dense rows of whole packs would be aligned.
+  if (bucket.layout == Layout::contiguous) return !fills_packs(signature, width);
+  return !bucket.has_whole_packs() || fills_packs(signature, width);
+}
+
+// The first width from `from` on, going by `step`, that rows of the bucket's layout can have.
 std::int64_t fitting_width(const Signature& signature, const Bucket& bucket, std::int64_t from,
                            std::int64_t step) {
-  if (bucket.layout > Layout::contiguous) return from;
   for (std::int64_t i = 0, width = from; i < kPackBytes; ++i, width += step) {
     if (width < std::max<std::int64_t>(bucket.first_width, 1) || width > bucket.last_width) break;
-    if (fills_packs(signature, width) == (bucket.layout == Layout::aligned)) return width;
+    if (can_have_width(signature, bucket, width)) return width;
   }
   return from;
 }
 
-std::array<std::int64_t, 2> edge_widths(const Signature& signature, const Bucket& bucket) {
-  const std::int64_t first = std::max<std::int64_t>(bucket.first_width, 1);
-  return {fitting_width(signature, bucket, first, 1),
-          fitting_width(signature, bucket, bucket.has_end() ? bucket.last_width : 4 * first, -1)};
+// How many rows lie along the first of their axes.
+std::int64_t inner_rows(const Program& program, const Bucket& bucket, std::int64_t rows,
+                        std::int64_t width) {
+  if (bucket.arrangement == Arrangement::up_to_4) return std::clamp<std::int64_t>(rows, 2, 3);
+  if (bucket.arrangement == Arrangement::up_to_15) return std::clamp<std::int64_t>(rows, 5, 10);
+  if (!bucket.has_rows_side_by_side()) return program.uses_row ? std::min(rows, width) : rows;
+  const bool are_many = is_columns(bucket.layout) && !bucket.few_rows;
+  const std::int64_t least = are_many ? kManyRowsSideBySide : kFewestRowsSideBySide;
+  return std::clamp(rows & -kPackBytes, least, (are_many ? 2 : 4) * least);
+}
+
+Strides strides_in(const Bucket& bucket, bool is_leader, std::int64_t inner, std::int64_t width) {
+  const bool is_crossed = bucket.arrangement == Arrangement::crossed;
+  if (is_crossed ? is_leader == is_columns(bucket.layout) : bucket.has_rows_side_by_side()) {
+    const std::int64_t pitch = inner + (bucket.layout == Layout::columns && !is_crossed ? 1 : 0);
+    return {pitch, {1, pitch * width}};
+  }
+  Strides strides{1, {width}};
+  if (!bucket.is_dense && bucket.has_whole_packs()) strides.rows[0] = width + 2 * kPackBytes;
+  if (!bucket.is_dense && bucket.layout == Layout::contiguous) strides.rows[0] = width + 2;
+  if (bucket.layout >= Layout::strided && !is_crossed && !bucket.has_whole_packs())
+    strides = {2, {2 * width}};
+  strides.rows[1] = inner * strides.rows[0];
+  return strides;
+}
+
+// Cuts each row in two, and for any arrangement in four.
+void scatter(Problem& problem, const Bucket& bucket) {
+  RowAxes& axes = problem.axes;
+  const int cuts = bucket.arrangement == Arrangement::any ? 2 : 1;
+  const std::int64_t parts = problem.width % (1 << cuts) == 0 ? 2 : 1;
+  axes.outer_column_axes = cuts;
+  axes.inner_width = problem.width / (cuts == 2 ? parts * parts : parts);
+  axes.inner_reciprocal = ~std::uint64_t{0} / axes.inner_width + 1;
+  for (int cut = 0; cut < cuts; ++cut) {
+    axes.sizes[axes.count + cut] = parts;
+    const auto cut_in = [&](Strides& strides) {
+      strides.rows[axes.count + cut] = (strides.column * axes.inner_width) << cut;
+    };
+    cut_in(axes.element_index);
+    for (std::size_t i = 0; i < problem.program().operand_count(); ++i) cut_in(problem.strides[i]);
+  }
+}
+
+// The rows that a bucket has at one width, up to far more than the L2 cache holds.
+RowRange rows_to_time(const Signature& signature, const Bucket& bucket, std::int64_t width,
+                      const Target& target) {
+  RowRange rows = rows_in(signature, bucket, width, target);
+  rows.last =
+      std::min(rows.last, std::max(rows.first, kLargeInput / (width * column_bytes(signature))));
+  return rows;
+}
+
+// With about so many rows, if that can be within the range.
+std::optional<Problem> probe_within(const RowRange& range, const Problem& model,
+                                    const Bucket& bucket, std::int64_t rows, std::int64_t width) {
+  Problem probe = probe_of(model, bucket, rows, width);
+  if (probe.rows < range.first)
+    probe = probe_of(model, bucket, probe.rows + probe.axes.sizes[0], width);
+  return range.has(probe.rows) ? std::optional(probe) : std::nullopt;
 }
 
 }  // namespace
 
+std::array<std::int64_t, 2> edge_widths(const Signature& signature, const Bucket& bucket,
+                                        const Target& target) {
+  std::int64_t first = std::max<std::int64_t>(bucket.first_width, 1);
+  const auto has_rows = [&](std::int64_t width) {
+    const RowRange rows = rows_in(signature, bucket, width, target);
+    return rows.first <= rows.last;
+  };
+  // Where the widths are far apart, a volume may be that of only some of them.
+  for (std::int64_t width = first; width <= std::min(bucket.last_width, kLargeInput); width *= 2) {
+    if (!has_rows(width)) continue;
+    first = width;
+    break;
+  }
+  std::int64_t last = bucket.has_end() ? bucket.last_width : 4 * first;
+  while (last > first && !has_rows(last))
+    last = std::max(last - ceil_div<std::int64_t>(last, 8), first);
+  return {fitting_width(signature, bucket, first, 1), fitting_width(signature, bucket, last, -1)};
+}
+
 // Rows run along a first axis of `inner`, and then along a second.
 Problem probe_of(Problem problem, const Bucket& bucket, std::int64_t rows, std::int64_t width) {
   const Program& program = problem.program();
-  std::int64_t inner = program.uses_row ? std::min(rows, width) : rows;
-  if (is_columns(bucket.layout)) {
-    inner = (bucket.few_rows ? kManyRowsSideBySide / 4 : 2 * kManyRowsSideBySide) -
-            (bucket.layout == Layout::columns ? 1 : 0);
-  }
+  const std::int64_t inner = inner_rows(program, bucket, rows, width);
   const std::int64_t outer = std::max<std::int64_t>(rows / inner, 1);
   problem.rows = inner * outer;
   problem.width = width;
   problem.axes = {.height = inner, .count = outer > 1 ? 2 : 1, .sizes = {inner, outer}};
   problem.axes.row.rows[0] = program.uses_row ? 1 : 0;
-
-  Strides tiled{1, {width}};
-  if (!bucket.is_dense && bucket.layout == Layout::aligned) tiled.rows[0] = width + kPackBytes;
-  if (!bucket.is_dense && bucket.layout == Layout::contiguous) tiled.rows[0] = width + 2;
-  if (bucket.layout >= Layout::strided) tiled = {2, {2 * width}};
-  tiled.rows[1] = inner * tiled.rows[0];
-  if (is_columns(bucket.layout)) tiled = {inner, {1, inner * width}};
   if (program.uses_row_index) problem.axes.row_index.rows = {1, inner};
-  if (program.uses_element_index)
-    problem.axes.element_index =
-        is_columns(bucket.layout) ? tiled : Strides{1, {width, inner * width}};
+  if (program.uses_element_index) {
+    problem.axes.element_index = is_columns(bucket.layout) ? Strides{inner, {1, inner * width}}
+                                                           : Strides{1, {width, inner * width}};
+  }
+  std::optional<std::size_t> last_input;
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
     const Extent extent = program.extent(i);
-    problem.strides[i] =
-        extent == Extent::element ? tiled : Strides{has_columns(extent) ? 1 : 0, {}};
+    problem.strides[i] = extent == Extent::element
+                             ? strides_in(bucket, i == program.leader, inner, width)
+                             : Strides{has_columns(extent) ? 1 : 0, {}};
     if (extent == Extent::row) problem.strides[i].rows = {1, inner};
+    if (extent == Extent::element && i < program.inputs.size()) last_input = i;
   }
+  // Whole packs at a stride come of an input that has one value for each row.
+  if (bucket.layout == Layout::strided && bucket.has_whole_packs() && last_input)
+    problem.strides[*last_input].column = 0;
+  if (bucket.layout == Layout::scattered) scatter(problem, bucket);
   return problem;
 }
 
 std::vector<Problem> edge_probes(const Problem& model, const Bucket& bucket, const Target& target) {
-  const Signature& signature = model.signature;
-  const auto [narrowest, widest] = edge_widths(signature, bucket);
+  const auto [narrowest, widest] = edge_widths(model.signature, bucket, target);
   std::vector<Problem> probes;
   for (const std::int64_t width : {narrowest, widest}) {
-    const std::int64_t row_bytes = width * column_bytes(signature);
-    const std::int64_t few = most_few_rows(signature, width, target);
-    std::vector<std::int64_t> counts{few + 1, kMiddleInput / row_bytes, kLargeInput / row_bytes};
-    if (bucket.few_rows && !is_columns(bucket.layout)) counts = {1, few / 8, few};
-    if (width != widest) counts.erase(counts.begin() + 1);
+    const RowRange range = rows_to_time(model.signature, bucket, width, target);
+    std::vector<std::int64_t> counts{range.first, range.last};
+    if (width == widest) counts.insert(counts.begin() + 1, std::max(range.last / 3, range.first));
     for (const std::int64_t rows : counts) {
-      const Problem probe = probe_of(model, bucket, std::max(rows, counts.front()), width);
+      const std::optional<Problem> probe = probe_within(range, model, bucket, rows, width);
       const auto is_same = [&](const Problem& other) {
-        return other.rows == probe.rows && other.width == width;
+        return other.rows == probe->rows && other.width == width;
       };
-      if (std::ranges::none_of(probes, is_same)) probes.push_back(probe);
+      if (probe && std::ranges::none_of(probes, is_same)) probes.push_back(*probe);
     }
   }
+  // A bucket may have so few calls that no probe is among them. Its kernel can run this one too.
+  if (probes.empty()) probes.push_back(probe_of(model, bucket, 1, narrowest));
   return probes;
 }
 
 std::vector<Problem> row_ladder(const Problem& model, const Bucket& bucket, const Target& target) {
-  const std::array widths = edge_widths(model.signature, bucket);
-  const std::int64_t few = most_few_rows(model.signature, widths[1], target);
-  const bool has_few = bucket.few_rows && !is_columns(bucket.layout);
-  const std::int64_t most =
-      has_few ? few : kLargeInput / 2 / (widths[1] * column_bytes(model.signature));
+  const std::array widths = edge_widths(model.signature, bucket, target);
+  const std::array ranges{rows_to_time(model.signature, bucket, widths[0], target),
+                          rows_to_time(model.signature, bucket, widths[1], target)};
+  const std::int64_t most = ranges[1].last;
   std::vector<Problem> ladder;
-  for (std::int64_t rows = most; rows > (has_few ? 0 : few);) {
-    const Problem probe = probe_of(model, bucket, rows, widths[ladder.size() % 2]);
-    if (ladder.empty() || probe.rows != ladder.back().rows) ladder.push_back(probe);
+  for (std::int64_t rows = most; rows >= ranges[1].first;) {
+    std::size_t edge = ladder.size() % 2;
+    if (!ranges.at(edge).has(rows)) edge = 1;
+    const auto probe = probe_within(ranges.at(edge), model, bucket, rows, widths.at(edge));
+    if (probe && (ladder.empty() || probe->rows < ladder.back().rows)) ladder.push_back(*probe);
     // Far below the top, all blocks fit the first wave.
     rows -= std::max<std::int64_t>(rows / (64 * rows > most ? kRowsForStep : 2), 1);
   }

@@ -6,9 +6,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "tune/probes.hpp"
+
 // There are three rounds. All candidates meet on a probe or two, and the clear losers drop out. The
 // rest meet on every probe. The best of those meets the baseline on the ladder, and then again on
-// fresh timings, since the best of many is also the luckiest.
+// fresh timings, since the best of many is also the luckiest. What loses there may still win
+// for a range of rows.
 
 namespace rowjit {
 namespace {
@@ -20,7 +23,8 @@ constexpr std::size_t kFinalists = 8;
 // Shares of the baseline's time.
 constexpr double kClearLoss = 0.03;
 constexpr double kLeastWin = 0.005;
-constexpr double kMostLoss = 0.015;  // On any one probe.
+constexpr double kMostLoss = 0.015;      // On any one probe.
+constexpr double kLeastLocalWin = 0.03;  // It costs a kernel more.
 
 constexpr double kWinsOverNoise = 3;
 
@@ -55,7 +59,18 @@ class BucketSearch {
     if (has_baseline) field.insert(field.begin(), job_.baseline);
     if (field.empty()) return result_;
 
-    std::vector<Timing> timings = time(field, all_, kFinalSamples);
+    const std::vector<Timing> timings = time(field, all_, kFinalSamples);
+    if (!choose_among(timings, has_baseline)) return std::nullopt;
+    for (std::size_t i = 0; i < job_.named && result_.schedule && !job_.request.is_pinned; ++i) {
+      if (is_stopped_()) return std::nullopt;
+      look_for_local_win(i, timings);
+    }
+    return result_;
+  }
+
+ private:
+  // Returns whether it got to the end.
+  bool choose_among(std::vector<Timing> timings, bool has_baseline) {
     Timing reference = timings.front();
     const bool must_replace =
         !has_baseline || (job_.request.is_pinned && job_.candidates.front() != job_.baseline);
@@ -63,7 +78,7 @@ class BucketSearch {
     std::ranges::stable_sort(timings, {},
                              [&](const Timing& timing) { return timing.mean(judged_); });
     for (const Timing& timing : timings) {
-      if (is_stopped_()) return std::nullopt;
+      if (is_stopped_()) return false;
       if (!must_replace && !wins(timing, reference)) continue;
       if (!must_replace && loses_on_ladder(timing.schedule)) continue;
       if (!is_right(timing.schedule, all_)) continue;
@@ -71,10 +86,49 @@ class BucketSearch {
       const std::vector<Timing> again = time({job_.baseline, timing.schedule}, all_, kFinalSamples);
       if (wins(again[1], again[0])) return finish(again.data(), again[1]);
     }
-    return must_replace ? result_ : finish(&reference, reference);
+    return must_replace || finish(&reference, reference);
   }
 
- private:
+  void look_for_local_win(std::size_t named, std::vector<Timing> timings) {
+    const Problem& probe = all_[named];
+    const Schedule chosen = *result_.schedule;
+    const auto has_it = [&](const LocalWin& win) { return win.rows.has(probe.rows); };
+    if (std::ranges::any_of(result_.local_wins, has_it)) return;
+    const double to_beat = std::ranges::find(timings, chosen, &Timing::schedule)->medians[named];
+    std::ranges::stable_sort(timings, {}, [&](const Timing& each) { return each.medians[named]; });
+    for (const Timing& timing : timings) {
+      if (to_beat - timing.medians[named] <= kLeastLocalWin) return;
+      const auto loses_at = [&](std::int64_t width) {
+        return loses(timing.schedule, chosen, probe_of(probe, job_.bucket, probe.rows, width));
+      };
+      if (std::ranges::any_of(job_.widths, loses_at) || !is_right(timing.schedule, all_)) continue;
+      const std::vector<Timing> again = time({chosen, timing.schedule}, {probe}, kFinalSamples);
+      const double noise = std::max(again[0].noise, again[1].noise);
+      if (again[0].mean(1) - again[1].mean(1) <= std::max(kLeastLocalWin, kWinsOverNoise * noise))
+        continue;
+      result_.local_wins.push_back({rows_without_loss(timing.schedule, chosen, probe.rows), named,
+                                    timing.schedule, std::exp(again[0].mean(1)),
+                                    std::exp(again[1].mean(1)), timer_.copy_seconds(probe)});
+      return;
+    }
+  }
+
+  // From `rows` up and down the ladder, as far as the last rungs before a loss.
+  RowRange rows_without_loss(const Schedule& schedule, const Schedule& other, std::int64_t rows) {
+    RowRange range{rows, rows};
+    for (const Problem& rung : job_.ladder) {
+      if (rung.rows >= rows) continue;
+      if (loses(schedule, other, rung)) break;
+      range.first = rung.rows;
+    }
+    for (auto rung = job_.ladder.rbegin(); rung != job_.ladder.rend(); ++rung) {
+      if (rung->rows <= rows) continue;
+      if (loses(schedule, other, *rung)) break;
+      range.last = rung->rows;
+    }
+    return range;
+  }
+
   // A named shape or two, or else the first edge with the fewest rows and the last with the most.
   [[nodiscard]] Probes heat_probes() const {
     return judged_ == 1 ? Probes{all_[0]} : Probes{all_[0], all_[judged_ - 1]};
@@ -95,7 +149,12 @@ class BucketSearch {
       const Timing baseline = heat.front();
       heat.erase(heat.begin());
       std::erase_if(heat, [&](const Timing& timing) {
-        return !job_.request.is_pinned && worst_loss(timing, baseline) > kClearLoss;
+        // A win at a named shape may be kept for its rows alone.
+        const auto gain = [&](std::size_t i) { return baseline.medians[i] - timing.medians[i]; };
+        const bool may_win_locally =
+            job_.named > 0 && std::max(gain(0), gain(probes.size() - 1)) > kLeastLocalWin;
+        return !job_.request.is_pinned && !may_win_locally &&
+               worst_loss(timing, baseline) > kClearLoss;
       });
     }
     std::ranges::stable_sort(heat, {}, score);
@@ -105,15 +164,17 @@ class BucketSearch {
     return best;
   }
 
-  // One sample a rung is enough to pass. A loss must show again in more.
-  bool loses_on_ladder(const Schedule& schedule) {
-    const auto loses = [&](const Problem& probe, int samples) {
-      const std::vector<Timing> both = time({job_.baseline, schedule}, {probe}, samples);
+  // One sample is enough to pass. A loss must show again in more.
+  bool loses(const Schedule& schedule, const Schedule& other, const Problem& probe) {
+    return std::ranges::all_of(std::array{1, kFinalSamples}, [&](int samples) {
+      const std::vector<Timing> both = time({other, schedule}, {probe}, samples);
       return worst_loss(both[1], both[0]) > kMostLoss;
-    };
-    const auto rung = std::ranges::find_if(ladder_, [&](const Problem& probe) {
-      return loses(probe, 1) && loses(probe, kFinalSamples);
     });
+  }
+
+  bool loses_on_ladder(const Schedule& schedule) {
+    const auto rung = std::ranges::find_if(
+        ladder_, [&](const Problem& probe) { return loses(schedule, job_.baseline, probe); });
     if (rung == ladder_.end()) return false;
     std::rotate(ladder_.begin(), rung, rung + 1);  // The next one is likely to lose there too.
     return true;
@@ -161,7 +222,7 @@ class BucketSearch {
            worst_loss(timing, baseline) <= kMostLoss;
   }
 
-  SearchResult finish(const Timing* before, const Timing& after) {
+  bool finish(const Timing* before, const Timing& after) {
     result_.schedule = after.schedule;
     if (before != nullptr) result_.before_seconds = std::exp(before->mean(judged_));
     result_.after_seconds = std::exp(after.mean(judged_));
@@ -170,7 +231,7 @@ class BucketSearch {
       copy.medians.push_back(std::log(timer_.copy_seconds(all_[i])));
     result_.copy_seconds = std::exp(copy.mean(judged_));
     if (job_.has_own_edges) compare_with_built_in_buckets(after);
-    return result_;
+    return true;
   }
 
   // The baseline is of this bucket too, and so is not what its calls would otherwise run.

@@ -10,6 +10,16 @@
 
 namespace rowjit {
 
+// A schedule that loses somewhere in its bucket, but wins at a named shape and around it.
+struct LocalWin {
+  RowRange rows;
+  std::size_t probe = 0;  // The named shape, at which the times were taken.
+  Schedule schedule;
+  double before_seconds = 0;
+  double after_seconds = 0;
+  double copy_seconds = 0;
+};
+
 struct SearchResult {
   // None if neither the heuristic's schedule nor any other is right, or if the pinned one is not.
   std::optional<Schedule> schedule;
@@ -20,6 +30,7 @@ struct SearchResult {
   double after_seconds = 0;
   double copy_seconds = 0;
 
+  std::vector<LocalWin> local_wins;
   std::vector<std::string> faults;  // Of the candidates that failed.
   std::vector<std::string> warnings;
 };

@@ -50,6 +50,43 @@ void enter_schedule(const TuningRecord& record, TuningJob& job, const Target& ta
   job.candidates.insert(job.candidates.begin(), record.schedule);
 }
 
+// Those that the tuner has made for a range of rows around one of the job's named shapes.
+TuningRecords local_records_of(const TuningJob& job, const TuningRecord& key,
+                               TuningRecords records) {
+  const auto named = job.named_shapes();
+  std::erase_if(records, [&](const TuningRecord& record) {
+    return !record.bucket.names_rows() || record.gpu != key.gpu || !record.serves(job.signature) ||
+           record.bucket.without_size() != job.bucket.without_size() ||
+           std::ranges::find_first_of(record.shapes, named) == record.shapes.end();
+  });
+  return records;
+}
+
+// A new record would hide those for coarser buckets too.
+void enter_schedules(const TuningRecords& records, const TuningRecord& key, TuningJob& job,
+                     const Target& target) {
+  const std::vector<Bucket> buckets = enclosing_buckets(job.signature, job.bucket, target);
+  for (const TuningRecord& record : records) {
+    if (record.gpu == key.gpu && std::ranges::count(buckets, record.bucket) > 0 &&
+        record.serves(job.signature))
+      enter_schedule(record, job, target);
+  }
+}
+
+BucketOutcome outcome_of(const LocalWin& win, const TuningJob& job, const NamedTarget& gpu) {
+  BucketOutcome outcome{BucketOutcome::Status::improved, key_of(job, gpu)};
+  TuningRecord& record = outcome.record;
+  record.bucket = job.bucket.without_size();
+  record.bucket.rows = win.rows;
+  record.schedule = win.schedule;
+  record.shapes = {job.named_shapes().at(win.probe)};
+  record.before = win.copy_seconds / win.before_seconds;
+  record.after = win.copy_seconds / win.after_seconds;
+  outcome.result.before_seconds = win.before_seconds;
+  outcome.result.after_seconds = win.after_seconds;
+  return outcome;
+}
+
 void limit_candidates(TuningJob& job, std::size_t jobs, const Workload& workload) {
   const double share =
       workload.seconds.value_or(kDefaultSeconds) * kCandidatesPerSecond / static_cast<double>(jobs);
@@ -79,7 +116,10 @@ void warn_if_hidden(const TuningJob& job, TuningRecords file, const NamedTarget&
   planning.add_records(file);
   for (std::size_t i = 0; i < job.named; ++i) {
     const Bucket taken = planning.bucket_of(job.probes[i]);
-    if (taken == job.bucket || !has_own_edges(job.signature, taken, gpu.target)) continue;
+    const bool hides = taken.names_rows() ? std::ranges::count(outcome.result.local_wins,
+                                                               taken.rows, &LocalWin::rows) == 0
+                                          : has_own_edges(job.signature, taken, gpu.target);
+    if (taken == job.bucket || !hides) continue;
     outcome.result.warnings.push_back(fmt::format(
         "the file's record for {} goes before this one; delete it to use this", to_string(taken)));
     return;
@@ -139,17 +179,19 @@ std::vector<BucketOutcome> tune(const Workload& workload, Timer& timer,
       continue;
     }
     pending.push_back(outcomes.size() - 1);
-    for (const TuningRecord& record : builtin_tuning()) {
-      if (record.has_key_of(outcomes.back().record))
-        enter_schedule(record, job, options.gpu.target);
+    TuningRecord& key = outcomes.back().record;
+    enter_schedules(builtin_tuning(), key, job, options.gpu.target);
+    enter_schedules(earlier, key, job, options.gpu.target);
+    if (found != earlier.end()) {
+      for (const auto& [rows, width] : found->shapes) job.add_earlier_shape(rows, width);
+      key.shapes = job.named_shapes();
     }
-    if (found == earlier.end()) continue;
-    enter_schedule(*found, job, options.gpu.target);
-    for (const auto& [rows, width] : found->shapes) job.add_earlier_shape(rows, width);
-    outcomes.back().record.shapes = job.named_shapes();
+    for (const TuningRecord& record : local_records_of(job, key, earlier))
+      enter_schedule(record, job, options.gpu.target);
   }
   for (const std::size_t i : pending) limit_candidates(jobs[i], pending.size(), workload);
 
+  std::vector<BucketOutcome> local_outcomes;
   for (std::size_t done = 0, expected = 0; done <= pending.size(); ++done) {
     if (options.progress && !pending.empty()) options.progress(done, pending.size());
     // The first bucket is always tuned, so that each run gets somewhere.
@@ -162,12 +204,18 @@ std::vector<BucketOutcome> tune(const Workload& workload, Timer& timer,
     if (!result) break;
     BucketOutcome& outcome = outcomes[pending[done]];
     conclude(job, *result, outcome);
-    if (outcome.status != Status::failed)
-      warn_if_hidden(job, merge_tuning(options.output, {outcome.record}), options.gpu, outcome);
+    if (outcome.status == Status::failed) continue;
+    TuningRecords found{outcome.record};
+    for (const LocalWin& win : result->local_wins)
+      found.push_back(local_outcomes.emplace_back(outcome_of(win, job, options.gpu)).record);
+    warn_if_hidden(job,
+                   merge_tuning(options.output, found, local_records_of(job, found[0], earlier)),
+                   options.gpu, outcome);
   }
   if (options.keeps_only_wins &&
       std::ranges::count(outcomes, Status::left, &BucketOutcome::status) == 0)
     merge_tuning(options.output, {}, needless_records(jobs, outcomes));
+  outcomes.insert(outcomes.end(), local_outcomes.begin(), local_outcomes.end());
   return outcomes;
 }
 

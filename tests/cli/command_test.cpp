@@ -108,7 +108,7 @@ TEST_CASE_METHOD(Command, "a symbolic shape is explained and dumped whole") {
   check_failure(2, "run softmax --shape B,4 --check", {"a number for the size 'B'"});
 }
 
-TEST_CASE_METHOD(Command, "--axis takes a list") {
+TEST_CASE_METHOD(Command, "the option --axis takes a list") {
   CHECK(run("run logsumexp --input x=x.npy --axis -1,0 --output y=y.npy --device cpu").status == 0);
   const cli::Array y = cli::read_npy(directory / "y.npy");
   CHECK(y.shape.empty());

@@ -61,7 +61,7 @@ void TwinBackend::run(const Kernel& kernel, const Problem& problem, std::span<st
 void TwinBackend::run_in_order(const Kernel& kernel, const Problem& problem,
                                twin::Order order) const {
   const Module& module = kernel.module;
-  const Geometry geometry(module, problem, kResidentBlocks);
+  const Geometry geometry(module, problem, kResidentBlocks, target());
   std::vector<std::byte> workspace(geometry.workspace_bytes(), std::byte{0xff});
   std::vector<twin::Region> regions{{workspace.data(), workspace.size(), true}};
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {

@@ -33,11 +33,12 @@ struct Model {
   int sm_count;
   int shared_kib;
   int largest_cluster;
+  int l2_mib;
 };
 
 // An H100, an A100, a small slice of an H100, and a GPU that no NVRTC knows.
 constexpr std::array<Model, 4> kModels{
-    {{90, 132, 227, 16}, {80, 108, 163, 1}, {90, 14, 227, 7}, {990, 64, 99, 8}}};
+    {{90, 132, 227, 16, 50}, {80, 108, 163, 1, 40}, {90, 14, 227, 7, 6}, {990, 64, 99, 8, 32}}};
 
 // In place of an architecture, for PTX.
 constexpr char kAnyArch = 0;
@@ -129,6 +130,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice dev
   if (which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return give(value, model.sm_count);
   if (which == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
     return give(value, model.shared_kib * 1024);
+  if (which == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) return give(value, model.l2_mib << 20);
   return give(value, 0);
 }
 

@@ -138,9 +138,8 @@ TEST_CASE("a family with a list of axes reaches the buckets of all its calls") {
   const CallPattern channels = over_axes("logsumexp", {0, 2, 3}, "8,C=1..600,5,5");
   CHECK(listed_buckets(channels, target) == met_buckets(channels, target));
   const auto unbounded = reachable_buckets(over_axes("softmax", {0, 2}, "N,C,W"), target);
-  CHECK(std::ranges::count_if(unbounded, [](const Bucket& bucket) {
-          return bucket.layout == Layout::scattered && !bucket.has_end();
-        }) == 2);
+  const Problem huge = check_shapes(over_axes("softmax", {0, 2}).at({999, 999, 9999}));
+  CHECK(std::ranges::count(unbounded, Planning(target).bucket_of(huge)) == 1);
 }
 
 TEST_CASE("a layout class with a list of axes reaches views and broadcast operands") {
@@ -151,7 +150,7 @@ TEST_CASE("a layout class with a list of axes reaches views and broadcast operan
     const Call call = pattern.at(shape).bind("x", {nullptr, DType::bf16, shape, strides});
     pattern.layout = layout;
     return listed_buckets(pattern, target)
-        .contains(to_string(classify(check_shapes(call), target)));
+        .contains(to_string(Planning(target).bucket_of(check_shapes(call))));
   };
   const Dims channels_last{1536, 1, 256, 32};
   CHECK(reaches({0, 2, 3}, LayoutClass::strided, channels_last));

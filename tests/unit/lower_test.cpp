@@ -64,7 +64,7 @@ TEST_CASE("a row on chip is loaded once, and a split row once in each pass") {
       long_rows.of({.strategy = Strategy::split, .threads_per_row = 256, .pack = 4, .trips = 4});
   CHECK(statements_in<Load>(split) == 2);
   // A row has 245 chunks of 4096. Each leaves a maximum and a sum, and so does their merge.
-  const Geometry geometry(split, long_rows.problem, 0);
+  const Geometry geometry(split, long_rows.problem, 0, target_named("sm_90"));
   REQUIRE(split.launches.size() == 3);
   CHECK(geometry.blocks(split.launches[0]) == 3 * 245);
   CHECK(geometry.blocks(split.launches[1]) == 3);

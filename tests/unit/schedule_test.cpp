@@ -80,7 +80,7 @@ TEST_CASE("a layout class reaches the buckets of all tensors that it takes in") 
     Call call = pattern.at(shape).bind("y", {nullptr, DType::f32, shape, strides});
     call.bind("x", {std::bit_cast<void*>(offset), DType::f32, shape, strides});
     return std::ranges::count(reachable_buckets(pattern, target),
-                              classify(check_shapes(call), target)) == 1;
+                              Planning(target).bucket_of(check_shapes(call))) == 1;
   };
   for (const auto& [name, level] :
        {std::pair{"Dense", 0}, {"aligned", 1}, {"contiguous", 2}, {"strided", 3}}) {
@@ -104,19 +104,21 @@ TEST_CASE("every bucket of every target has a schedule within the target's limit
     const Signature signature = check_shapes(call).signature;
     const std::vector<Bucket> buckets = softmax_buckets(signature.dtypes[0], target, "B", "N");
     std::set<std::string> names;
+    std::set<std::pair<Bucket, Schedule>> kernels;
     for (const Bucket& bucket : buckets) {
       const Kernel kernel = generate(signature, bucket, target);
       const Schedule& schedule = kernel.module.schedule;
       INFO(target.arch << ": " << to_string(bucket) << ": " << to_string(schedule));
       names.insert(kernel.name);
+      kernels.emplace(bucket.without_size(), schedule);
       CHECK(schedule.threads() <= 1024);
       CHECK(schedule.cluster_blocks <= target.max_cluster_blocks);
       CHECK(schedule.dependent_launch == target.dependent_launch);
       CHECK(kernel.module.shared_bytes <= static_cast<std::size_t>(target.max_shared_bytes));
-      CHECK((schedule.takes_chunks() ||
+      CHECK((!schedule.holds_whole_rows() ||
              schedule.columns_per_block() * schedule.cluster_blocks >= bucket.last_width));
     }
-    CHECK(names.size() == buckets.size());
+    CHECK(names.size() == kernels.size());
   }
 }
 
@@ -135,7 +137,7 @@ TEST_CASE("a large elementwise call is not a case of few rows, although it is on
   const Problem problem = check_shapes(planned("normal", DType::f32, {16384, 16384}));
   CHECK(problem.rows == 1);
   CHECK_FALSE(classify(problem, target).few_rows);
-  CHECK(most_few_rows(problem.signature, problem.width, target) == 0);
+  CHECK(rows_in(problem.signature, classify(problem, target), problem.width, target).first == 1);
 }
 
 TEST_CASE("an operand off its alignment changes the bucket") {

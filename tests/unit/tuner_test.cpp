@@ -10,7 +10,9 @@
 
 #include "common/test.hpp"
 #include "config/tuning_json.hpp"
+#include "runtime/reachable.hpp"
 #include "support/files.hpp"
+#include "tune/probes.hpp"
 
 namespace rowjit::test {
 namespace {
@@ -106,7 +108,7 @@ TEST_CASE_METHOD(Tuning, "the fastest schedule wins, and clear losers are droppe
   CHECK(timer.samples_by_rank[5] * 10 < timer.samples_by_rank[7]);
   const TuningRecord record = read_tuning(options.output).at(0);
   CHECK((record.before == 0.5 && record.after == 0.625 && record.shapes.size() == 1));
-  CHECK(to_string(record.bucket) == "widths 3585 to 4096, dense, aligned, many rows");
+  CHECK(to_string(record.bucket) == "widths 3585 to 4096, dense, aligned, many rows (streaming)");
 }
 
 TEST_CASE_METHOD(Tuning, "another way to load is among the candidates, and its win is stored") {
@@ -133,7 +135,7 @@ TEST_CASE_METHOD(Tuning, "the heuristic stays unless a win is beyond the noise")
 TEST_CASE_METHOD(Tuning, "a schedule that loses or is wrong anywhere in its bucket does not win") {
   for (const std::int64_t edge : {3588, 4096}) {
     timer.time = [=](std::size_t rank, const Problem& probe) {
-      if (rank == 1) return probe.width == edge && probe.rows < 1000 ? 1.03 : 0.5;
+      if (rank == 1) return probe.width == edge && probe.rows < 4000 ? 1.03 : 0.5;
       return rank == 0 ? 1 : 0.6 + 0.01 * double(rank);
     };
     timer.is_wrong = [=](std::size_t rank, const Problem& probe) {
@@ -142,7 +144,7 @@ TEST_CASE_METHOD(Tuning, "a schedule that loses or is wrong anywhere in its buck
     CHECK(winner() == 4);
   }
   timer.time = [](std::size_t rank, const Problem& probe) {
-    if (rank == 1) return probe.rows > 400 && probe.rows < 440 ? 1.2 : 0.5;
+    if (rank == 1) return probe.rows > 4000 && probe.rows < 4400 ? 1.2 : 0.5;
     return rank == 0 ? 1 : 0.6 + 0.01 * double(rank);
   };
   CHECK(winner() == 4);
@@ -151,6 +153,31 @@ TEST_CASE_METHOD(Tuning, "a schedule that loses or is wrong anywhere in its buck
   timer.is_wrong = [](auto, const Problem& probe) { return probe.width < 100; };
   const auto outcomes = run("[9, 64], [9, 128]");
   CHECK((outcomes.at(0).status == Status::failed && outcomes.at(1).status == Status::improved));
+}
+
+TEST_CASE_METHOD(Tuning, "a win at a named number of rows is kept for the rows around it") {
+  timer.time = [](std::size_t rank, const Problem& probe) {
+    return rank != 5 ? 1 : (probe.rows > 100 && probe.rows < 140 ? 0.8 : 1.2);
+  };
+  const auto outcomes = run("[128, 4000]");
+  REQUIRE(outcomes.size() == 2);
+  CHECK((outcomes[0].status == Status::kept && outcomes[1].status == Status::improved));
+  const RowRange rows = outcomes[1].record.bucket.rows;
+  CHECK((rows.first > 100 && rows.first < 112 && rows.last >= 128 && rows.last < 140));
+  CHECK(outcomes[0].result.warnings.empty());
+
+  Planning planning(options.gpu.target);
+  planning.add_records(read_tuning(options.output));
+  const auto schedule_at = [&](std::int64_t count) {
+    return generate(check_shapes(planned("softmax", DType::f32, {count, 4000})), planning)
+        .module.schedule;
+  };
+  CHECK(schedule_at(128) == outcomes[1].record.schedule);
+  CHECK((schedule_at(140) == outcomes[0].record.schedule && schedule_at(140) != schedule_at(128)));
+
+  // It would hide the pin.
+  run("[128, 4000]", R"({"pin": {"threads_per_row": 64}})");
+  CHECK(read_tuning(options.output).size() == 1);
 }
 
 TEST_CASE_METHOD(Tuning,
@@ -284,18 +311,19 @@ TEST_CASE("every probe of a bucket is a call that falls into it") {
   const Target target = target_named("sm_90");
   const CallPattern pattern{Call(Op::builtin("logsumexp")), DType::f16, parse_shape("B,N"),
                             LayoutClass::strided};
-  const Workload workload{{{pattern, {.candidates = 1}}}, {}};
-  int strays = 0;
-  for (const TuningJob& job : tuning_jobs(workload, target)) {
-    std::vector<Problem> all = job.probes;
-    all.insert(all.end(), job.ladder.begin(), job.ladder.end());
+  const Problem model = check_shapes(pattern.at({1, 1}));
+  std::set<std::string> strays;
+  for (const Bucket& bucket : reachable_buckets(pattern, target)) {
+    std::vector<Problem> all = edge_probes(model, bucket, target);
+    std::ranges::copy(row_ladder(model, bucket, target), std::back_inserter(all));
     for (const Problem& probe : all) {
       // A single row or column has no stride to speak of.
       const Bucket own = Planning(target).bucket_of(probe);
-      if (probe.rows > 1 && probe.width > 1 && own != job.bucket) ++strays;
+      if (probe.rows > 1 && probe.width > 1 && own != bucket)
+        strays.insert(fmt::format("{} x {} for {}", probe.rows, probe.width, to_string(bucket)));
     }
   }
-  CHECK(strays == 0);
+  CHECK(strays == std::set<std::string>{});
 }
 
 }  // namespace rowjit::test

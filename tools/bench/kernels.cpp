@@ -29,7 +29,7 @@ constexpr std::array<std::int64_t, 14> kWidths{1,    3,    16,    77,    128,   
 
 std::string launches_of(const Kernel& kernel, const Problem& problem) {
   const Module& module = kernel.module;
-  const Geometry geometry(module, problem, kResidentBlocks);
+  const Geometry geometry(module, problem, kResidentBlocks, target_named("sm_90"));
   std::string text = fmt::format("workspace: {} bytes\n", geometry.workspace_bytes());
   for (const Launch& launch : module.launches) {
     text += fmt::format("launch: {} blocks of {} threads in clusters of {}, {} shared bytes\n",

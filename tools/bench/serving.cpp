@@ -92,7 +92,7 @@ struct BareLaunch {
         kernel(generate(problem, device.target())),
         module(cubins.get(compile_request(kernel, device.target()))),
         function(module.entry(kernel.name, {}, device.handle()).load()),
-        geometry(kernel.module, problem, 0),
+        geometry(kernel.module, problem, 0, device.target()),
         arguments(kernel.module, problem, geometry, nullptr) {}
 
   Problem problem;

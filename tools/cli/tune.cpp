@@ -48,7 +48,7 @@ std::size_t count_of(const Outcomes& outcomes, BucketOutcome::Status status) {
 }
 
 std::string outcomes_text(const Outcomes& outcomes) {
-  constexpr std::string_view kRow = "{:<14} {:<5} {:<58} {:>9} {:>9} {:>7} {:>7}  {}\n";
+  constexpr std::string_view kRow = "{:<14} {:<5} {:<68} {:>9} {:>9} {:>7} {:>7}  {}\n";
   const auto number = [](double value, std::string_view form) {
     return value > 0 ? fmt::format(fmt::runtime(form), value) : "-";
   };

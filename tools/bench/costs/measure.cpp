@@ -15,6 +15,7 @@
 #include "ops/definition.hpp"
 #include "runtime/loaded_kernel.hpp"
 #include "runtime/pipeline.hpp"
+#include "support/arithmetic.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
@@ -25,9 +26,8 @@
 namespace rowjit::costs {
 namespace {
 
-constexpr std::size_t kMiB = std::size_t{1} << 20;
-constexpr std::size_t kWorkspaceBytes = 2048 * kMiB;
-constexpr std::size_t kBufferBytes = 1200 * kMiB;
+constexpr std::size_t kWorkspaceBytes = std::size_t{2048} * kMiB;
+constexpr std::size_t kBufferBytes = std::size_t{1200} * kMiB;
 
 // A kernel that hangs ends the process, which is the only way to get the GPU back.
 constexpr unsigned kWatchdogSeconds = 4;
@@ -75,8 +75,8 @@ class Bench {
   // From a graph of about 100 microseconds, or of two calls.
   double microseconds(const LoadedKernel& kernel, const Problem& problem) {
     if (workspace_.size() == 0) workspace_ = DeviceBuffer(kWorkspaceBytes);
-    const auto calls =
-        static_cast<int>(std::clamp<std::size_t>(256 * kMiB / bytes_moved(problem), 2, 24));
+    const auto calls = static_cast<int>(
+        std::clamp<std::size_t>(std::size_t{256} * kMiB / bytes_moved(problem), 2, 24));
     const CapturedGraph graph(testbed_.stream(), [&] {
       for (int call = 0; call < calls; ++call)
         kernel.launch(problem, testbed_.stream(), {{workspace_.data(), workspace_.size()}});
@@ -143,7 +143,8 @@ void time_plan(const std::vector<TimedCase>& plan, const CubinFolder& cubins,
                const std::filesystem::path& results) {
   std::set<std::pair<std::string, Schedule>> tried;
   std::map<decltype(style_of({})), int> crashes;
-  for (const auto& [calls, timings] : exists(results) ? read_timings(results) : std::vector<TimedCase>()) {
+  for (const auto& [calls, timings] :
+       exists(results) ? read_timings(results) : std::vector<TimedCase>()) {
     for (const Timing& timing : timings) {
       tried.emplace(to_line(calls), timing.schedule);
       if (timing.microseconds.empty()) ++crashes[style_of(timing.schedule)];

@@ -18,16 +18,11 @@ using Ranking = std::vector<Schedule>;
 
 // One for each number of rows.
 std::vector<Ranking> rankings_of(const Case& calls, const Target& target) {
-  const auto of_any_size = [](Bucket bucket) {
-    bucket.few_rows = false;
-    bucket.volume = Volume::any;
-    return bucket;
-  };
   const Bucket last = bucket_of(calls, calls.rows.back(), target);
   std::vector<Ranking> rankings;
   for (const std::int64_t rows : calls.rows) {
     const Bucket bucket = bucket_of(calls, rows, target);
-    if (of_any_size(bucket) != of_any_size(last)) {
+    if (bucket.without_size() != last.without_size()) {
       fail_input("{}: no kernel serves both '{}' and '{}'", to_line(calls), to_string(bucket),
                  to_string(last));
     }
