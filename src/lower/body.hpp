@@ -33,6 +33,14 @@ struct End {};
 // With dependent launch, this must come before the first access to memory.
 struct WaitForPreviousKernel {};
 
+// What the passes over a tile ask of a thread, for each of its elements.
+struct Demands {
+  int kept_values = 0;  // The most that are alive at once between two passes.
+  bool keeps_integers = false;
+  int instructions = 0;  // Roughly.
+  int unpackings = 0;    // How often it takes an element of an input.
+};
+
 // Gives each thread its rows and columns. No value from before it is known after it.
 struct PlaceTile {
   std::string code;  // It declares `tile`.
@@ -41,6 +49,7 @@ struct PlaceTile {
   std::optional<std::size_t> shifted_to = {};  // The operand whose packs it is aligned with.
   std::set<NodeId> kept = {};  // Values that stay in registers from one pass to the next.
   std::vector<std::size_t> forgotten = {};  // Inputs that each later pass unpacks again.
+  Demands demands = {};
 };
 
 struct Load {

@@ -213,6 +213,7 @@ Body Draft::work_on(TileWork work) {
     return !program.is_tiled(input) || module.views[input].is_read_at_use;
   });
   work.tile.kept = trace.kept;
+  work.tile.demands = trace.demands;
   if (module.is_direct && !schedule.keep) work.tile.forgotten.assign(open.begin(), open.end());
 
   Body body{std::move(work.tile)};

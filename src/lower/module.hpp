@@ -80,13 +80,6 @@ struct Launch {
   Body body = {};
 };
 
-// What the passes over a tile ask of a thread, for each of its elements.
-struct Demands {
-  int kept_values = 0;  // The most that are alive at once between two passes.
-  bool keeps_integers = false;
-  int instructions = 0;  // Roughly.
-};
-
 struct Module {
   // What it was lowered from. The printer and the launcher decide nothing by these.
   Bucket bucket;

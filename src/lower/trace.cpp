@@ -79,7 +79,10 @@ class PassTracer {
         continue;
       }
       computes(id);
-      if (node.kind == Kind::input) trace_.inputs.insert(node.index());
+      if (node.kind == Kind::input) {
+        trace_.inputs.insert(node.index());
+        if (program_.is_tiled(node.index())) ++trace_.demands.unpackings;
+      }
       pending.insert(pending.end(), node.operands().begin(), node.operands().end());
     }
   }

@@ -1,0 +1,50 @@
+// Counts what the launches of a module do, for the cost model.
+#pragma once
+
+#include <vector>
+
+#include "lower/module.hpp"
+
+namespace rowjit {
+
+// How often the threads of a row combine their results.
+struct Meetings {
+  int shuffled = 0;   // Values that the lanes of a warp combine.
+  int exchanges = 0;  // Through shared memory.
+  int exchanged = 0;  // Values in those.
+};
+
+// A sweep is the work on a tile with elements. The counts are sums over all sweeps of a launch.
+struct Tally {
+  int sweeps = 0;
+
+  // For each element.
+  int instructions = 0;
+  int unpackings = 0;
+  int terms = 0;  // Reductions and sums across rows that take it.
+  int loads = 0;
+  int loaded_bytes = 0;
+  int late_loads = 0;  // Those of the loads that wait until they are needed.
+  int stores = 0;
+  int stored_bytes = 0;
+  int column_loads = 0;
+  int late_column_loads = 0;
+  int kept_values = 0;  // The most of any sweep.
+
+  // For each tile.
+  int row_loads = 0;
+  int searches = 0;
+  int scans = 0;
+  Meetings in_sweeps;
+
+  // For each row.
+  int merges = 0;  // Of its chunks, in the workspace.
+  Meetings after_sweeps;
+
+  bool leaves_sums = false;
+  bool totals_sums = false;
+};
+
+Tally tally_of(const Launch& launch, const Module& module);
+
+}  // namespace rowjit
