@@ -53,7 +53,7 @@ class Testbed {
   struct Buffer {
     std::size_t least_bytes = 0;
     DeviceBuffer memory;
-    std::map<DType, std::vector<std::byte>> drawn;  // Floats, which take long to draw.
+    std::map<DType, std::vector<std::byte>> drawn;      // Floats, which take long to draw.
     std::optional<std::pair<DType, double>> random_as;  // And at what scale.
 
     std::byte* room_for(std::size_t bytes);

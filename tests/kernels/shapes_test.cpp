@@ -180,7 +180,8 @@ TEST_CASE("every strategy and access", "[sanitize]") {
     append(trials, styles);
   }
   for (const Trial& trial : trials) strategies.insert(trial.schedule->strategy);
-  CHECK(strategies.size() == kStrategyNames.size() - (backend->target().max_cluster_blocks > 1 ? 0 : 1));
+  CHECK(strategies.size() ==
+        kStrategyNames.size() - (backend->target().max_cluster_blocks > 1 ? 0 : 1));
   check_trials(trials, *backend);
 }
 
