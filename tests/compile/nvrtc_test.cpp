@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "choose/heuristic.hpp"
 #include "common/test.hpp"
 #include "ops/check.hpp"
 #include "runtime/cubin_store.hpp"
@@ -75,7 +76,16 @@ TEST_CASE("every strategy compiles cleanly for every architecture") {
       add(call, target);
     }
   }
+  // Some strategies may be left to the tuner.
   for (const Target& target : known_targets()) {
+    for (const char* op : {"uniform", "logsumexp", "cumsum"}) {
+      const Problem problem = check_shapes(planned(op, DType::f32, {64, 500000}));
+      const Bucket bucket = Planning(target).bucket_of(problem);
+      for (const Schedule& schedule : ranked_schedules(problem.signature, bucket, target)) {
+        if (!reached[target.arch].insert(name_of(schedule.strategy)).second) continue;
+        requests.push_back(compile_request(generate(problem.signature, bucket, schedule), target));
+      }
+    }
     std::set<std::string_view> all(kStrategyNames.begin(), kStrategyNames.end());
     if (target.max_cluster_blocks == 1) all.erase("cluster");
     INFO(target.arch_name());
