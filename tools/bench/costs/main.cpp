@@ -1,4 +1,4 @@
-// Times schedules, and fits the cost model to the timings. See docs/cost-model.md.
+// Plans, checks and times many schedules of many calls. See docs/benchmarks.md.
 #include <CLI/CLI.hpp>
 #include <iostream>
 
@@ -20,7 +20,7 @@ void print_plan(const std::vector<TimedCase>& cases, std::size_t count, const Ta
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Times schedules, and fits the cost model to the timings.");
+  CLI::App app("Plans, checks and times many schedules of many calls.");
   app.require_subcommand(1);
   std::string file;
   std::string arch = "sm_90";
