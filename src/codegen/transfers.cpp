@@ -66,7 +66,7 @@ void StatementWriter::write_store(std::size_t operand, const std::string& value)
 // The thread's row; for a dense tile that is staged as one run, the block's first.
 std::string StatementWriter::row_of(std::size_t operand) const {
   const View& view = module_.views[operand];
-  const std::string pointer = pointer_name(program_, operand);
+  std::string pointer = pointer_name(program_, operand);
   if (view.extent == Extent::column) return pointer;
   if (view.addresses != View::Addresses::dense)
     return fmt::format("{} + offsets.of[{}]", pointer, operand);

@@ -121,10 +121,11 @@ class BucketSearch {
       if (loses(schedule, other, rung)) break;
       range.first = rung.rows;
     }
-    for (auto rung = job_.ladder.rbegin(); rung != job_.ladder.rend(); ++rung) {
-      if (rung->rows <= rows) continue;
-      if (loses(schedule, other, *rung)) break;
-      range.last = rung->rows;
+    for (std::size_t i = job_.ladder.size(); i-- > 0;) {
+      const Problem& rung = job_.ladder[i];
+      if (rung.rows <= rows) continue;
+      if (loses(schedule, other, rung)) break;
+      range.last = rung.rows;
     }
     return range;
   }

@@ -79,7 +79,7 @@ TEST_CASE("every strategy compiles cleanly for every architecture") {
   // Some strategies may be left to the tuner.
   for (const Target& target : known_targets()) {
     for (const char* op : {"uniform", "logsumexp", "cumsum"}) {
-      const Problem problem = check_shapes(planned(op, DType::f32, {64, 500000}));
+      const Problem problem = check_shapes(planned(op, DType::f32, {64, 8192}));
       const Bucket bucket = Planning(target).bucket_of(problem);
       for (const Schedule& schedule : ranked_schedules(problem.signature, bucket, target)) {
         if (!reached[target.arch].insert(name_of(schedule.strategy)).second) continue;

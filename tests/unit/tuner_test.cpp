@@ -323,7 +323,8 @@ TEST_CASE("every probe of a bucket is a call that falls into it") {
         strays.insert(fmt::format("{} x {} for {}", probe.rows, probe.width, to_string(bucket)));
     }
   }
-  CHECK(strays == std::set<std::string>{});
+  CAPTURE(strays);
+  CHECK(strays.empty());
 }
 
 }  // namespace rowjit::test
