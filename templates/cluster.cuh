@@ -19,12 +19,26 @@ ROWJIT_DEVICE int share_of_row(i64 width) {
          Schedule::kShareMultiple;
 }
 
+// Of a tile with the cluster's rows.
 template <class Schedule>
-ROWJIT_DEVICE Tile<Schedule> tile_of_cluster(i64 width, u32 block) {
-  const int share = share_of_row<Schedule>(width);
+ROWJIT_DEVICE Tile<Schedule> share_of_block(Tile<Schedule> tile) {
+  const int share = share_of_row<Schedule>(tile.width);
   const int first = rank_in_cluster<Schedule>() * share;
-  return {width, block / Schedule::kClusterBlocks, 1, first,
-          maximum(minimum(share, static_cast<int>(width) - first), 0)};
+  tile.first_column = first;
+  tile.length = maximum(minimum(share, static_cast<int>(tile.width) - first), 0);
+  return tile;
+}
+
+template <class Partial>
+ROWJIT_DEVICE void send_partial(int rank, Partial* slot, const Partial& partial, u64* mailbox) {
+  constexpr int kWords = sizeof(Partial) / sizeof(u64);
+  struct Message {
+    u64 words[kWords];
+  };
+  const auto message = bit_cast<Message>(partial);
+#pragma unroll
+  for (int i = 0; i < kWords; ++i)
+    send_to_block(rank, reinterpret_cast<u64*>(slot) + i, message.words[i], mailbox);
 }
 
 // Each block writes its warps' partial results into the shared memory of every block. No block
@@ -61,12 +75,7 @@ class ClusterExchange {
 
   // Where only the row's first warp needs the results. It gets true, and the others may exit.
   ROWJIT_DEVICE bool send_to_first(const Partial& own) {
-    if (thread_index() % 32 == 0) {
-      const auto message = bit_cast<Message>(own);
-#pragma unroll
-      for (int i = 0; i < kWords; ++i)
-        send_to_block(0, words_of(slots_ + own_warp()) + i, message.words[i], &mailbox_);
-    }
+    if (thread_index() % 32 == 0) send_partial(0, slots_ + own_warp(), own, &mailbox_);
     return own_warp() == 0;
   }
 
@@ -77,10 +86,6 @@ class ClusterExchange {
 
  private:
   static constexpr int kWords = sizeof(Partial) / sizeof(u64);
-
-  struct Message {
-    u64 words[kWords];
-  };
 
   static ROWJIT_DEVICE int own_warp() {
     return rank_in_cluster<Schedule>() * kWarpsPerBlock + int(thread_index() / 32);

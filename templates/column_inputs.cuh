@@ -24,7 +24,7 @@ class ColumnInput {
                                            Reuse::maybe);
       return unpack<T>(pack_, i % kPerLoad);
     } else {
-      return widen<T>(tile_.holds(i) ? load_bits(data_ + tile_.offset_of(i, stride_)) : 0);
+      return widen<T>(tile_.holds(i) ? load_bits(tile_.address_of(i, data_, stride_)) : 0);
     }
   }
 

@@ -24,21 +24,22 @@ ROWJIT_DEVICE Tile<Schedule> tile_of_columns(i64 width, i64 side_by_side, u32 bl
           int(minimum<i64>(width - first_column, kChunkLength<Schedule>))};
 }
 
-// In shared memory the tile lies as it does in global memory: column after column.
-template <class Schedule, class T>
+// In shared memory the tile lies as it does in global memory: column after column. `Gap` bytes
+// follow each pack of columns.
+template <class Schedule, class T, int Gap = 0>
 class StagedColumns {
+ protected:
   static constexpr int kSize = sizeof(T);
+  static constexpr int kPerPack = kElementsPerPack<T>;
   static constexpr int kColumnBytes = Schedule::kRowsPerBlock * kSize;
-  static constexpr int kPacksPerColumn = kColumnBytes / sizeof(Pack);
-  static constexpr int kColumnsPerMove = Tile<Schedule>::kThreads / kPacksPerColumn;
 
  public:
   template <int Bytes>
   ROWJIT_DEVICE StagedColumns(Stage<Bytes>& stage, const Tile<Schedule>& tile)
       : tile_(tile),
         start_(shared_address(&stage)),
-        own_(start_ + tile.place_of(0) * kColumnBytes + tile.row_in_block() * kSize) {
-    static_assert(Bytes >= kChunkLength<Schedule> * kColumnBytes);
+        own_(place(tile.row_in_block(), tile.place_of(0))) {
+    static_assert(Bytes >= offset_of(kChunkLength<Schedule>));
     forget_word(own_);
   }
 
@@ -49,13 +50,11 @@ class StagedColumns {
     });
   }
 
-  ROWJIT_DEVICE auto operator[](int i) const {
-    return widen<T>(load_shared<kSize>(own_ + tile_.step_to(i) * kColumnBytes));
-  }
+  ROWJIT_DEVICE auto operator[](int i) const { return widen<T>(load_shared<kSize>(own_place(i))); }
 
   template <class Value>
   ROWJIT_DEVICE void set(int i, Value value) const {
-    store_shared<kSize>(own_ + tile_.step_to(i) * kColumnBytes, narrow<T>(value));
+    store_shared<kSize>(own_place(i), narrow<T>(value));
   }
 
   // The block must have synchronised since the last set().
@@ -65,67 +64,93 @@ class StagedColumns {
     });
   }
 
+ protected:
+  // For a sum of two columns it is the sum of theirs, if one is a multiple of a power of two that
+  // the other is below.
+  static constexpr ROWJIT_DEVICE u32 offset_of(u32 column) {
+    return column * kColumnBytes + column / kPerPack * Gap;
+  }
+
+  ROWJIT_DEVICE u32 place(int row, int column) const {
+    return start_ + offset_of(column) + row * kSize;
+  }
+
+  Tile<Schedule> tile_;
+
  private:
+  static constexpr int kPacksPerColumn = kColumnBytes / sizeof(Pack);
+  static constexpr int kColumnsPerMove = Tile<Schedule>::kThreads / kPacksPerColumn;
+
+  ROWJIT_DEVICE u32 own_place(int i) const {
+    if (Gap > 0 && Schedule::kPack > 1 && Schedule::kPack % kPerPack != 0)
+      return place(tile_.row_in_block(), tile_.place_of(i));
+    return own_ + offset_of(tile_.step_to(i));
+  }
+
   template <class Element, class Move>
   ROWJIT_DEVICE void for_each_pack(Element* row, i64 stride, Move move) const {
     const int column = int(thread_index() / kPacksPerColumn);
-    const int first_row = int(thread_index() % kPacksPerColumn) * kElementsPerPack<T>;
+    const int first_row = int(thread_index() % kPacksPerColumn) * kPerPack;
     const int rest = first_row < tile_.rows ? tile_.length - column : 0;
     Element* first =
         row + (first_row - tile_.row_in_block()) + (tile_.first_column + column) * stride;
 #pragma unroll
     for (int step = 0; step < kChunkLength<Schedule>; step += kColumnsPerMove) {
-      move(step < rest, start_ + thread_index() * u32(sizeof(Pack)) + step * kColumnBytes,
-           first + step * stride);
+      move(step < rest, place(first_row, column) + offset_of(step),
+           bytes_after(first, step * (stride * kSize)));
     }
   }
 
-  Tile<Schedule> tile_;
   u32 start_;
   u32 own_;
 };
 
-// The threads of a row are in different warps, so each warp merges the results of all by itself.
-template <class Schedule, class Partial>
-class ColumnExchange {
+// `Count` partial results for each row of a tile, which lie row beside row. The threads of a row
+// are in different warps, so each warp merges them all by itself.
+template <class Schedule, class Partial, int Count>
+class ColumnParts {
   static constexpr int kRows = Schedule::kRowsPerBlock;
-  static constexpr int kLanes = kRows < 32 ? 32 / kRows : 1;  // Of a warp that share a row.
+  static constexpr int kSlots = Count * kRows;
+  static constexpr int kApart = kRows > 32 ? kRows : (kSlots < 32 ? kSlots : 32);
 
  public:
+  template <class Reduction, class Term>
+  ROWJIT_DEVICE auto reduce(Term term) const {
+    const Partial* first = slots_ + thread_index() % kApart;
+    auto result = term(load(first));
+#pragma unroll
+    for (int at = kApart; at < kSlots; at += kApart)
+      result = Reduction::combine(result, term(load(first + at)));
+#pragma unroll
+    for (int mask = kRows; mask < kApart; mask *= 2)
+      result = Reduction::combine(result, shuffle_xor(result, mask));
+    return result;
+  }
+
+ protected:
+  Partial slots_[kSlots];
+};
+
+template <class Schedule, class Partial>
+class ColumnExchange : public ColumnParts<Schedule, Partial, Schedule::kThreadsPerRow> {
+ public:
   ROWJIT_DEVICE const ColumnExchange& gather(const Partial& own) {
-    store(slots_ + thread_index(), own);
+    store(this->slots_ + thread_index(), own);
     sync_block();
     return *this;
   }
 
   template <class Reduction, class Term>
-  ROWJIT_DEVICE auto reduce(Term term) const {
-    constexpr int kApart = kRows * kLanes;
-    const Partial* first = slots_ + thread_index() % kApart;
-    auto result = term(load(first));
-#pragma unroll
-    for (int at = kApart; at < Tile<Schedule>::kThreads; at += kApart)
-      result = Reduction::combine(result, term(load(first + at)));
-#pragma unroll
-    for (int mask = kRows; mask < 32; mask *= 2)
-      result = Reduction::combine(result, shuffle_xor(result, mask));
-    return result;
-  }
-
-  template <class Reduction, class Term>
   ROWJIT_DEVICE auto reduce_before(Term term) const {
     auto result = Reduction::template identity<decltype(term(Partial{}))>();
-    const Partial* first = slots_ + thread_index() % kRows;
+    const Partial* first = this->slots_ + thread_index() % Schedule::kRowsPerBlock;
 #pragma unroll
     for (int i = 0; i < Schedule::kThreadsPerRow; ++i) {
       if (comes_before<Reduction>(i, Tile<Schedule>::thread_in_row()))
-        result = Reduction::combine(result, term(load(first + i * kRows)));
+        result = Reduction::combine(result, term(load(first + i * Schedule::kRowsPerBlock)));
     }
     return result;
   }
-
- private:
-  Partial slots_[Tile<Schedule>::kThreads];
 };
 
 }  // namespace rowjit::device

@@ -308,7 +308,11 @@ ROWJIT_DEVICE void sync_block() { __syncthreads(); }
 
 // Programmatic dependent launch. No global memory may be touched before the wait.
 
-ROWJIT_DEVICE void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+// No width is negative. The test fetches the kernel's arguments before the wait and not after it.
+ROWJIT_DEVICE void wait_for_previous_kernel(i64 width) {
+  asm volatile("{.reg .pred p; setp.ge.s64 p, %0, 0; @p griddepcontrol.wait;}" ::"l"(width)
+               : "memory");
+}
 ROWJIT_DEVICE void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
 
 // Clusters. A mailbox is an mbarrier that counts the bytes sent to a block.

@@ -89,6 +89,27 @@ ROWJIT_DEVICE float quick_rsqrt(float x) {
 }
 ROWJIT_DEVICE double quick_rsqrt(double x) { return rsqrt(x); }
 
+// The coefficients start with the constant one.
+template <class... Rest>
+ROWJIT_DEVICE float polynomial(float x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return first;
+  } else {
+    return ::fmaf(polynomial(x, rest...), x, first);
+  }
+}
+
+// Minimax fits, of erf(x) / x - 1 below 1 and of log2(erfc(x)) above. It is cheaper to compute both
+// than to choose each coefficient.
+ROWJIT_DEVICE float quick_erf(float x) {
+  const float excess = polynomial(x * x, 0.12837913F, -0.37612325F, 0.1128018F, -0.0267113F,
+                                  4.917538e-3F, -5.631364e-4F);
+  const float rest = fast_exp2(polynomial(abs(x), -3.7784544e-3F, -1.6123874F, -0.9438679F,
+                                          -0.12811153F, 0.02139802F, -1.6695405e-3F));
+  return abs(x) < 1 ? ::fmaf(excess, x, x) : ::copysignf(1 - rest, x);
+}
+ROWJIT_DEVICE double quick_erf(double x) { return erf(x); }
+
 template <class Real>
 ROWJIT_DEVICE i64 to_integer(Real x) {
   return is_nan(x) ? 0 : truncate(x);

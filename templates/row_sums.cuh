@@ -1,6 +1,6 @@
 // Sums across rows, in a fixed order. A block takes one tile of rows after another, always in the
 // same columns, and adds them up in registers. It then leaves its part of the sums in a
-// workspace, and a second kernel totals the parts.
+// workspace, and a second kernel totals the parts; see totals.cuh.
 #ifndef ROWJIT_ROW_SUMS_CUH
 #define ROWJIT_ROW_SUMS_CUH
 
@@ -20,11 +20,11 @@ struct SumSpace {
   u8* data;
   u32 row_tiles;
   u32 parts;
-  u32 columns_per_block;
 
-  // The sums lie one after another.
+  // The sums lie one after another, from the first whole pack on.
   template <class T>
   ROWJIT_DEVICE Parts<T> take(i64 length, i64 pitch) {
+    data += (0 - bit_cast<u64>(data)) % sizeof(Pack);
     const Parts<T> taken{reinterpret_cast<T*>(data), length, pitch};
     data += parts * pitch * i64{sizeof(T)};
     return taken;
@@ -143,101 +143,6 @@ using ColumnSums = ThreadSums<Schedule, T, Tile<Schedule>::kElementsPerThread>;
 
 template <class Schedule, class T>
 using SingleSum = ThreadSums<Schedule, T, 1>;
-
-// A block of the second kernel holds neighbouring columns, whose threads share out the parts.
-class TotalTile {
-  static constexpr u32 kThreads = 1024;
-  static constexpr u32 kAtOnce = 8;  // Loads that a thread has in flight.
-
-  template <class T>
-  struct Slots {
-    T of[kThreads];
-  };
-
- public:
-  ROWJIT_DEVICE TotalTile(i64 width, const SumSpace& space)
-      : width_(width), parts_(space.parts), columns_(space.columns_per_block) {}
-
-  ROWJIT_DEVICE i64 column(int /*i*/) const {
-    return i64{block_index()} * columns_ + thread_index() % columns_;
-  }
-
-  static ROWJIT_DEVICE int step_to(int /*i*/) { return 0; }
-
-  // The first thread of each column gets its total.
-  template <class T>
-  ROWJIT_DEVICE T total(const Parts<T>& parts) const {
-    const i64 own = parts.length == 1 ? 0 : column(0);
-    const u32 end = own < parts.length ? parts_ : 0;
-    const u32 shares = kThreads / columns_;
-    T sum = 0;
-#pragma unroll 1
-    for (u32 first = thread_index() / columns_; first < end; first += kAtOnce * shares) {
-      T terms[kAtOnce];
-#pragma unroll
-      for (u32 i = 0; i < kAtOnce; ++i) {
-        const u32 part = first + i * shares;
-        terms[i] = part < end ? load(parts.values + part * parts.pitch + own) : 0;
-      }
-      sum = Sum::combine(sum, sum_of(terms));
-    }
-    for (u32 mask = columns_; mask < 32; mask *= 2)
-      sum = Sum::combine(sum, shuffle_xor(sum, int(mask)));
-    return total_of_warps(sum);
-  }
-
-  template <class Visit>
-  ROWJIT_DEVICE void for_each(Visit visit) const {
-    if (thread_index() < columns_ && column(0) < width_) visit(0);
-  }
-
-  template <class T, class Stride, class Value>
-  ROWJIT_DEVICE void store_for_column(T* first, Stride stride, Value value) const {
-    store_bits(first + column(0) * stride, narrow<T>(value));
-  }
-
-  template <class T, class Value>
-  ROWJIT_DEVICE void store_for_call(T* to, Value value) const {
-    if (block_index() == 0 && thread_index() == 0) store_bits(to, narrow<T>(value));
-  }
-
- private:
-  // Of `Count` terms from `First` on, in pairs.
-  template <int First = 0, int Count = kAtOnce, class T>
-  static ROWJIT_DEVICE T sum_of(const T (&terms)[kAtOnce]) {
-    if constexpr (Count == 1) {
-      return terms[First];
-    } else {
-      return Sum::combine(sum_of<First, Count / 2>(terms),
-                          sum_of<First + Count / 2, Count / 2>(terms));
-    }
-  }
-
-  template <class T>
-  ROWJIT_DEVICE T total_of_warps(T sum) const {
-    T* slot = shared_memory<Slots<T>>().of + thread_index();
-    store(slot, sum);
-    sync_block();
-    const u32 apart = maximum(columns_, 32U);
-    if (thread_index() < columns_) {
-      sum = 0;
-#pragma unroll
-      for (u32 first = 0; first < 32; first += kAtOnce) {
-        T terms[kAtOnce];
-#pragma unroll
-        for (u32 i = 0; i < kAtOnce; ++i)
-          terms[i] = (first + i) * apart < kThreads ? load(slot + (first + i) * apart) : 0;
-        sum = Sum::combine(sum, sum_of(terms));
-      }
-    }
-    sync_block();
-    return sum;
-  }
-
-  i64 width_;
-  u32 parts_;
-  u32 columns_;
-};
 
 }  // namespace rowjit::device
 

@@ -9,19 +9,27 @@ namespace rowjit::device {
 template <class Schedule, class T, class Stride>
 class ScalarInput {
  public:
+  ROWJIT_DEVICE ScalarInput(const Tile<Schedule>& tile, const T* row, Stride stride) {
+    load_where(tile, row, stride, [&](int i) { return tile.has_row() && tile.holds(i); });
+  }
+
   // Reads no column from `end` on.
-  ROWJIT_DEVICE ScalarInput(const Tile<Schedule>& tile, const T* row, Stride stride,
-                            i64 end = highest<i64>()) {
+  ROWJIT_DEVICE ScalarInput(const Tile<Schedule>& tile, const T* row, Stride stride, i64 end) {
     const int rest = tile.has_row() ? tile.length_before(end) - tile.place_of(0) : 0;
-#pragma unroll
-    for (int i = 0; i < Tile<Schedule>::kElementsPerThread; ++i) {
-      bits_[i] = tile.step_to(i) < rest ? load_bits(row + tile.offset_of(i, stride)) : 0;
-    }
+    load_where(tile, row, stride, [&](int i) { return tile.step_to(i) < rest; });
   }
 
   ROWJIT_DEVICE auto operator[](int i) const { return widen<T>(bits_[i]); }
 
  private:
+  template <class IsWanted>
+  ROWJIT_DEVICE void load_where(const Tile<Schedule>& tile, const T* row, Stride stride,
+                                IsWanted is_wanted) {
+#pragma unroll
+    for (int i = 0; i < Tile<Schedule>::kElementsPerThread; ++i)
+      bits_[i] = is_wanted(i) ? load_bits(tile.address_of(i, row, stride)) : 0;
+  }
+
   Bits<T> bits_[Tile<Schedule>::kElementsPerThread];
 };
 
@@ -34,7 +42,7 @@ class ScalarOutput {
   template <class Value>
   ROWJIT_DEVICE void set(int i, Value value) const {
     const Bits<T> bits = narrow<T>(value);
-    if (tile_.has_row() && tile_.holds(i)) store_bits(row_ + tile_.offset_of(i, stride_), bits);
+    if (tile_.has_row() && tile_.holds(i)) store_bits(tile_.address_of(i, row_, stride_), bits);
   }
 
  private:

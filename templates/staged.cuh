@@ -103,6 +103,9 @@ class StagedRows {
     copy_in({tile_, first_row, Team::kRows == 1 ? tile_.length_before(end) : tile_.length});
   }
 
+  // The place of the team's first element.
+  ROWJIT_DEVICE u32 start() const { return line_ + begin_; }
+
   ROWJIT_DEVICE void next_turn() { own_ += Schedule::kRowsPerBlock * tile_.length * kSize; }
 
   ROWJIT_DEVICE auto operator[](int i) const {

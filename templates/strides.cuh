@@ -42,10 +42,16 @@ inline ROWJIT_DEVICE_CALLED i64 offset_across_axes(const RowAxes* axes, const St
 struct ScatteredColumns {
   const RowAxes* axes;
   const Strides* strides;
+  i64 scale = 1;
+
+  ROWJIT_DEVICE ScatteredColumns operator*(i64 factor) const {
+    return {axes, strides, scale * factor};
+  }
 
   friend ROWJIT_DEVICE i64 operator*(i64 column, const ScatteredColumns& columns) {
-    if (columns.axes->outer_column_axes == 0) return column * columns.strides->column;
-    return offset_across_axes(columns.axes, columns.strides, column);
+    return columns.scale * (columns.axes->outer_column_axes == 0
+                                ? column * columns.strides->column
+                                : offset_across_axes(columns.axes, columns.strides, column));
   }
 };
 
@@ -54,6 +60,10 @@ struct TwoAxes {
   i64 inner;  // The stride along the inner axis.
   i64 jump;   // What each step along the outer one adds to that.
   u64 reciprocal;
+
+  ROWJIT_DEVICE TwoAxes operator*(i64 factor) const {
+    return {inner * factor, jump * factor, reciprocal};
+  }
 
   friend ROWJIT_DEVICE i64 operator*(i64 column, const TwoAxes& axes) {
     const auto outer = u32(multiply_high(u32(column), axes.reciprocal));

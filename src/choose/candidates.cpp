@@ -126,7 +126,7 @@ class Enumerator {
   }
 
   void add_streams(Schedule schedule) {
-    if (!can_stream_ || (schedule.across_rows && signature_.program->has_totals())) return;
+    if (!can_stream_) return;
     schedule.strategy = Strategy::stream;
     for (const int packs : powers_of_two(1, 8)) {
       set_elements(schedule, packs * pack_length(signature_));
@@ -175,18 +175,34 @@ class Enumerator {
     schedule.strategy = Strategy::columns;
     schedule.across_rows = true;
     std::vector<int> counts = powers_of_two(kFewestRowsSideBySide, 256);
-    if (bucket_.arrangement == Arrangement::up_to_4) counts = {4};
-    if (bucket_.arrangement == Arrangement::up_to_15) counts = {8, 16};
+    if (const auto most = bucket_.most_side_by_side()) counts = {*most};
+    if (bucket_.arrangement == Arrangement::groups) counts = {4, 8, 16};
     for (const int rows : counts) {
       // Each warp merges the partial results of all the threads of its rows.
-      for (const int threads_per_row : powers_of_two(1, std::max(32, 256 / rows))) {
+      for (const int threads_per_row : powers_of_two(1, std::max(32, 512 / rows))) {
         schedule.rows_per_block = rows;
         schedule.threads_per_row = threads_per_row;
         if (schedule.threads() < 2 * kWarpLanes || schedule.threads() > kMaxThreads) continue;
         if (bucket_.has_end()) add_whole_rows(schedule);
         add_splits(schedule, threads_per_row, rows);
         add_streams(schedule);
+        add_clusters_across_rows(schedule);
       }
+    }
+  }
+
+  void add_clusters_across_rows(Schedule schedule) {
+    const Program& program = *signature_.program;
+    if (program.has_scan || program.is_elementwise || !bucket_.has_end() ||
+        schedule.threads() < 128 || schedule.threads() > 512)
+      return;
+    schedule.strategy = Strategy::cluster;
+    for (const int blocks : powers_of_two(2, target_.max_cluster_blocks)) {
+      // With less, a thread would spend its time on the exchanges.
+      if (bucket_.last_width < std::int64_t{8} * blocks * schedule.threads_per_row) break;
+      schedule.cluster_blocks = blocks;
+      add_whole_rows(schedule);
+      add_streams(schedule);
     }
   }
 
@@ -215,7 +231,7 @@ class Enumerator {
     std::int64_t share = bucket_.last_width;
     if (schedule.cluster_blocks > 1) {
       share = round_up<std::int64_t>(ceil_div<std::int64_t>(share, schedule.cluster_blocks),
-                                     kShareMultiple);
+                                     schedule.share_multiple());
     }
     // With half of the threads idle at every width, half as many would do the same.
     const std::int64_t per_trip = std::int64_t{schedule.threads_per_row} * schedule.cluster_blocks *
@@ -274,10 +290,11 @@ class Enumerator {
   [[nodiscard]] std::vector<Loads> other_loads(const Schedule& schedule) const {
     const Program& program = *signature_.program;
     std::vector<Loads> others;
-    if (schedule.strategy == Strategy::flat || schedule.across_rows) return others;
-    if (program.has_input(Extent::column) && schedule.holds_whole_rows())
+    if (schedule.strategy == Strategy::flat) return others;
+    if (program.has_input(Extent::column) && schedule.holds_whole_rows() && !schedule.across_rows)
       others.push_back(Loads::early);
-    if (schedule.access != Access::staged && !bucket_.is_dense && has_late_input_)
+    if (!bucket_.is_dense && has_late_input_ &&
+        (!schedule.across_rows || bucket_.arrangement == Arrangement::groups))
       others.push_back(Loads::late);
     return others;
   }

@@ -31,16 +31,18 @@ void StatementWriter::combine_lanes(NodeId id) {
 
 void StatementWriter::operator()(const Exchange& exchange) {
   const std::size_t number = exchange.phase + 1;
-  code_.paragraph("The parts of the row exchange their results.");
-  code_.line("const {} own{}{};", partial_type(exchange.phase), number, results(exchange.phase));
+  const std::string suffix = fmt::format("{}{}", number, exchange.is_second ? "_of_block" : "");
+  code_.paragraph(exchange.is_second ? "The blocks do the same."
+                                     : "The parts of the row exchange their results.");
+  code_.line("const {} own{}{};", partial_type(exchange.phase), suffix, results(exchange.phase));
   if (!exchange.awaiting.empty()) code_.line("{}", exchange.awaiting);
   if (exchange.ends_in_first) {
     code_.line("if (!{}.send_to_first(own{})) return;", exchange.buffer, number);
     code_.line("const auto& parts{} = {}.receive();", number, exchange.buffer);
   } else {
-    code_.line("const auto& parts{0} = {1}.gather(own{0});", number, exchange.buffer);
+    code_.line("const auto& parts{0} = {1}.gather(own{0});", suffix, exchange.buffer);
   }
-  merge(exchange.phase, fmt::format("parts{}", number), exchange.is_final);
+  merge(exchange.phase, "parts" + suffix, exchange.is_final);
   for (const RescaledSum& match : module_.phases[exchange.phase].rescaled) {
     if (exchange.is_final)
       values_->rescale_kept_exp(match, fmt::format("own{}.{}", number, name(match.max)));

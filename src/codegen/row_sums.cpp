@@ -18,7 +18,8 @@ void StatementWriter::operator()(const RowSums& sums) {
         code_.line("{}.leave(rounds, {});", name(id), parts);
         break;
       case RowSums::Action::total:
-        code_.line("const {} {} = tile.total({});", type(id), name(id), parts);
+        code_.line("const {} {} = tile.{}({});", type(id), name(id),
+                   has_columns ? "total_of_columns" : "single_total", parts);
     }
   }
 }

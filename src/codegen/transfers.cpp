@@ -79,7 +79,7 @@ std::string StatementWriter::row_of(std::size_t operand) const {
 std::string StatementWriter::place_of(std::size_t operand) const {
   const View& view = module_.views[operand];
   const bool is_staged = view.access == Access::staged;
-  if (is_staged && view.staging == View::Staging::box)
+  if (is_staged && view.staging >= View::Staging::box)
     return fmt::format("{}, layout.operands[{}]", row_of(operand), operand);
   const bool may_have_stride = view.access == Access::scalar || view.is_spaced() ||
                                module_.lies_across_rows ||
@@ -133,8 +133,12 @@ void StatementWriter::declare_view(std::size_t operand, const std::string& end) 
     case View::Staging::columns:
       return code_.line("StagedColumns<{}> {}(shared.{}, tile);", types, own, stage);
     case View::Staging::box:
-      return code_.line("StagedBox<{}> {}(shared.{}, tile, {});", types, own, stage,
+      return code_.line("StagedBox<{}> {}(shared.{}, tile);", types, own, stage);
+    case View::Staging::interleaved:
+      return code_.line("StagedInterleaved<{}> {}(shared.{}, tile, {});", types, own, stage,
                         place_of(operand));
+    case View::Staging::groups:
+      return code_.line("StagedGroups<{}> {}(shared.{}, tile, layout.axes);", types, own, stage);
     case View::Staging::one_run:
     case View::Staging::each_row:
       return code_.line("StagedRows<{}, {}> {}(shared.{}, tile, {});", types,

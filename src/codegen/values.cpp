@@ -11,7 +11,7 @@
 namespace rowjit {
 
 std::string column_stride(const View& view, std::size_t operand) {
-  if (view.addresses == View::Addresses::dense) return "1";
+  if (view.has_unit_stride) return "1";
   if (view.addresses == View::Addresses::two_axes)
     return fmt::format("layout.two_axes({})", operand);
   return view.addresses == View::Addresses::scattered

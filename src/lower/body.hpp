@@ -110,6 +110,7 @@ struct Exchange {
   bool is_final = true;        // If not, these are the results of one chunk of the row.
   std::string awaiting = {};   // A call that must return before anything is sent.
   bool ends_in_first = false;  // Only the first block gets the results, and the others leave.
+  bool is_second = false;      // It takes the results of an exchange within the block.
 };
 
 // A phase's results in the workspace, where the chunks of a row meet.

@@ -40,11 +40,9 @@ void lower_chain(Draft& draft) {
   TileWork work{.tile = draft.tile("tile_of_chunk<Schedule>(width, chain.block())", "a chunk"),
                 .phases = draft.reduce_within(Draft::Within::warp, 0),
                 .writes_outputs = true};
-  Exchange exchange = draft.exchange(0);
-  exchange.is_final = false;
+  work.phases += draft.exchange(0, false);
   work.phases +=
-      {std::move(exchange),
-       TemplateCall{fmt::format("{0} = {1}::combine(chain.before({2}), {0});",
+      {TemplateCall{fmt::format("{0} = {1}::combine(chain.before({2}), {0});",
                                 before_name(program, scan), functor, result_name(program, scan)),
                     "publish the chunk's total, and wait for those before it"}};
   launch.body += draft.work_on(std::move(work));

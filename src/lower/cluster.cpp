@@ -21,11 +21,25 @@ Scope scope_of_cluster(const Schedule& schedule) {
       .can_end_in_first = true};
 }
 
+// It has a slot for each of its threads, one for each row of each block, and a mailbox.
+Scope scope_of_cluster_across_rows(const Schedule& schedule) {
+  return {.name = "the blocks of the cluster",
+          .exchange_type = "ClusterColumnExchange",
+          .slots = std::size_t(schedule.threads_per_row + schedule.cluster_blocks) *
+                   schedule.rows_per_block,
+          .extra_bytes = sizeof(std::uint64_t),
+          .awaiting = "cluster_wait();",
+          .starts_in_block = true};
+}
+
 }  // namespace
 
 Body open_cluster(Draft& draft) {
-  draft.plan_phases(scope_of_cluster(draft.schedule), true);
-  draft.add_template("cluster");
+  const Schedule& schedule = draft.schedule;
+  draft.plan_phases(
+      schedule.across_rows ? scope_of_cluster_across_rows(schedule) : scope_of_cluster(schedule),
+      true);
+  draft.add_template(schedule.across_rows ? "cluster_columns" : "cluster");
   Body body;
   for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase)
     body.emplace_back(TemplateCall{"shared." + exchange_name(phase) + ".open();"});

@@ -44,7 +44,10 @@ Draft::Draft(const Signature& call, const Bucket& calls, const Schedule& chosen)
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
     const View& view = module.views[i];
     for (const std::string& name : templates_of(view)) add_template(name);
-    if (view.access != Access::staged || !program.is_tiled(i) || view.stage != i) continue;
+    const auto is_staged_here = [&](const View& other) {
+      return other.access == Access::staged && other.extent == Extent::element && other.stage == i;
+    };
+    if (std::ranges::none_of(module.views, is_staged_here)) continue;
     const std::size_t bytes = stage_bytes(view, schedule);
     add_shared({fmt::format("Stage<{}>", bytes), view_name(program, i), bytes});
   }
@@ -153,13 +156,21 @@ Body Draft::reduce_within(Within within, std::size_t index) const {
   return body;
 }
 
-Exchange Draft::exchange(std::size_t phase) const {
-  return {.phase = phase,
-          .buffer = "shared." + exchange_name(phase),
-          .scope = scope_.name,
-          .awaiting = phase == 0 ? scope_.awaiting : "",
-          .ends_in_first = scope_.can_end_in_first && phase + 1 == module.phases.size() &&
-                           std::ranges::none_of(program.outputs, has_columns, &Output::extent)};
+Body Draft::exchange(std::size_t phase, bool is_final) const {
+  const std::string buffer = "shared." + exchange_name(phase);
+  Body body;
+  if (scope_.starts_in_block)
+    body.emplace_back(Exchange{phase, buffer + ".block", scope_of_block().name, false});
+  body.emplace_back(
+      Exchange{.phase = phase,
+               .buffer = buffer,
+               .scope = scope_.name,
+               .is_final = is_final,
+               .awaiting = phase == 0 ? scope_.awaiting : "",
+               .ends_in_first = scope_.can_end_in_first && phase + 1 == module.phases.size() &&
+                                std::ranges::none_of(program.outputs, has_columns, &Output::extent),
+               .is_second = scope_.starts_in_block});
+  return body;
 }
 
 Search Draft::prepare_search(std::size_t phase) const {
@@ -173,7 +184,7 @@ Body Draft::reduce_on_chip(std::size_t phase) const {
   Body body;
   if (!module.phases[phase].is_search) {
     body = reduce_within(Within::warp, phase);
-    if (schedule.exchanges()) body.emplace_back(exchange(phase));
+    if (schedule.exchanges()) body += exchange(phase);
     return body;
   }
   if (phase == 0 && !scope_.awaiting.empty()) body.emplace_back(TemplateCall{scope_.awaiting});
@@ -188,6 +199,13 @@ Body Draft::reduce_on_chip(std::size_t phase) const {
 std::string Draft::tile_of_columns(std::string_view block, std::string_view chunks) {
   return fmt::format("tile_of_columns<Schedule>(width, layout.axes.sizes[0], {}, {})", block,
                      chunks);
+}
+
+std::string Draft::tile_of_rows(std::string_view block) const {
+  const std::string owner =
+      fmt::format("{}{}", block, schedule.cluster_blocks > 1 ? " / Schedule::kClusterBlocks" : "");
+  return schedule.across_rows ? tile_of_columns(owner, "1")
+                              : fmt::format("tile_of_whole_rows<Schedule>(rows, width, {})", owner);
 }
 
 PlaceTile Draft::tile(std::string_view expression, std::string_view meaning) const {

@@ -15,6 +15,7 @@ struct Scope {
   std::optional<std::size_t> bins_bytes = {};
   std::string awaiting = {};  // A call that must return before the first exchange.
   bool can_end_in_first = false;
+  bool starts_in_block = false;  // The struct's member `block` has an exchange that comes first.
 };
 
 // The work on one tile, to which Draft::work_on adds the loads and the outputs.
@@ -54,7 +55,7 @@ class Draft {
   // The passes of a phase, after which each thread or each warp has its own results.
   enum class Within : std::uint8_t { thread, warp };
   [[nodiscard]] Body reduce_within(Within within, std::size_t index) const;
-  [[nodiscard]] Exchange exchange(std::size_t phase) const;
+  [[nodiscard]] Body exchange(std::size_t phase, bool is_final = true) const;
   [[nodiscard]] Search prepare_search(std::size_t phase) const;
 
   // Afterwards every thread of the row has the phase's results.
@@ -62,6 +63,8 @@ class Draft {
 
   // For rows side by side: the tile of this block, of `chunks` along the row.
   [[nodiscard]] static std::string tile_of_columns(std::string_view block, std::string_view chunks);
+  [[nodiscard]] std::string tile_of_rows(
+      std::string_view block) const;  // A cluster's, or a block's.
   [[nodiscard]] PlaceTile tile(std::string_view expression, std::string_view meaning) const;
   [[nodiscard]] Body load_row_inputs() const;
   Body work_on(TileWork work);

@@ -13,8 +13,6 @@
 namespace rowjit {
 namespace {
 
-constexpr int kMergeThreads = 256;
-
 // How much of the L2 cache a relay reads between a row's first pass and its last. An H100 keeps
 // that much, but not twice as much.
 constexpr std::int64_t kRelayPercentOfCache = 16;
@@ -31,6 +29,12 @@ void add_slots(Draft& draft) {
   draft.module.counts.push_back(draft.rows().id());
   draft.add_workspace("Slot*",
                       {"workspace", (draft.rows() * (draft.chunks() + 1) * slot_bytes).id()});
+}
+
+// A warp is enough for the chunks of a row that is not very long, and there may be many such rows.
+int merge_threads(const Draft& draft) {
+  constexpr int kMany = 256;
+  return draft.bucket.last_width / draft.schedule.columns_per_block() <= kMany ? kWarpLanes : kMany;
 }
 
 // If so, the last merge writes the outputs, and no pass follows it.
@@ -63,10 +67,9 @@ TileWork pass_over_chunk(const Draft& draft, std::size_t phase, std::string_view
   work.phases = recall_phases(draft, phase, true);
   work.writes_outputs = phase == draft.module.phases.size();
   if (work.writes_outputs || draft.module.phases[phase].is_search) return work;
-  Exchange exchange = draft.exchange(phase);
-  exchange.is_final = false;
   work.phases += draft.reduce_within(Draft::Within::warp, phase);
-  work.phases += {std::move(exchange), Partials{Partials::Action::leave_chunk, phase}};
+  work.phases += draft.exchange(phase, false);
+  work.phases.emplace_back(Partials{Partials::Action::leave_chunk, phase});
   return work;
 }
 
@@ -148,10 +151,11 @@ void lower_split(Draft& draft) {
     add_launch(draft, draft.launch_of_tiles(fmt::format("_partial{}", phase + 1)),
                draft.row_tiles() * draft.chunks(),
                pass_over_chunk(draft, phase, block_of_pass(phase)));
+    const int threads = merge_threads(draft);
     Launch merge{.suffix = fmt::format("_merge{}", phase + 1),
-                 .threads = kMergeThreads,
-                 .shared_bytes = kMergeThreads / kWarpLanes * draft.module.partial_bytes[phase]};
-    TileWork work = merge_of_row(draft, phase, kMergeThreads, "block_index()", merge.body);
+                 .threads = threads,
+                 .shared_bytes = threads / kWarpLanes * draft.module.partial_bytes[phase]};
+    TileWork work = merge_of_row(draft, phase, threads, "block_index()", merge.body);
     add_launch(draft, std::move(merge), draft.rows(), std::move(work));
   }
   if (ends_with_merge(draft)) return;

@@ -31,7 +31,7 @@ class KernelArguments {
  public:
   struct Buffer {
     std::byte* data;
-    std::array<std::uint32_t, WorkspaceBuffer::kMostFields + 1> fields;
+    std::array<std::uint32_t, WorkspaceBuffer::kMostFields> fields;
   };
 
   KernelArguments(const Module& module, const Problem& problem, const Geometry& geometry,

@@ -39,7 +39,7 @@ int sure_length(const Bucket& bucket, const Schedule& schedule) {
   // In a cluster, the last block gives up what the others' shares were rounded up by.
   const std::int64_t blocks = schedule.cluster_blocks;
   return static_cast<int>(
-      std::max<std::int64_t>(narrowest / blocks - (blocks - 1) * kShareMultiple, 0));
+      std::max<std::int64_t>(narrowest / blocks - (blocks - 1) * schedule.share_multiple(), 0));
 }
 
 // What searches and scans from the end hold of each element, beside the values that are kept.

@@ -26,10 +26,12 @@ struct View {
 
   // How the threads of a block share out the copying of a staged tile.
   enum class Staging : std::uint8_t {
-    one_run,   // Its rows follow each other.
-    each_row,  // Each row's own threads copy it.
-    columns,   // Its rows lie side by side, in whole packs.
-    box,       // Each operand may be contiguous along its rows or along its columns.
+    one_run,      // Its rows follow each other.
+    each_row,     // Each row's own threads copy it.
+    columns,      // Its rows lie side by side, in whole packs.
+    box,          // Each operand may be contiguous along its rows or along its columns.
+    interleaved,  // Its rows are so few that they and their columns make a single run.
+    groups,       // Its rows are groups of channels, and it has a run in each pixel.
   };
 
   DType dtype = DType::f32;
@@ -38,7 +40,8 @@ struct View {
   Access access = Access::direct;  // If it varies along the row.
   std::size_t stage = 0;           // If staged: the operand whose shared memory it uses.
   Staging staging = Staging::one_run;
-  bool is_read_at_use = false;  // If not, a thread loads all its elements at the start.
+  bool has_unit_stride = false;  // Along the row, in every call of the bucket.
+  bool is_read_at_use = false;   // If not, a thread loads all its elements at the start.
   bool repeats = false;  // It has a value a column, and the tile takes all rows as a single one.
 
   // Whether it moves whole packs that need not follow each other.
@@ -55,7 +58,7 @@ struct SharedBuffer {
 
 // The kernel gets it as a struct of its address and its fields, each of 32 bits.
 struct WorkspaceBuffer {
-  static constexpr std::size_t kMostFields = 3;
+  static constexpr std::size_t kMostFields = 2;
 
   std::string_view name;
   SizeId bytes = 0;  // A multiple of 8, so that the next is aligned.

@@ -10,18 +10,17 @@ namespace {
 
 TileWork share_of_cluster(Draft& draft, const std::string& block) {
   draft.module.tile_sizes.emplace_back("kClusterBlocks", draft.schedule.cluster_blocks);
-  draft.module.tile_sizes.emplace_back("kShareMultiple", kShareMultiple);
-  return {draft.tile(fmt::format("tile_of_cluster<Schedule>(width, {})", block),
+  draft.module.tile_sizes.emplace_back("kShareMultiple", draft.schedule.share_multiple());
+  return {draft.tile(fmt::format("share_of_block({})", draft.tile_of_rows(block)),
                      "the block's share of the cluster's row"),
           open_cluster(draft)};
 }
 
 TileWork rows_of_block(Draft& draft, const std::string& block) {
   draft.plan_phases(draft.scope_of_block(), true);
-  if (draft.schedule.across_rows)
-    return {draft.tile(Draft::tile_of_columns(block, "1"), "whole rows that lie side by side")};
-  return {draft.tile(fmt::format("tile_of_whole_rows<Schedule>(rows, width, {})", block),
-                     "whole rows")};
+  return {draft.tile(draft.tile_of_rows(block), draft.schedule.across_rows
+                                                    ? "whole rows that lie side by side"
+                                                    : "whole rows")};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "schedule/operands.hpp"
 
@@ -14,23 +15,25 @@ constexpr std::int64_t kPartMultiple = 8;
 
 // Enough to occupy a GPU. The other threads of these blocks share out the parts.
 constexpr std::int64_t kTotalBlocks = 128;
-constexpr int kTotalThreads = 1024;
+constexpr int kTotalThreads = 256;
+constexpr std::int64_t kMostTotalColumns = 64;
+
+constexpr int kEarlyThreads = 1024;
 
 // Up to this many rows, one block makes the early sums sooner than two launches would.
 constexpr std::int64_t kRowsPerEarlyPart = 8192;
 
-Launch summing_launch(std::string suffix, const Size& blocks, Body body) {
+Launch summing_launch(std::string suffix, const Size& blocks, int threads, Body body) {
   return {.suffix = std::move(suffix),
           .blocks = blocks.id(),
-          .threads = kTotalThreads,
-          .shared_bytes = kTotalThreads * sizeof(std::uint64_t),
+          .threads = threads,
+          .shared_bytes = kTotalThreads / kWarpLanes * kMostTotalColumns * sizeof(std::uint64_t),
           .body = std::move(body)};
 }
 
-Size columns_per_total_block(Draft& draft) {
-  if (!draft.program.has_output(Extent::column)) return draft.width().constant(1);
-  const Size share = (draft.width() / kTotalBlocks).apply(SizeRule::Op::floor_to_power_of_two, 0);
-  return share.at_least(kPartMultiple).at_most(kTotalThreads).named("columns_per_block");
+std::int64_t columns_per_total_block(const Bucket& bucket) {
+  const auto share = std::bit_floor(static_cast<std::uint64_t>(bucket.last_width / kTotalBlocks));
+  return std::clamp(static_cast<std::int64_t>(share), kPartMultiple, kMostTotalColumns);
 }
 
 // The shared memory through which a block leaves its sums; see ThreadSums::Batch.
@@ -68,10 +71,9 @@ void add_sum_space(Draft& draft, const Size& parts) {
           : parts.constant(0);
   const Size part_bytes =
       column_bytes > 0 ? pitch * column_bytes + single_bytes : pitch.constant(single_bytes);
-  draft.add_workspace("SumSpace",
-                      {"sums",
-                       (parts * part_bytes).id(),
-                       {draft.row_tiles().id(), parts.id(), columns_per_total_block(draft).id()}});
+  draft.add_workspace(
+      "SumSpace",
+      {"sums", (parts * part_bytes + kPackBytes).id(), {draft.row_tiles().id(), parts.id()}});
   if (column_bytes > 0)
     draft.module.arguments.push_back({Argument::Source::size, pitch.id(), "i64 sum_pitch"});
 }
@@ -96,7 +98,7 @@ std::set<NodeId> inputs_of_totals(const Program& program) {
 }  // namespace
 
 std::string block_in_rounds(const Schedule& schedule) {
-  return schedule.across_rows
+  return schedule.across_rows && schedule.takes_chunks()
              ? "rounds.block_of(at, tiles_side_by_side<Schedule>(layout.axes.sizes[0]))"
              : "rounds.block_of(at)";
 }
@@ -144,8 +146,9 @@ void add_output_body(Draft& draft, const OutputLaunch& output, Body body, Launch
 
 void add_total_launch(Draft& draft) {
   const Program& program = draft.program;
-  Body body{
-      PlaceTile{"const TotalTile tile(width, sums);", "neighbouring columns of the sums", false}};
+  const std::int64_t columns = columns_per_total_block(draft.bucket);
+  Body body{PlaceTile{fmt::format("const TotalTile<{}> tile(width, sums);", columns),
+                      "neighbouring columns of the sums", false}};
   body += draft.start();
   for (const NodeId id : inputs_of_totals(program))
     body.emplace_back(Load{.operand = program[id].index(), .is_one_column = true});
@@ -156,10 +159,10 @@ void add_total_launch(Draft& draft) {
   }
   body += {Heading{}, RowSums{RowSums::Action::total}, std::move(stores)};
   const Size blocks = program.has_output(Extent::column)
-                          ? draft.width().divided_up(columns_per_total_block(draft)).at_least(1)
+                          ? draft.width().divided_up(columns).at_least(1)
                           : draft.width().constant(1);
-  draft.module.launches.push_back(summing_launch("_total", blocks, std::move(body)));
-  draft.add_template("row_sums");
+  draft.module.launches.push_back(summing_launch("_total", blocks, kTotalThreads, std::move(body)));
+  draft.add_template("totals");
 }
 
 void add_early_launches(Draft& draft) {
@@ -167,7 +170,7 @@ void add_early_launches(Draft& draft) {
   const Size parts = draft.rows()
                          .divided_up(kRowsPerEarlyPart)
                          .at_least(1)
-                         .at_most(kTotalThreads)
+                         .at_most(kEarlyThreads)
                          .named("early_parts");
   const auto part_bytes = static_cast<std::int64_t>(sums.size() * sizeof(std::uint64_t));
   draft.add_workspace("EarlySpace", {"early", (parts * part_bytes).id(), {parts.id()}});
@@ -186,9 +189,10 @@ void add_early_launches(Draft& draft) {
   second.emplace_back(EarlySums{EarlySums::Action::total});
 
   std::vector<Launch>& launches = draft.module.launches;
-  launches.insert(launches.begin(),
-                  {summing_launch("_early", parts, std::move(first)),
-                   summing_launch("_early_total", (parts - 1).at_most(1), std::move(second))});
+  launches.insert(
+      launches.begin(),
+      {summing_launch("_early", parts, kEarlyThreads, std::move(first)),
+       summing_launch("_early_total", (parts - 1).at_most(1), kEarlyThreads, std::move(second))});
 }
 
 }  // namespace rowjit

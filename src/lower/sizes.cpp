@@ -1,7 +1,6 @@
 #include "lower/sizes.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "support/arithmetic.hpp"
 #include "support/error.hpp"
@@ -54,7 +53,6 @@ void evaluate_sizes(const std::vector<SizeRule>& rules, const SizeInputs& inputs
       case SizeRule::Op::divide_up: return b == 0 ? 0 : ceil_div(a, b);
       case SizeRule::Op::min: return std::min(a, b);
       case SizeRule::Op::max: return std::max(a, b);
-      case SizeRule::Op::floor_to_power_of_two: return std::int64_t(std::bit_floor(std::uint64_t(a)));
     }
     // clang-format on
     return 0;

@@ -19,7 +19,7 @@ struct SizeRule {
     resident_blocks,    // How many blocks of the persistent launch the GPU runs at once.
     l2_bytes,
     add, subtract, multiply, divide, divide_up,  // A quotient by 0 is 0.
-    min, max, floor_to_power_of_two,
+    min, max,
   };
   // clang-format on
 

@@ -35,7 +35,8 @@ Body run_phase(Draft& draft, std::size_t phase, bool writes_outputs) {
   TileWork row{.tile = draft.tile("stream.chunk(stream.first())", "the row, without its elements"),
                .phases = recall_before(phase),
                .writes_outputs = writes_outputs};
-  row.phases += {Running{merge_lanes, phase}, draft.exchange(phase)};
+  row.phases.emplace_back(Running{merge_lanes, phase});
+  row.phases += draft.exchange(phase);
   if (!writes_outputs) row.phases.emplace_back(Running{keep, phase});
 
   Body body{Heading{}, Running{begin, phase}};
@@ -57,11 +58,8 @@ void lower_stream(Draft& draft) {
   }
   draft.add_template("stream");
   draft.module.tile_sizes.emplace_back("kClusterBlocks", schedule.cluster_blocks);
-  const std::string rows =
-      schedule.across_rows
-          ? Draft::tile_of_columns("block_index()", "1")
-          : "tile_of_whole_rows<Schedule>(rows, width, block_index() / Schedule::kClusterBlocks)";
-  body.emplace_back(TemplateCall{fmt::format("const Stream stream({});", rows)});
+  body.emplace_back(
+      TemplateCall{fmt::format("const Stream stream({});", draft.tile_of_rows("block_index()"))});
   body += draft.start();
 
   const std::size_t phases = draft.module.phases.size();

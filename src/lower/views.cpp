@@ -19,10 +19,19 @@ View::Addresses addresses_in(const Bucket& bucket) {
 
 View::Staging staging_in(const Bucket& bucket, const Schedule& schedule) {
   using enum View::Staging;
+  if (schedule.across_rows && bucket.arrangement == Arrangement::groups) return groups;
+  if (schedule.across_rows && bucket.most_side_by_side()) return interleaved;
   if (schedule.across_rows) return bucket.layout == Layout::aligned_columns ? columns : box;
   const bool is_one_run =
       schedule.rows_per_block == 1 || (bucket.is_dense && schedule.holds_whole_rows());
   return is_one_run ? one_run : each_row;
+}
+
+bool has_unit_stride(const Program& program, std::size_t operand, const Bucket& bucket) {
+  if (bucket.is_dense) return true;
+  if (program.is_tiled(operand)) return bucket.layout <= Layout::contiguous;
+  return operand < program.inputs.size() &&
+         (bucket.layout == Layout::aligned || is_columns(bucket.layout));
 }
 
 }  // namespace
@@ -35,12 +44,14 @@ std::vector<View> plan_views(const Signature& signature, const Bucket& bucket,
   for (std::size_t i = 0; i < program.operand_count(); ++i) {
     View view{signature.dtypes[i], program.extent(i), addresses_in(bucket),
               schedule.access,     owners[i],         staging_in(bucket, schedule)};
+    view.has_unit_stride = has_unit_stride(program, i, bucket);
     if (view.extent == Extent::column) {
       view.is_read_at_use = schedule.loads != Loads::early && schedule.access != Access::shifted;
-      if (view.access == Access::staged) view.access = Access::scalar;
     } else {
       view.is_read_at_use = schedule.loads == Loads::late && can_load_late(program, i);
     }
+    if (view.access == Access::staged && (view.extent == Extent::column || view.is_read_at_use))
+      view.access = Access::scalar;
     views.push_back(view);
   }
   return views;
@@ -52,11 +63,10 @@ std::vector<std::string> templates_of(const View& view) {
   if (view.is_read_at_use) return {"column_inputs"};
   std::vector<std::string> names;
   if (view.extent == Extent::column) names.emplace_back("column_inputs");
-  if (view.access != Access::staged || view.staging <= View::Staging::each_row) {
-    names.emplace_back(name_of(view.access));
-  } else if (view.staging == View::Staging::box) {
-    names.emplace_back("box");
-  }
+  constexpr std::array<std::string_view, 6> kByStaging{"staged", "staged",      "columns",
+                                                       "box",    "interleaved", "groups"};
+  names.emplace_back(view.access == Access::staged ? kByStaging.at(std::size_t(view.staging))
+                                                   : name_of(view.access));
   return names;
 }
 
@@ -68,10 +78,10 @@ std::size_t stage_bytes(const View& view, const Schedule& schedule) {
   const std::size_t row_bytes = round_up(columns * size, kPack);
   std::size_t bytes = rows * columns * size + kLineBytes;
   if (view.staging == View::Staging::each_row) bytes = rows * ((row_bytes + kPack) | kPack);
-  if (view.staging == View::Staging::box) {
-    bytes = kPack + std::max(columns * (round_up(rows * size, kPack) + kPack),
-                             rows * ((row_bytes | kPack) + kPack));
-  }
+  if (view.staging == View::Staging::box) bytes = rows * columns * size + row_bytes;
+  if (view.staging == View::Staging::interleaved) bytes += schedule.threads() * size;
+  if (view.staging == View::Staging::groups)
+    bytes = rows * (columns + 2 * std::size_t{kMostChannelsInGroup}) * size;
   return round_up(bytes, kLineBytes);
 }
 

@@ -30,11 +30,10 @@ Expression formula(const Module& module, SizeId id, bool defines = false) {
     case divide: return spell(Kind::divide, "//", both());
     case divide_up: return spell_call("ceil", {spell(Kind::divide, "/", both())});
     case min: return spell_call("min", both());
-    case max: return spell_call("max", both());
-    case floor_to_power_of_two: break;
+    case max: break;
   }
   // clang-format on
-  return spell_call("floor_to_power_of_two", {formula(module, rule.a)});
+  return spell_call("max", both());
 }
 
 // The text for each action of a statement, in the order of its enum.

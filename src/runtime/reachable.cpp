@@ -60,8 +60,9 @@ std::vector<CallForm> forms_in_class(const Problem& problem, LayoutClass layout_
   if (layout_class < LayoutClass::strided) return forms;
   add(Layout::strided);
   if (fills_packs(problem.signature, problem.width)) add(Layout::strided, 0, Arrangement::packed);
-  if (problem.rows > 1) add(Layout::strided, 2, Arrangement::up_to_4);
-  if (problem.rows > 4) add(Layout::strided, 5, Arrangement::up_to_15);
+  for (const std::int64_t few : {2, 3, 5, 9}) {
+    if (problem.rows >= few) add(Layout::strided, few, arrangement_of_few(few));
+  }
   for (const std::int64_t side_by_side :
        {std::int64_t{kFewestRowsSideBySide}, kManyRowsSideBySide}) {
     if (problem.rows < side_by_side) break;
@@ -191,8 +192,9 @@ class BucketFinder {
     }
     return found = extremes(found, [&](const Dims& sizes) {
              const auto [product, rest] = state_of(sizes);
-             return std::tuple(product > 1, product > 4, product >= kFewestRowsSideBySide,
-                               product >= kManyRowsSideBySide, std::gcd(rest, kPackBytes));
+             return std::tuple(product > 1, product > 2, product > 4, product > 8,
+                               product >= kFewestRowsSideBySide, product >= kManyRowsSideBySide,
+                               std::gcd(rest, kPackBytes));
            });
   }
 

@@ -20,8 +20,8 @@ constexpr std::int64_t kTinyBytesPerSm = 4 * kKiB;
 // A flat kernel for wider rows may cut them into long pieces, as it leaves few of those half empty.
 constexpr std::int64_t kWidestNarrowFlat = 1024;
 
-// A block can loop along rows side by side up to these widths.
-constexpr std::array<std::int64_t, 3> kLongColumnEdges{4096, 16384, 65536};
+// Up to this width, a cluster can hold rows side by side or loop along them.
+constexpr std::int64_t kWidestBoundedColumns = 1 << 18;
 
 // A relay needs more rows than this to get into its stride. An elementwise call is often one row,
 // however large.
@@ -94,7 +94,7 @@ Layout layout_of(const Problem& problem) {
   }
   const std::int64_t side_by_side = problem.axes.sizes[0];
   if (problem.strides[problem.program().leader].rows[0] != 1 ||
-      side_by_side < kFewestRowsSideBySide) {
+      side_by_side < kFewestRowsSideBySide || !has_packed_column_inputs(problem, 1)) {
     return Layout::strided;
   }
   const bool is_all_packs =
@@ -126,11 +126,21 @@ bool is_packed(const Problem& problem) {
   return true;
 }
 
+// A group that is whole sectors in whole packs needs no help from its neighbours.
+bool has_short_groups(const Problem& problem) {
+  const std::int64_t channels = problem.axes.inner_width;
+  const Strides& strides = problem.strides[problem.program().leader];
+  return problem.axes.sizes[0] > 1 && strides.column == 1 && strides.rows[0] == channels &&
+         channels <= kMostChannelsInGroup &&
+         (channels == pack_length(problem.signature) || !is_packed(problem));
+}
+
 Arrangement arrangement_of(const Problem& problem, Layout layout) {
   using enum Arrangement;
   if (layout == Layout::scattered) {
     if (problem.axes.outer_column_axes > 1 || problem.width > RowAxes::kWidestForReciprocal)
       return any;
+    if (has_short_groups(problem)) return groups;
     return is_packed(problem) ? packed : two_axes;
   }
   if (layout != Layout::strided && layout != Layout::columns) return any;
@@ -142,7 +152,7 @@ Arrangement arrangement_of(const Problem& problem, Layout layout) {
   if (count < 2 ||
       !some_operand([](const Strides& each) { return each.rows[0] == 1 && each.column != 0; }))
     return layout == Layout::strided && is_packed(problem) ? packed : any;
-  if (count < kFewestRowsSideBySide) return count <= 4 ? up_to_4 : up_to_15;
+  if (count < kFewestRowsSideBySide) return arrangement_of_few(count);
   return some_operand([](const Strides& each) { return each.column == 1; }) ? crossed : any;
 }
 
@@ -195,8 +205,15 @@ std::string range_text(std::string_view what, std::int64_t first, std::int64_t l
 
 std::string text_of(const Bucket& bucket, std::string_view size) {
   constexpr std::array<std::string_view, kArrangementNames.size()> kPhrases{
-      "",          ", up to 4 side by side", ", up to 15 side by side",
-      ", crossed", ", on two axes",          ", in packs"};
+      "",
+      ", up to 2 side by side",
+      ", up to 4 side by side",
+      ", up to 8 side by side",
+      ", up to 15 side by side",
+      ", crossed",
+      ", on two axes",
+      ", in packs",
+      ", in groups"};
   std::string text =
       fmt::format("{}, {}{}{}{}", range_text("widths", bucket.first_width, bucket.last_width),
                   bucket.is_dense ? "dense, " : "", name_of(bucket.layout),
@@ -217,10 +234,15 @@ std::string to_string(const Bucket& bucket) {
 
 std::string describe_without_size(const Bucket& bucket) { return text_of(bucket, ""); }
 
+Arrangement arrangement_of_few(std::int64_t side_by_side) {
+  return Arrangement(static_cast<int>(Arrangement::up_to_2) +
+                     std::bit_width(static_cast<std::uint64_t>(side_by_side - 1)) - 1);
+}
+
 std::vector<Arrangement> arrangements_of(Layout layout) {
   using enum Arrangement;
-  if (layout == Layout::strided) return {any, up_to_4, up_to_15, crossed, packed};
-  if (layout == Layout::scattered) return {any, two_axes, packed};
+  if (layout == Layout::strided) return {any, up_to_2, up_to_4, up_to_8, up_to_15, crossed, packed};
+  if (layout == Layout::scattered) return {any, two_axes, packed, groups};
   if (layout == Layout::columns) return {any, crossed};
   return {any};
 }
@@ -307,11 +329,14 @@ Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
   coarse.arrangement = form.arrangement;
   if (signature.program->has_cutoff && coarse.has_rows_side_by_side())
     coarse.arrangement = Arrangement::any;
-  for (const std::int64_t edge : kLongColumnEdges) {
-    if (coarse.has_end() || !is_columns(coarse.layout)) break;
-    if (form.width <= edge) coarse.last_width = edge;
-    if (form.width > edge) coarse.first_width = std::max(coarse.first_width, edge + 1);
+  if (coarse.has_end() || !is_columns(coarse.layout)) return coarse;
+  std::int64_t below = kWidestBoundedColumns;
+  if (form.width <= kWidestBoundedColumns) {
+    const std::int64_t span = 2 * bucket_span(form.width);
+    coarse.last_width = round_up(form.width, span);
+    below = coarse.last_width - span;
   }
+  coarse.first_width = std::max(coarse.first_width, below + 1);
   return coarse;
 }
 

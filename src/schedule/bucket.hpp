@@ -37,15 +37,21 @@ inline constexpr std::int64_t kManyRowsSideBySide = 256;
 // What more is known of calls whose layout is strided, scattered or columns.
 enum class Arrangement : std::uint8_t {
   any,
-  up_to_4,   // Rows lie side by side, but too few for the layout `columns`.
-  up_to_15,  // The same.
+  up_to_2,  // Rows lie side by side, but too few for the layout `columns`.
+  up_to_4,
+  up_to_8,
+  up_to_15,
   crossed,   // They lie side by side in one operand, and those of another are contiguous.
   two_axes,  // A scattered row spans only two axes.
   packed,    // It spans at most two, and each of its packs is aligned or repeats one value.
+  groups,    // It spans two, and the inner one is short and goes on in the next row.
 };
 
-inline constexpr std::array<std::string_view, 6> kArrangementNames{
-    "any", "up_to_4", "up_to_15", "crossed", "two_axes", "packed"};
+inline constexpr std::array<std::string_view, 9> kArrangementNames{
+    "any", "up_to_2", "up_to_4", "up_to_8", "up_to_15", "crossed", "two_axes", "packed", "groups"};
+
+// The arrangement of 2 to 15 rows side by side.
+Arrangement arrangement_of_few(std::int64_t side_by_side);
 
 // Those that calls of this layout can have.
 std::vector<Arrangement> arrangements_of(Layout layout);
@@ -104,8 +110,14 @@ struct Bucket {
   }
 
   [[nodiscard]] bool has_rows_side_by_side() const {
-    return is_columns(layout) ||
-           (arrangement >= Arrangement::up_to_4 && arrangement <= Arrangement::crossed);
+    return is_columns(layout) || most_side_by_side() || arrangement == Arrangement::crossed ||
+           arrangement == Arrangement::groups;
+  }
+
+  // Where only a few rows lie side by side: the power of two that they do not exceed.
+  [[nodiscard]] std::optional<int> most_side_by_side() const {
+    if (arrangement < Arrangement::up_to_2 || arrangement > Arrangement::up_to_15) return {};
+    return 2 << (static_cast<int>(arrangement) - static_cast<int>(Arrangement::up_to_2));
   }
 
   [[nodiscard]] bool has_whole_packs() const {

@@ -13,6 +13,9 @@ inline constexpr int kPackBytes = 16;
 // A tile of columns is at least a pack wide, whatever its dtypes.
 inline constexpr int kFewestRowsSideBySide = 16;
 
+// Groups of channels share a tile only if they have no more than this many each.
+inline constexpr int kMostChannelsInGroup = 64;
+
 // How many columns one wide access covers.
 int pack_length(const Signature& signature);
 

@@ -11,17 +11,13 @@ namespace rowjit {
 
 inline constexpr int kWarpLanes = 32;
 
-// The blocks of a cluster take shares of a row that are multiples of this many columns, so that
-// they split no cache line of an aligned row.
-inline constexpr int kShareMultiple = 64;
-
 inline constexpr int kUsualRounds = 4;
 
 // Who holds a row.
 enum class Strategy : std::uint8_t {
   warp,     // 1 to 32 lanes, with several rows to a block.
   block,    // The warps of one block.
-  cluster,  // 2 to 16 blocks of a cluster.
+  cluster,  // 2 to 16 blocks of a cluster, which may hold the neighbouring rows too.
   split,    // No one: blocks take chunks, and partial results meet in a workspace.
   relay,  // The same in one launch, where each pass follows the last closely enough for the cache.
   columns,  // Up to 64 threads of a block, whose neighbours hold the neighbouring rows.
@@ -87,6 +83,10 @@ struct Schedule {
   [[nodiscard]] int threads() const { return threads_per_row * rows_per_block; }
   [[nodiscard]] int elements_per_thread() const { return pack * trips; }
   [[nodiscard]] int columns_per_block() const { return threads_per_row * elements_per_thread(); }
+
+  // The blocks of a cluster take shares of a row that are multiples of this many columns, so that
+  // they split no cache line of an aligned row, and no sector of one that lies across the tile.
+  [[nodiscard]] int share_multiple() const { return across_rows ? 16 : 64; }
 
   [[nodiscard]] bool takes_chunks() const {
     return strategy == Strategy::split || strategy == Strategy::relay ||

@@ -13,7 +13,11 @@ constexpr std::int64_t kLargeInput = std::int64_t{256} * kMiB;
 // Each rung of a ladder has one row in so many fewer than the one above.
 constexpr std::int64_t kRowsForStep = 12;
 
+// Of each group, in the arrangement `groups`. No pack has so many.
+std::int64_t channels_for(std::int64_t width) { return width > 100 ? 10 : 2; }
+
 bool can_have_width(const Signature& signature, const Bucket& bucket, std::int64_t width) {
+  if (bucket.arrangement == Arrangement::groups) return width % channels_for(width) == 0;
   if (bucket.layout == Layout::scattered)
     return bucket.has_whole_packs() ? width % 2 == 0 && fills_packs(signature, width / 2)
                                     : width % 4 == 0;
@@ -35,8 +39,9 @@ std::int64_t fitting_width(const Signature& signature, const Bucket& bucket, std
 // How many rows lie along the first of their axes.
 std::int64_t inner_rows(const Program& program, const Bucket& bucket, std::int64_t rows,
                         std::int64_t width) {
-  if (bucket.arrangement == Arrangement::up_to_4) return std::clamp<std::int64_t>(rows, 2, 3);
-  if (bucket.arrangement == Arrangement::up_to_15) return std::clamp<std::int64_t>(rows, 5, 10);
+  if (const auto most = bucket.most_side_by_side())
+    return std::clamp<std::int64_t>(rows, *most / 2 + 1, std::max(*most * 3 / 4, 2));
+  if (bucket.arrangement == Arrangement::groups) return std::clamp<std::int64_t>(rows, 2, 32);
   if (!bucket.has_rows_side_by_side()) return program.uses_row ? std::min(rows, width) : rows;
   const bool are_many = is_columns(bucket.layout) && !bucket.few_rows;
   const std::int64_t least = are_many ? kManyRowsSideBySide : kFewestRowsSideBySide;
@@ -73,6 +78,22 @@ void scatter(Problem& problem, const Bucket& bucket) {
     };
     cut_in(axes.element_index);
     for (std::size_t i = 0; i < problem.program().operand_count(); ++i) cut_in(problem.strides[i]);
+  }
+}
+
+void lay_out_as_groups(Problem& problem) {
+  RowAxes& axes = problem.axes;
+  const std::int64_t channels = channels_for(problem.width);
+  axes.outer_column_axes = 1;
+  axes.inner_width = channels;
+  axes.inner_reciprocal = ~std::uint64_t{0} / channels + 1;
+  axes.sizes[axes.count] = ceil_div(problem.width, channels);
+  problem.width = axes.sizes[axes.count] * channels;
+  for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
+    Strides& strides = problem.strides[i];
+    const bool is_tiled = problem.program().is_tiled(i);
+    if (is_tiled) strides = {1, {channels, axes.sizes[0] * problem.width}};
+    strides.rows[axes.count] = strides.column * channels * (is_tiled ? axes.sizes[0] : 1);
   }
 }
 
@@ -141,7 +162,11 @@ Problem probe_of(Problem problem, const Bucket& bucket, std::int64_t rows, std::
   // Whole packs at a stride come of an input that has one value for each row.
   if (bucket.layout == Layout::strided && bucket.has_whole_packs() && last_input)
     problem.strides[*last_input].column = 0;
-  if (bucket.layout == Layout::scattered) scatter(problem, bucket);
+  if (bucket.arrangement == Arrangement::groups) {
+    lay_out_as_groups(problem);
+  } else if (bucket.layout == Layout::scattered) {
+    scatter(problem, bucket);
+  }
   return problem;
 }
 

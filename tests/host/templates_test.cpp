@@ -7,6 +7,7 @@
 #include "box.cuh"
 #include "chain.cuh"
 #include "cluster.cuh"
+#include "cluster_columns.cuh"
 #include "column_inputs.cuh"
 #include "columns.cuh"
 #include "copy.cuh"
@@ -15,6 +16,8 @@
 #include "early_sums.cuh"
 #include "first_place.cuh"
 #include "flat.cuh"
+#include "groups.cuh"
+#include "interleaved.cuh"
 #include "random.cuh"
 #include "relay.cuh"
 #include "row_sums.cuh"
@@ -25,6 +28,7 @@
 #include "staged.cuh"
 #include "stream.cuh"
 #include "strides.cuh"
+#include "totals.cuh"
 
 namespace rowjit::device {
 
@@ -50,6 +54,16 @@ TEST_CASE("the kernels' Philox gives the known answers") {
 TEST_CASE("the fitted normal quantile holds out to the last word") {
   for (float p = 0x1p-33F; p < 0.49F; p *= 1.01F)
     REQUIRE(std::abs(lower_quantile(p) / lower_quantile(double{p}) - 1) < 12 * 0x1p-24);
+}
+
+TEST_CASE("the fitted error function is within four roundings, and ends at 1") {
+  for (float x = 1e-30F; x<1e30F; x *= x> 1e-3F && x < 6 ? 1.00001F : 1.1F) {
+    if (std::abs(quick_erf(-x) / std::erf(-double{x}) - 1) > 4 * 0x1p-24) FAIL(x);
+  }
+  CHECK(quick_erf(4.0F) == 1);
+  CHECK(quick_erf(-infinity<float>()) == -1);
+  CHECK(std::signbit(quick_erf(-0.0F)));
+  CHECK(is_nan(quick_erf(not_a_number<float>())));
 }
 
 TEST_CASE("the copy kernel copies every pack and no more") {

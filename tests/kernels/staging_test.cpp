@@ -49,7 +49,7 @@ TEST_CASE("a box takes few rows side by side, and short ones") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
   for (const auto& [rows, width] :
-       {std::pair<std::int64_t, std::int64_t>{3, 1501}, {10, 1500}, {333, 3}}) {
+       {std::pair<std::int64_t, std::int64_t>{2, 700}, {3, 1501}, {10, 1500}, {333, 3}}) {
     const Dims across{rows * width + 1, 1, rows};
     for (const Dims& y : {across, Dims{rows * width, width, 1}}) {
       append(trials,
@@ -62,6 +62,24 @@ TEST_CASE("a box takes few rows side by side, and short ones") {
                               .in_place = true},
                              *backend),
               stages_box));
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("a tile takes the groups of channels that share their pixels", "[sanitize]") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials;
+  for (const auto& [groups, channels] : {std::pair<std::int64_t, std::int64_t>{12, 10}, {5, 3}}) {
+    const Dims shape{2, 131, groups, channels};
+    const Dims last{131 * groups * channels, groups * channels, channels, 1};
+    const Dims first{131 * groups * channels, 1, 131 * channels, 131};
+    for (const auto& [z, y] : {std::pair{Dims{0, 0, channels, 1}, last}, {first, first}}) {
+      Call call = laid_out(shape, last, z, y);
+      call.along_axes({1, 3});
+      append(trials, only(in_every_style({.call = call}, *backend), [](const Schedule& schedule) {
+               return stages_box(schedule) && !schedule.keep;
+             }));
+    }
+  }
   check_trials(trials, *backend);
 }
 
