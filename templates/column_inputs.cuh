@@ -5,6 +5,7 @@
 #define ROWJIT_COLUMN_INPUTS_CUH
 
 #include "direct.cuh"
+#include "steps.cuh"
 
 namespace rowjit::device {
 
@@ -14,7 +15,7 @@ class ColumnInput {
 
  public:
   ROWJIT_DEVICE ColumnInput(const Tile<Schedule>& tile, const T* data, Stride stride)
-      : tile_(tile), data_(data), stride_(stride) {}
+      : tile_(tile), data_(data), steps_(data, tile.column(0), stride) {}
 
   // The elements of a pack come in order.
   ROWJIT_DEVICE auto operator[](int i) {
@@ -24,14 +25,14 @@ class ColumnInput {
                                            Reuse::maybe);
       return unpack<T>(pack_, i % kPerLoad);
     } else {
-      return widen<T>(tile_.holds(i) ? load_bits(tile_.address_of(i, data_, stride_)) : 0);
+      return widen<T>(load_element<sizeof(T)>(tile_.holds(i), steps_[tile_.step_to(i)]));
     }
   }
 
  private:
   Tile<Schedule> tile_;
   const T* data_;
-  Stride stride_;
+  Steps<const T, Stride> steps_;
   Pack pack_ = {};
 };
 

@@ -5,6 +5,7 @@
 
 #include "exchange.cuh"
 #include "stage.cuh"
+#include "steps.cuh"
 
 namespace rowjit::device {
 
@@ -92,13 +93,11 @@ class StagedColumns {
     const int column = int(thread_index() / kPacksPerColumn);
     const int first_row = int(thread_index() % kPacksPerColumn) * kPerPack;
     const int rest = first_row < tile_.rows ? tile_.length - column : 0;
-    Element* first =
-        row + (first_row - tile_.row_in_block()) + (tile_.first_column + column) * stride;
+    const Steps steps(row + (first_row - tile_.row_in_block()), tile_.first_column + column,
+                      stride);
 #pragma unroll
-    for (int step = 0; step < kChunkLength<Schedule>; step += kColumnsPerMove) {
-      move(step < rest, place(first_row, column) + offset_of(step),
-           bytes_after(first, step * (stride * kSize)));
-    }
+    for (int step = 0; step < kChunkLength<Schedule>; step += kColumnsPerMove)
+      move(step < rest, place(first_row, column) + offset_of(step), steps[step]);
   }
 
   u32 start_;

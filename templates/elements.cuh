@@ -97,6 +97,11 @@ ROWJIT_DEVICE Bits<T> load_bits(const T* from) {
 }
 
 template <class T>
+ROWJIT_DEVICE T* bytes_after(T* address, i64 bytes) {
+  return reinterpret_cast<T*>(const_cast<u8*>(reinterpret_cast<const u8*>(address)) + bytes);
+}
+
+template <class T>
 ROWJIT_DEVICE auto load_value(const T* from) {
   return widen<T>(load_bits(from));
 }

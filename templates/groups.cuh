@@ -22,7 +22,7 @@ class StagedGroups {
         axes_(axes),
         channels_(int(axes.inner_width)),
         reciprocal_(u32(axes.inner_reciprocal >> 32) + 1),
-        first_pixel_(u32(multiply_high(u32(tile.first_column), axes.inner_reciprocal))),
+        first_pixel_(quotient(u32(tile.first_column), axes.inner_reciprocal)),
         lead_(int(u32(tile.first_column) - first_pixel_ * channels_)),
         start_(shared_address(&stage)) {
     static_assert(Bytes >=

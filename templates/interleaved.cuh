@@ -60,7 +60,9 @@ class StagedInterleaved {
   }
 
   ROWJIT_DEVICE u32 own_place(int i) const {
-    return row_ + tile_.place_of(0) * pitch_ + tile_.step_to(i) * pitch_;
+    u32 pitch = pitch_;
+    forget_word(pitch);  // Or each pass would leave its addresses in registers for the next.
+    return row_ + tile_.place_of(0) * pitch_ + tile_.step_to(i) * pitch;
   }
   ROWJIT_DEVICE u32 dealt_place(int step) const {
     return row_ + tile_.thread_in_row() * pitch_ + step * pitch_;

@@ -91,6 +91,37 @@ ROWJIT_DEVICE void store_global(bool wanted, void* to, const Pack& pack, Reuse r
   }
 }
 
+// The bits of an element of `Bytes` bytes, or 0.
+template <int Bytes>
+ROWJIT_DEVICE auto load_element(bool wanted, const void* from) {
+  if constexpr (Bytes == 8) {
+    u64 bits = 0;
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u64 %0, [%1];}"
+                 : "+l"(bits)
+                 : "l"(global_address(from)), "r"(u32{wanted}));
+    return bits;
+  } else {
+    u32 bits = 0;
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u%3 %0, [%1];}"
+                 : "+r"(bits)
+                 : "l"(global_address(from)), "r"(u32{wanted}), "n"(8 * Bytes));
+    return bits;
+  }
+}
+
+template <int Bytes, class Bits>
+ROWJIT_DEVICE void store_element(bool wanted, void* to, Bits bits) {
+  if constexpr (Bytes == 8) {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p st.global.u64 [%0], %1;}" ::"l"(
+                     global_address(to)),
+                 "l"(bits), "r"(u32{wanted}));
+  } else {
+    asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p st.global.u%3 [%0], %1;}" ::"l"(
+                     global_address(to)),
+                 "r"(bits), "r"(u32{wanted}), "n"(8 * Bytes));
+  }
+}
+
 // Starts to bring the line of this address into the L2 cache.
 ROWJIT_DEVICE void prefetch_line(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(global_address(address)));
@@ -175,6 +206,13 @@ ROWJIT_DEVICE void wait_for_pack_copies() {
 // Hides where a word came from, so that the compiler neither keeps what it derived from the word
 // nor computes the word again.
 ROWJIT_DEVICE void forget_word(u32& word) { asm volatile("" : "+r"(word)); }
+
+// The same for an address or a stride.
+template <class T>
+ROWJIT_DEVICE T forgotten(T value) {
+  asm volatile("" : "+l"(value));
+  return value;
+}
 
 // Arithmetic.
 

@@ -2,7 +2,7 @@
 #ifndef ROWJIT_SCALAR_CUH
 #define ROWJIT_SCALAR_CUH
 
-#include "tile.cuh"
+#include "steps.cuh"
 
 namespace rowjit::device {
 
@@ -25,9 +25,10 @@ class ScalarInput {
   template <class IsWanted>
   ROWJIT_DEVICE void load_where(const Tile<Schedule>& tile, const T* row, Stride stride,
                                 IsWanted is_wanted) {
+    const Steps steps(row, tile.column(0), stride);
 #pragma unroll
     for (int i = 0; i < Tile<Schedule>::kElementsPerThread; ++i)
-      bits_[i] = is_wanted(i) ? load_bits(tile.address_of(i, row, stride)) : 0;
+      bits_[i] = load_element<sizeof(T)>(is_wanted(i), steps[tile.step_to(i)]);
   }
 
   Bits<T> bits_[Tile<Schedule>::kElementsPerThread];
@@ -37,18 +38,17 @@ template <class Schedule, class T, class Stride>
 class ScalarOutput {
  public:
   ROWJIT_DEVICE ScalarOutput(const Tile<Schedule>& tile, T* row, Stride stride)
-      : tile_(tile), row_(row), stride_(stride) {}
+      : tile_(tile), steps_(row, tile.column(0), stride) {}
 
   template <class Value>
   ROWJIT_DEVICE void set(int i, Value value) const {
-    const Bits<T> bits = narrow<T>(value);
-    if (tile_.has_row() && tile_.holds(i)) store_bits(tile_.address_of(i, row_, stride_), bits);
+    store_element<sizeof(T)>(tile_.has_row() && tile_.holds(i), steps_[tile_.step_to(i)],
+                             narrow<T>(value));
   }
 
  private:
   Tile<Schedule> tile_;
-  T* row_;
-  Stride stride_;
+  Steps<T, Stride> steps_;
 };
 
 }  // namespace rowjit::device

@@ -34,11 +34,11 @@ class SpacedInput : public HeldPacks<Schedule, T> {
     const auto is_wanted = [&](int i) { return tile.step_to(i - i % Schedule::kPack) < rest; };
     if (repeats_value(stride)) {
       Held::for_each_load([&](int i, Pack& pack) {
-        pack = pack_of_copies<T>(is_wanted(i) ? load_bits(tile.address_of(i, row, stride)) : 0);
+        pack = pack_of_copies<T>(is_wanted(i) ? load_bits(row + tile.offset_of(i, stride)) : 0);
       });
     } else {
       Held::for_each_load([&](int i, Pack& pack) {
-        load_columns<Held::kBytes>(is_wanted(i), tile.address_of(i, row, stride), pack, tile.reuse);
+        load_columns<Held::kBytes>(is_wanted(i), row + tile.offset_of(i, stride), pack, tile.reuse);
       });
     }
   }
@@ -56,7 +56,7 @@ class LateSpacedInput {
   // The elements of a pack come in order.
   ROWJIT_DEVICE auto operator[](int i) {
     if (i % Held::kPerLoad == 0) {
-      const T* from = tile_.address_of(i, row_, stride_);
+      const T* from = row_ + tile_.offset_of(i, stride_);
       pack_ = pack_of_copies<T>(repeats_value(stride_) ? load_bits(from) : 0);
       load_columns<Held::kBytes>(!repeats_value(stride_), from, pack_, Reuse::maybe);
     }
@@ -83,7 +83,7 @@ class SpacedOutput {
     filling_.set(at, value);
     if (at == Schedule::kPack - 1) {
       store_columns<Schedule::kPack * sizeof(T)>(
-          tile_.has_row(), tile_.address_of(i - at, row_, stride_), filling_.pack, tile_.reuse);
+          tile_.has_row(), row_ + tile_.offset_of(i - at, stride_), filling_.pack, tile_.reuse);
     }
   }
 

@@ -42,31 +42,29 @@ inline ROWJIT_DEVICE_CALLED i64 offset_across_axes(const RowAxes* axes, const St
 struct ScatteredColumns {
   const RowAxes* axes;
   const Strides* strides;
-  i64 scale = 1;
-
-  ROWJIT_DEVICE ScatteredColumns operator*(i64 factor) const {
-    return {axes, strides, scale * factor};
-  }
 
   friend ROWJIT_DEVICE i64 operator*(i64 column, const ScatteredColumns& columns) {
-    return columns.scale * (columns.axes->outer_column_axes == 0
-                                ? column * columns.strides->column
-                                : offset_across_axes(columns.axes, columns.strides, column));
+    if (columns.axes->outer_column_axes == 0) return column * columns.strides->column;
+    return offset_across_axes(columns.axes, columns.strides, column);
   }
 };
 
-// The same for a row that spans at most two axes, and has fewer than 2^32 columns.
+// Divides by the number whose reciprocal is given, as in RowAxes.
+ROWJIT_DEVICE u32 quotient(u32 dividend, u64 reciprocal) {
+  u32 low = 0;
+  u32 high = 0;
+  multiply_wide(dividend, u32(reciprocal), low, high);
+  return u32((u64{dividend} * u32(reciprocal >> 32) + high) >> 32);
+}
+
+// Stands in for the stride of a row that spans at most two axes, and has fewer than 2^32 columns.
 struct TwoAxes {
   i64 inner;  // The stride along the inner axis.
   i64 jump;   // What each step along the outer one adds to that.
   u64 reciprocal;
 
-  ROWJIT_DEVICE TwoAxes operator*(i64 factor) const {
-    return {inner * factor, jump * factor, reciprocal};
-  }
-
   friend ROWJIT_DEVICE i64 operator*(i64 column, const TwoAxes& axes) {
-    const auto outer = u32(multiply_high(u32(column), axes.reciprocal));
+    const auto outer = quotient(u32(column), axes.reciprocal);
     return i64{u32(column)} * axes.inner + i64{outer} * axes.jump;
   }
 };

@@ -9,11 +9,6 @@
 
 namespace rowjit::device {
 
-template <class T>
-ROWJIT_DEVICE T* bytes_after(T* address, i64 bytes) {
-  return reinterpret_cast<T*>(const_cast<u8*>(reinterpret_cast<const u8*>(address)) + bytes);
-}
-
 template <class Schedule>
 struct Tile {
   static constexpr int kThreads = Schedule::kThreadsPerRow * Schedule::kRowsPerBlock;
@@ -55,15 +50,13 @@ struct Tile {
   ROWJIT_DEVICE i64 row() const { return first_row + row_in_block(); }
   ROWJIT_DEVICE i64 column(int i) const { return first_column + place_of(i); }
 
-  // The stride is a number, or stands in for one; see strides.cuh. Counting in bytes saves a
-  // shift of 64 bits for each element.
-  template <class T, class Stride>
-  ROWJIT_DEVICE T* address_of(int i, T* row, const Stride& stride) const {
-    const auto bytes = stride * i64{sizeof(T)};
+  // Of element i from the start of its row. The stride is a number, or stands in for one.
+  template <class Stride>
+  ROWJIT_DEVICE i64 offset_of(int i, const Stride& stride) const {
     if constexpr (sizeof(Stride) <= sizeof(i64)) {
-      return bytes_after(bytes_after(row, column(0) * bytes), step_to(i) * bytes);
+      return column(0) * stride + i64{step_to(i)} * stride;
     } else {
-      return bytes_after(row, column(i) * bytes);
+      return column(i) * stride;
     }
   }
 

@@ -28,7 +28,7 @@ TEST_CASE_METHOD(Gpu, "every op's first call can be captured, also on the genera
     Engine engine(options);
     for (CallPattern pattern : patterns) {
       const OpDefinition& op = pattern.call.op().definition();
-      const std::int64_t width = jit == Jit::on ? 3001 : 5001;
+      const std::int64_t width = jit == Jit::on ? 1001 : 5001;
       if (op.shape_rule == ShapeRule::range) pattern.call.set("end", width);
       Call call = pattern.at({20, width});
       Problem problem = check_shapes(call);

@@ -26,6 +26,7 @@
 #include "spaced.cuh"
 #include "split.cuh"
 #include "staged.cuh"
+#include "steps.cuh"
 #include "stream.cuh"
 #include "strides.cuh"
 #include "totals.cuh"

@@ -99,6 +99,18 @@ inline void store_global(bool wanted, void* to, const Pack& pack, Reuse /*reuse*
   if (wanted) write_checked(to, &pack, sizeof pack, sizeof pack);
 }
 
+template <int Bytes>
+auto load_element(bool wanted, const void* from) {
+  std::conditional_t<Bytes == 8, u64, u32> bits = 0;
+  if (wanted) read_checked(&bits, from, Bytes, Bytes);
+  return bits;
+}
+
+template <int Bytes, class Bits>
+void store_element(bool wanted, void* to, Bits bits) {
+  if (wanted) write_checked(to, &bits, Bytes, Bytes);
+}
+
 inline void trap() { twin::hardware->fail("trap"); }
 
 inline void prefetch_line(const void* address) {
@@ -143,6 +155,11 @@ inline void start_pack_copy(bool wanted, u32 to, const void* from) {
 inline void wait_for_pack_copies() { twin::hardware->wait_for_pack_copies(); }
 
 inline void forget_word(u32& /*word*/) {}
+
+template <class T>
+T forgotten(T value) {
+  return value;
+}
 
 inline float fast_exp2(float x) {
   const float y = std::exp2(x);
