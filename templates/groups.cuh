@@ -31,9 +31,21 @@ class StagedGroups {
 
   // `row` is this thread's. The tile may be read after finish_loads().
   ROWJIT_DEVICE void start_load(const T* row, const Strides& strides) const {
-    move(
-        row, strides, [](u32 staged, const T* from) { start_pack_copy(true, staged, from); },
-        [](u32 staged, const T* from) { store_shared<kSize>(staged, load_bits(from)); });
+    const auto load_one = [](u32 staged, const T* from) {
+      store_shared<kSize>(staged, load_bits(from));
+    };
+    // If all pixels share their values, each thread has one pack to load. Were it to load that for
+    // each pixel, all blocks would queue for the same line of the L2 cache.
+    const bool is_shared = strides.rows[axes_.count] == 0;
+    bool has_pack = false;
+    Pack pack = {};
+    const auto load_pack = [&](u32 staged, const T* from) {
+      if (!is_shared) return start_pack_copy(true, staged, from);
+      load_global(!has_pack, from, pack, Reuse::maybe);
+      has_pack = true;
+      store_shared<sizeof(Pack)>(staged, pack);
+    };
+    move(row, strides, load_pack, load_one);
   }
 
   ROWJIT_DEVICE auto operator[](int i) const {

@@ -171,7 +171,10 @@ ROWJIT_DEVICE auto load_shared(u32 from) {
 
 template <int Bytes, class Bits>
 ROWJIT_DEVICE void store_shared(u32 to, Bits bits) {
-  if constexpr (Bytes == 8) {
+  if constexpr (Bytes == sizeof(Pack)) {
+    asm volatile("st.shared.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(bits.words[0]),
+                 "r"(bits.words[1]), "r"(bits.words[2]), "r"(bits.words[3]));
+  } else if constexpr (Bytes == 8) {
     asm volatile("st.shared.u64 [%0], %1;" ::"r"(to), "l"(bits));
   } else {
     asm volatile("st.shared.u%2 [%0], %1;" ::"r"(to), "r"(bits), "n"(8 * Bytes));
@@ -346,11 +349,7 @@ ROWJIT_DEVICE void sync_block() { __syncthreads(); }
 
 // Programmatic dependent launch. No global memory may be touched before the wait.
 
-// No width is negative. The test fetches the kernel's arguments before the wait and not after it.
-ROWJIT_DEVICE void wait_for_previous_kernel(i64 width) {
-  asm volatile("{.reg .pred p; setp.ge.s64 p, %0, 0; @p griddepcontrol.wait;}" ::"l"(width)
-               : "memory");
-}
+ROWJIT_DEVICE void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 ROWJIT_DEVICE void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
 
 // Clusters. A mailbox is an mbarrier that counts the bytes sent to a block.

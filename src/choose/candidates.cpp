@@ -333,29 +333,23 @@ bool can_run(const Schedule& schedule, const Signature& signature, const Bucket&
          has_room(lower(signature, bucket, schedule), target);
 }
 
-bool fits(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
-          const Target& target) {
-  const Module module = lower(signature, bucket, schedule);
+bool fits(const Signature& signature, const Module& module, const Target& target) {
   // More registers would spill to local memory.
   return has_room(module, target) &&
          estimate_registers(signature, module) <=
-             std::min(kMaxRegistersPerThread, kRegistersPerBlock / schedule.threads());
+             std::min(kMaxRegistersPerThread, kRegistersPerBlock / module.schedule.threads());
 }
 
 std::vector<Schedule> candidates(const Signature& signature, const Bucket& bucket,
                                  const Target& target) {
-  return only_fitting(possible_schedules(signature, bucket, target), signature, bucket, target);
-}
-
-std::vector<Schedule> only_fitting(std::vector<Schedule> schedules, const Signature& signature,
-                                   const Bucket& bucket, const Target& target) {
+  std::vector<Schedule> schedules = possible_schedules(signature, bucket, target);
   // These fields take neither shared memory nor registers.
   std::map<Schedule, bool> answers;
   std::erase_if(schedules, [&](Schedule schedule) {
     schedule.dependent_launch = schedule.branch_after_loads = schedule.prefetch = false;
     schedule.fewest_rounds = kUsualRounds;
     const auto [answer, is_new] = answers.try_emplace(schedule);
-    if (is_new) answer->second = fits(schedule, signature, bucket, target);
+    if (is_new) answer->second = fits(signature, lower(signature, bucket, schedule), target);
     return !answer->second;
   });
   return schedules;
@@ -368,7 +362,7 @@ bool can_stage(const Schedule& schedule, const Bucket& bucket) {
 bool is_legal(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
               const Target& target) {
   return std::ranges::count(possible_schedules(signature, bucket, target), schedule) > 0 &&
-         fits(schedule, signature, bucket, target);
+         fits(signature, lower(signature, bucket, schedule), target);
 }
 
 }  // namespace rowjit

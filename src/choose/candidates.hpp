@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "schedule/bucket.hpp"
-#include "schedule/schedule.hpp"
+#include "lower/module.hpp"
 #include "schedule/target.hpp"
 
 namespace rowjit {
@@ -16,15 +15,11 @@ std::vector<Schedule> possible_schedules(const Signature& signature, const Bucke
 // Whether its kernel would work at all, and whether it also has the registers that it needs.
 bool can_run(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
              const Target& target);
-bool fits(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
-          const Target& target);
+bool fits(const Signature& signature, const Module& module, const Target& target);
 
 // The legal ones: those that are possible, and fit.
 std::vector<Schedule> candidates(const Signature& signature, const Bucket& bucket,
                                  const Target& target);
-
-std::vector<Schedule> only_fitting(std::vector<Schedule> schedules, const Signature& signature,
-                                   const Bucket& bucket, const Target& target);
 
 // Whether a block's rows can be moved through shared memory in whole packs.
 bool can_stage(const Schedule& schedule, const Bucket& bucket);

@@ -1,4 +1,4 @@
-// Picks a bucket's schedule without timing anything.
+// Picks a bucket's schedule by the cost model, without timing anything.
 #pragma once
 
 #include "ir/problem.hpp"

@@ -32,8 +32,6 @@ class Tallier {
     } else if (view.extent == Extent::column) {
       ++tally_.column_loads;
       tally_.late_column_loads += view.is_read_at_use ? 1 : 0;
-    } else {
-      ++tally_.row_loads;
     }
   }
 
@@ -48,6 +46,7 @@ class Tallier {
   }
 
   void operator()(const WarpExchange& exchange) {
+    ++meetings().shuffles;
     meetings().shuffled += static_cast<int>(exchange.nodes.size());
   }
 
@@ -57,6 +56,14 @@ class Tallier {
     meetings().exchanged +=
         static_cast<int>(phase.reductions.size() + phase.rescaled.size() + phase.places.size());
     tally_.scans += phase.is_scan && is_in_sweep_ ? 1 : 0;
+  }
+
+  void operator()(const Running& running) {
+    const int results = static_cast<int>(module_.phases[running.phase].results().size());
+    if (running.action == Running::Action::merge_chunk) tally_.running_results += results;
+    if (running.action != Running::Action::merge_lanes) return;
+    ++meetings().shuffles;
+    meetings().shuffled += results;
   }
 
   void operator()(const Partials& partials) {
@@ -86,7 +93,10 @@ class Tallier {
 Tally tally_of(const Launch& launch, const Module& module) {
   Tallier tallier(module);
   for (const Statement& statement : launch.body) std::visit(tallier, statement);
-  return tallier.tally();
+  Tally tally = tallier.tally();
+  const Strategy strategy = module.schedule.strategy;
+  tally.waits_for_blocks = strategy == Strategy::relay || strategy == Strategy::chain;
+  return tally;
 }
 
 }  // namespace rowjit

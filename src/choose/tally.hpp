@@ -9,7 +9,8 @@ namespace rowjit {
 
 // How often the threads of a row combine their results.
 struct Meetings {
-  int shuffled = 0;   // Values that the lanes of a warp combine.
+  int shuffles = 0;   // Among the lanes of a warp.
+  int shuffled = 0;   // Values in those.
   int exchanges = 0;  // Through shared memory.
   int exchanged = 0;  // Values in those.
 };
@@ -32,7 +33,7 @@ struct Tally {
   int kept_values = 0;  // The most of any sweep.
 
   // For each tile.
-  int row_loads = 0;
+  int running_results = 0;  // Those that a thread merges with its earlier ones.
   int searches = 0;
   int scans = 0;
   Meetings in_sweeps;
@@ -43,6 +44,7 @@ struct Tally {
 
   bool leaves_sums = false;
   bool totals_sums = false;
+  bool waits_for_blocks = false;  // Of the same launch. Each of those then makes only one sweep.
 };
 
 Tally tally_of(const Launch& launch, const Module& module);

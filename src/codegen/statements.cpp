@@ -11,7 +11,7 @@ void write_statements(const Signature& signature, const Module& module, const La
 }
 
 void StatementWriter::operator()(const WaitForPreviousKernel& /*wait*/) {
-  code_.line("wait_for_previous_kernel(width);");
+  code_.line("wait_for_previous_kernel();");
   code_.line("let_next_kernel_start();");
 }
 

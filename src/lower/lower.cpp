@@ -92,10 +92,10 @@ Module lower(const Signature& signature, const Bucket& bucket, const Schedule& s
         {Argument::Source::layout, 0,
          fmt::format("const __grid_constant__ Layout<{}> layout", module.views.size())});
   }
-  module.tile_sizes.insert(module.tile_sizes.end(),
-                           {{"kPack", schedule.pack},
-                            {"kTrips", schedule.trips},
-                            {"kSureLength", sure_length(bucket, schedule)}});
+  module.sure_length = sure_length(bucket, schedule);
+  module.tile_sizes.insert(
+      module.tile_sizes.end(),
+      {{"kPack", schedule.pack}, {"kTrips", schedule.trips}, {"kSureLength", module.sure_length}});
   return std::move(module);
 }
 

@@ -63,7 +63,7 @@ TEST_CASE("the twin catches dropped barriers and waits") {
   check_contains(without(Strategy::cluster, Access::direct, "cluster_arrive();"), {"deadlock"});
   CHECK_FALSE(without(Strategy::relay, Access::direct, "store(counters + at, 0U)").empty());
   check_contains(without(Strategy::relay, Access::direct, "leg.hand_over();"), {"has not started"});
-  check_contains(without(Strategy::warp, Access::direct, "wait_for_previous_kernel(width);"),
+  check_contains(without(Strategy::warp, Access::direct, "wait_for_previous_kernel();"),
                  {"previous kernel"});
 }
 

@@ -215,7 +215,7 @@ inline float warp_maximum(float value) {
 }
 
 inline void sync_block() { twin::hardware->sync_block(); }
-inline void wait_for_previous_kernel(i64 /*width*/) { twin::hardware->wait_for_previous_kernel(); }
+inline void wait_for_previous_kernel() { twin::hardware->wait_for_previous_kernel(); }
 inline void let_next_kernel_start() {}
 inline void cluster_arrive() { twin::hardware->cluster_arrive(); }
 inline void cluster_wait() { twin::hardware->cluster_wait(); }

@@ -1,9 +1,14 @@
 // Plans, checks and times many schedules of many calls. See docs/benchmarks.md.
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <iostream>
 
+#include "bench/costs/fit.hpp"
 #include "bench/costs/measure.hpp"
 #include "bench/costs/plan.hpp"
+#include "support/files.hpp"
 #include "support/log.hpp"
 #include "support/parallel.hpp"
 
@@ -19,6 +24,35 @@ void print_plan(const std::vector<TimedCase>& cases, std::size_t count, const Ta
   }
 }
 
+void print_regrets(const std::vector<Contest>& contests, const Target& target,
+                   const Weights& weights) {
+  for (const bool is_held_out : {false, true}) {
+    std::vector<std::pair<double, std::string_view>> regrets;
+    for (const Contest& contest : contests) {
+      if (contest.is_held_out == is_held_out)
+        regrets.emplace_back(regret_of(contest, target, weights), contest.name);
+    }
+    if (regrets.empty()) continue;
+    std::ranges::sort(regrets);
+    double sum = 0;
+    for (const auto& [regret, name] : regrets) sum += regret;
+    std::cout << fmt::format(
+        "{} calls {}: mean regret {:.3f}, 95th percentile {:.2f}, worst {:.2f} ({})\n",
+        regrets.size(), is_held_out ? "held out" : "fitted to",
+        sum / static_cast<double>(regrets.size()), regrets[regrets.size() * 95 / 100].first,
+        regrets.back().first, regrets.back().second);
+  }
+}
+
+void refit(const std::vector<TimedCase>& cases, const std::filesystem::path& weights_file,
+           int steps, const Target& target) {
+  const std::string text = read_file(weights_file);
+  const std::vector<Contest> contests = contests_of(cases, target);
+  const Weights weights = fit(contests, target, steps);
+  write_file(weights_file, with_values(text, weights));
+  print_regrets(contests, target, weights);
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Plans, checks and times many schedules of many calls.");
   app.require_subcommand(1);
@@ -27,6 +61,7 @@ int run(int argc, char** argv) {
   std::string cubins;
   std::string results;
   std::size_t count = 40;
+  int steps = 1000;
   Share share;
   const auto add_command = [&](const char* name, const char* summary) {
     CLI::App* command = app.add_subcommand(name, summary);
@@ -45,13 +80,17 @@ int run(int argc, char** argv) {
     command->add_option("--share", share.index, "Which of the processes this is, from 0");
     command->add_option("--of", share.count, "How many there are")->check(CLI::PositiveNumber);
   }
-  for (CLI::App* command : {plan, compile}) command->add_option("--arch", arch, "The GPU");
+  CLI::App* fit = add_command("fit", "Fit the cost model to timings, and print its regret");
+  fit->add_option("weights", results, "The file of weights to rewrite")->required();
+  fit->add_option("--steps", steps, "How many; with 0 nothing changes");
+  for (CLI::App* command : {plan, compile, fit}) command->add_option("--arch", arch, "The GPU");
   CLI11_PARSE(app, argc, argv);
 
   const std::vector<TimedCase> cases = read_timings(file);
   if (*plan) print_plan(cases, count, target_named(arch));
   if (*compile) compile_plan(cases, cubins, share, target_named(arch));
   if (*time) time_plan(cases, cubins, results);
+  if (*fit) refit(cases, results, steps, target_named(arch));
   return *check && !check_plan(cases, cubins, share) ? 1 : 0;
 }
 

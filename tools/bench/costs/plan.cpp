@@ -87,6 +87,14 @@ class Picker {
     }
   }
 
+  // The most promising that has not been timed, if it is among the first `depth`.
+  void take_next(const Ranking& ranking, std::size_t depth) {
+    const auto end = ranking.begin() + static_cast<std::ptrdiff_t>(std::min(depth, ranking.size()));
+    const auto next = std::find_if(ranking.begin(), end,
+                                   [&](const Schedule& each) { return !known_.contains(each); });
+    if (next != end) take(*next);
+  }
+
   void take_near(const Schedule& centre, const Ranking& legal) {
     std::optional<std::pair<double, Schedule>> nearest;
     for (const Schedule& schedule : legal) {
@@ -133,6 +141,9 @@ std::vector<Schedule> plan_case(const TimedCase& timed, std::size_t count, const
   const std::vector<Ranking> rankings = rankings_of(timed.calls, target);
   Picker picker(timed, count);
   for (const Ranking& ranking : rankings) picker.take(ranking.front());
+  constexpr std::size_t kFavourites = 8;
+  for (std::size_t i = 0; i < count / 2; ++i)
+    picker.take_next(rankings[rankings.size() - 1 - i % rankings.size()], kFavourites);
   const std::vector<Schedule> leaders = leaders_of(timed);
   if (leaders.empty()) picker.take_from_styles(rankings);
   for (std::size_t i = 0; i < count && !leaders.empty(); ++i)

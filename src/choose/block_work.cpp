@@ -1,0 +1,241 @@
+#include "choose/block_work.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "schedule/operands.hpp"
+#include "support/arithmetic.hpp"
+
+namespace rowjit {
+namespace {
+
+constexpr double kCacheLine = 128;
+constexpr double kSector = 32;
+
+double element_bytes(const KernelFacts& kernel) {
+  return static_cast<double>(size_of(kernel.view.dtype));
+}
+
+// Those of a warp that share a row.
+double lanes_of(const Schedule& schedule) {
+  return schedule.across_rows ? 1 : std::min(schedule.threads_per_row, kWarpLanes);
+}
+
+// As ptxas was seen to take them. estimate_registers() errs on the safe side.
+double likely_registers(const KernelFacts& kernel) {
+  const Schedule& schedule = kernel.schedule;
+  double registers = kernel.registers - (kernel.row_instructions < 12 ? 12 : 6);
+  if (schedule.cluster_blocks > 1) registers += 4;
+  const bool has_addresses =
+      schedule.access == Access::scalar ||
+      (schedule.access == Access::staged && kernel.view.staging >= View::Staging::box);
+  return registers + (has_addresses ? std::min(8 + schedule.elements_per_thread() / 2, 24) : 0);
+}
+
+// Instructions for each element of an operand.
+double move_cost(const View& view, const Weights& w) {
+  if (view.access == Access::direct) return w.pack_move * (view.is_spaced() ? 2 : 1);
+  if (view.access == Access::shifted) return w.shifted_move;
+  if (view.access == Access::staged) {
+    return std::array{w.run_move, w.run_move,         w.columns_move,
+                      w.box_move, w.interleaved_move, w.groups_move}
+        .at(static_cast<std::size_t>(view.staging));
+  }
+  if (view.addresses <= View::Addresses::contiguous) return w.scalar_move;
+  return view.addresses == View::Addresses::strided ? w.strided_move : w.scattered_move;
+}
+
+double instructions_per_element(const KernelFacts& kernel, const Tally& tally, double unsure_share,
+                                const Weights& w) {
+  const Schedule& schedule = kernel.schedule;
+  const bool is_staged = schedule.access == Access::staged;
+  double unpacking = w.unpacking * (element_bytes(kernel) < 4 ? 1 : 0);
+  if (is_staged) unpacking += w.staged_unpacking;
+  if (is_staged && kernel.view.staging >= View::Staging::interleaved)
+    unpacking += move_cost(kernel.view, w) / 2;
+  double masking = schedule.holds_whole_rows() ? w.masking * unsure_share : w.chunk_masking;
+  if (schedule.moves_packs()) masking = 0;
+  const double lone_load = schedule.moves_packs() ? w.column_load : w.lone_column_load;
+  const bool is_scattered = kernel.view.addresses > View::Addresses::strided;
+  const double late_load =
+      w.late_load + (is_staged ? lone_load + (is_scattered ? w.scattered_move : 0) : 0);
+  return w.arithmetic * tally.instructions * kernel.real_words + unpacking * tally.unpackings +
+         (w.term + masking) * tally.terms + w.search * tally.searches + w.scan * tally.scans +
+         lone_load * tally.column_loads + late_load * tally.late_loads +
+         move_cost(kernel.view, w) * (tally.loads + w.store_to_load * tally.stores);
+}
+
+double instructions_per_tile(const KernelFacts& kernel, const Tally& tally, const Weights& w) {
+  const Schedule& schedule = kernel.schedule;
+  double operand = w.operand;
+  if (schedule.access == Access::staged || schedule.access == Access::shifted) {
+    operand += w.staged_operand;
+    if (kernel.view.staging != View::Staging::one_run &&
+        kernel.view.staging != View::Staging::columns)
+      operand += w.row_staged_operand;
+  }
+  double tile = w.tile;
+  if (schedule.strategy != Strategy::stream) {
+    tile += (kernel.bucket.is_dense ? 0 : w.strided_tile) +
+            (schedule.across_rows ? w.tile_across_rows : 0);
+  }
+  return tile * tally.sweeps + w.merged_part * tally.running_results +
+         w.search_tile * tally.searches + operand * (tally.loads + tally.stores);
+}
+
+double instructions_of(const Meetings& meetings, const Schedule& schedule, const Weights& w) {
+  double parts = schedule.threads_per_row * schedule.cluster_blocks / kWarpLanes;
+  double lanes = std::clamp<double>(parts, 1, kWarpLanes);
+  if (schedule.across_rows) {
+    parts = schedule.threads_per_row;
+    if (schedule.cluster_blocks > 1) parts = (parts + schedule.cluster_blocks) / 2;
+    lanes = std::max(1.0 * kWarpLanes / schedule.rows_per_block, 1.0);
+  }
+  return w.shuffle * meetings.shuffled * std::log2(lanes_of(schedule)) +
+         meetings.exchanges *
+             (w.exchange + (schedule.cluster_blocks > 1 ? w.cluster_exchange : 0)) +
+         meetings.exchanged * (w.merged_part * parts / lanes + w.shuffle * std::log2(lanes));
+}
+
+// What a group of channels is taken to have.
+constexpr double kUsualChannels = 8;
+
+// How many neighbouring bytes the lanes of a warp move at once.
+double bytes_side_by_side(const KernelFacts& kernel, const CallSize& call) {
+  const Schedule& schedule = kernel.schedule;
+  const Bucket& bucket = kernel.bucket;
+  const double size = element_bytes(kernel);
+  const double lanes = lanes_of(schedule);
+  const double rows_in_warp = kWarpLanes / lanes;
+  if (schedule.access == Access::staged)
+    return kernel.view.staging == View::Staging::each_row ? lanes * kPackBytes : kCacheLine;
+  if (bucket.arrangement == Arrangement::groups) return size * kUsualChannels;
+  if (bucket.most_side_by_side()) {
+    const auto few = static_cast<double>(call.side_by_side);
+    return size *
+           (schedule.across_rows ? kWarpLanes : rows_in_warp * (rows_in_warp < few ? 1 : lanes));
+  }
+  if (schedule.across_rows) return size * std::min(schedule.rows_per_block, kWarpLanes);
+  if (bucket.arrangement == Arrangement::crossed) return size * rows_in_warp;
+  const bool takes_rows_whole = bucket.is_dense && schedule.trips == 1;
+  return size * (takes_rows_whole ? kWarpLanes : lanes) *
+         (schedule.moves_packs() ? schedule.pack : 1);
+}
+
+// Turns that a warp takes for each access to a staged element.
+double bank_turns(const KernelFacts& kernel, const Weights& w) {
+  if (kernel.schedule.across_rows) return 1;
+  double conflict = kernel.bucket.layout == Layout::aligned ? w.bank_conflict : w.odd_bank_conflict;
+  if (kernel.view.staging == View::Staging::each_row) conflict = w.row_bank_conflict;
+  return 1 + conflict * std::sqrt(kWarpLanes / lanes_of(kernel.schedule) - 1);
+}
+
+double accesses_per_element(const KernelFacts& kernel, const Tally& tally, const CallSize& call,
+                            const Weights& w) {
+  const Schedule& schedule = kernel.schedule;
+  const double warp_bytes = element_bytes(kernel) * kWarpLanes;
+  const double whole = warp_bytes / kCacheLine;
+  const double together = bytes_side_by_side(kernel, call);
+  double lines = warp_bytes / std::min(together, kCacheLine);
+  if (kernel.bucket.most_side_by_side())
+    lines = std::min(lines, 1 + whole * static_cast<double>(call.side_by_side));
+  const double least = schedule.access == Access::scalar ? 1 : whole;
+  const double move = least + w.line * std::max(lines - least, 0.0);
+  const double split_sectors = whole * std::max(kSector / together - 1, 0.0);
+  double accesses = tally.column_loads * (schedule.moves_packs() ? whole : 1) +
+                    move * (tally.loads + tally.stores) +
+                    w.split_sector * split_sectors * tally.stores;
+  if (schedule.access == Access::staged) {
+    accesses += w.shared_access * (tally.unpackings + tally.stores) * bank_turns(kernel, w) +
+                whole * (tally.loads + tally.stores);
+  } else if (schedule.across_rows && kernel.bucket.arrangement == Arrangement::crossed) {
+    accesses += w.stray_element * tally.stores;
+  }
+  return accesses;
+}
+
+}  // namespace
+
+double resident_blocks(const KernelFacts& kernel, const Launch& launch, const Target& target) {
+  constexpr double kRegisters = 65536;
+  constexpr int kReservedBytes = kKiB;
+  constexpr std::array kDoubts{0.88, 0.96, 1.04, 1.12};
+  const int by_shared = (target.max_shared_bytes + kReservedBytes) /
+                        (static_cast<int>(launch.shared_bytes) + kReservedBytes);
+  const double most =
+      std::min(by_shared, target.most_resident_blocks(launch.threads) / target.sm_count);
+  double sum = 0;
+  for (const double doubt : kDoubts) {
+    const double registers = 8 * std::max(std::round(doubt * likely_registers(kernel) / 8), 4.0);
+    sum += std::clamp(std::floor(kRegisters / launch.threads / registers), 1.0, most);
+  }
+  return sum / kDoubts.size();
+}
+
+BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& launch,
+                     const CallSize& size, double block_count, const Target& target,
+                     const Weights& weights)
+    : kernel(facts),
+      tally(launch.tally),
+      call(size),
+      blocks(block_count),
+      resident(resident_blocks(facts, launch.launch, target) /
+               (1 + weights.cluster_crowding * (facts.schedule.cluster_blocks - 1))),
+      shuffle_steps(std::log2(lanes_of(facts.schedule))) {
+  const Schedule& schedule = kernel.schedule;
+  const Weights& w = weights;
+  const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
+  const std::int64_t together = schedule.across_rows ? call.side_by_side : call.rows;
+  tiles_along_row =
+      static_cast<double>(schedule.holds_whole_rows()
+                              ? schedule.cluster_blocks
+                              : ceil_div<std::int64_t>(call.width, schedule.columns_per_block()));
+  double tiles =
+      static_cast<double>(call.rows / together * ceil_div(together, held)) * tiles_along_row;
+  double length = static_cast<double>(call.width) / tiles_along_row;
+  if (schedule.strategy == Strategy::flat) {
+    tiles = blocks;
+    length = schedule.columns_per_block();
+  }
+  if (tally.waits_for_blocks) blocks = tiles;
+  tiles_per_block = std::max(tiles / blocks, 1.0);
+  if (launch.launch.is_persistent)
+    tiles_per_block += w.imbalance * (std::ceil(tiles_per_block) - tiles_per_block);
+
+  const double room = schedule.elements_per_thread();
+  const double busy = std::min(room, length / schedule.threads_per_row + 1);
+  const double unsure = std::max(1 - kernel.sure_length / length, 0.0);
+  const double rows =
+      schedule.strategy == Strategy::stream ? 1 / tiles_per_block : schedule.row_turns;
+  instructions =
+      instructions_per_tile(kernel, tally, w) + rows * w.row_arithmetic * kernel.row_instructions +
+      schedule.row_turns * (busy * instructions_per_element(kernel, tally, unsure, w) +
+                            (room - busy) * w.idle_element * (tally.loads + tally.stores) +
+                            instructions_of(tally.in_sweeps, schedule, w));
+  accesses = schedule.row_turns * busy * accesses_per_element(kernel, tally, call, w);
+  closing_instructions = instructions_of(tally.after_sweeps, schedule, w);
+  if (tally.leaves_sums) {
+    const double rows_in_warp = schedule.across_rows ? std::min(schedule.rows_per_block, kWarpLanes)
+                                                     : kWarpLanes / lanes_of(schedule);
+    closing_instructions +=
+        (1 + room * kernel.sum_words) * (w.leaving_sum + w.shuffle * std::log2(rows_in_warp));
+  }
+
+  const double bytes = element_bytes(kernel);
+  const bool is_odd =
+      kernel.bucket.layout != Layout::aligned_columns && !kernel.bucket.has_whole_packs();
+  double run = kernel.bucket.is_dense && schedule.holds_whole_rows()
+                   ? length * bytes * static_cast<double>(held)
+                   : length * bytes;
+  if (kernel.bucket.has_rows_side_by_side()) {
+    double across = static_cast<double>(std::min(held, call.side_by_side));
+    const double channels = kernel.bucket.arrangement == Arrangement::groups ? kUsualChannels : 1;
+    if (across < static_cast<double>(call.side_by_side)) run = across * channels * bytes;
+    if (kernel.bucket.arrangement == Arrangement::crossed && tally.stores > 0)
+      run = 2 / (1 / run + 1 / (length * bytes));
+  }
+  cache_waste += (is_odd ? w.odd_run_waste : w.run_waste) / run;
+  memory_waste += w.run_miss / std::max(run, kSector / 2);
+}
+
+}  // namespace rowjit

@@ -1,0 +1,36 @@
+// What the blocks of one launch have to do for a call, for the cost model.
+#pragma once
+
+#include "choose/cost_model.hpp"
+
+namespace rowjit {
+
+// How many blocks of the launch an SM holds at once. It need not be whole, as the registers are
+// only estimated.
+double resident_blocks(const KernelFacts& kernel, const Launch& launch, const Target& target);
+
+struct BlockWork {
+  BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& launch, const CallSize& size,
+            double block_count, const Target& target, const Weights& weights);
+
+  const KernelFacts& kernel;
+  const Tally& tally;
+  CallSize call;
+  double blocks;
+  double resident;
+  double tiles_along_row = 1;
+  double tiles_per_block = 1;
+  double shuffle_steps = 0;
+
+  // Of each thread, for all sweeps of a tile.
+  double instructions = 0;
+  double accesses = 0;  // To the L1 cache and to shared memory, in turns that its warp takes.
+
+  double closing_instructions = 0;  // After its last tile.
+
+  // The bytes that are moved for each that is wanted.
+  double cache_waste = 1;
+  double memory_waste = 1;
+};
+
+}  // namespace rowjit

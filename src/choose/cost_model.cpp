@@ -1,0 +1,207 @@
+#include "choose/cost_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "choose/block_work.hpp"
+#include "lower/lower.hpp"
+#include "schedule/operands.hpp"
+
+namespace rowjit {
+namespace {
+
+// Their sum if they do not overlap at all, and ever nearer to the largest the more they do.
+double overlapped(std::initializer_list<double> times, double overlap) {
+  double sum = 0;
+  for (const double time : times) sum += std::pow(time, 1 + overlap);
+  return std::pow(sum, 1 / (1 + overlap));
+}
+
+// A launch is as slow as its tightest limit, if it has enough blocks for the limits to overlap.
+// With a single wave its blocks all load, compute and store in step, and the limits add up.
+class LaunchCost {
+ public:
+  LaunchCost(const BlockWork& work, const Target& target, const Weights& weights)
+      : work_(work), schedule_(work.kernel.schedule), target_(target), w_(weights) {}
+
+  [[nodiscard]] double microseconds() const {
+    const int cluster = schedule_.cluster_blocks;
+    const double together = std::min(blocks_per_sm_, work_.resident);
+    double waves = blocks_per_sm_ / together;
+    waves += w_.partial_wave * (std::ceil(waves) - waves);
+    const double wait = wait_for_tile();
+    const double life =
+        work_.tiles_per_block * wait +
+        (waves > 1 ? w_.refill_wait + w_.cluster_refill_wait * std::log2(cluster) : 0);
+    const double turns = std::log2(waves * work_.tiles_per_block);
+    const double on_sm =
+        overlapped({issuing(), accessing(), starting(), waves * life},
+                   w_.overlap + w_.wave_overlap * turns + w_.block_overlap * std::log2(together));
+    return w_.launch + (cluster > 1 ? w_.cluster_launch : 0) +
+           w_.crowded_launch * together / work_.resident + w_.tail * wait +
+           overlapped({on_sm, cache_traffic(), memory_traffic()},
+                      w_.memory_overlap + w_.memory_wave_overlap * turns);
+  }
+
+ private:
+  [[nodiscard]] double busiest_sm() const {
+    const double mean = work_.blocks / target_.sm_count;
+    return std::max(mean + w_.imbalance * (std::ceil(mean) - mean), 1.0);
+  }
+
+  [[nodiscard]] double warps() const { return 1.0 * schedule_.threads() / kWarpLanes; }
+
+  [[nodiscard]] double issuing() const {
+    return blocks_per_sm_ * warps() * w_.instruction *
+           (work_.tiles_per_block * work_.instructions + work_.closing_instructions);
+  }
+
+  [[nodiscard]] double accessing() const {
+    return blocks_per_sm_ * work_.tiles_per_block * warps() * work_.accesses * w_.access;
+  }
+
+  [[nodiscard]] double starting() const {
+    const int cluster = schedule_.cluster_blocks;
+    return (work_.tally.waits_for_blocks ? w_.ticket * work_.blocks : 0) +
+           blocks_per_sm_ *
+               (w_.block_start + w_.warp_start * warps() +
+                (cluster > 1 ? w_.cluster_start + w_.large_cluster_start * cluster : 0));
+  }
+
+  [[nodiscard]] double elements() const {
+    return static_cast<double>(work_.call.rows) * static_cast<double>(work_.call.width);
+  }
+
+  [[nodiscard]] double cache_traffic() const {
+    const double bytes = work_.tally.loaded_bytes + work_.tally.stored_bytes * w_.stored_byte;
+    return elements() * bytes * work_.cache_waste * w_.cached_byte * blocks_per_sm_ / work_.blocks;
+  }
+
+  [[nodiscard]] double share_missing(double bytes, double share_of_cache) const {
+    return 1 / (1 + std::pow(share_of_cache * target_.l2_bytes / bytes, w_.cache_edge));
+  }
+
+  // Of the bytes that a launch reads more than once.
+  [[nodiscard]] double rereads_missing() const {
+    if (work_.tally.waits_for_blocks) return w_.relay_misses * misses_;
+    const double running = std::min(work_.resident * target_.sm_count / work_.blocks, 1.0);
+    return share_missing(running * elements() * work_.kernel.tiled_bytes, w_.reread_share);
+  }
+
+  [[nodiscard]] double memory_traffic() const {
+    const Tally& tally = work_.tally;
+    const double read_once = 1.0 * tally.loaded_bytes / tally.sweeps;
+    double bytes = (read_once + tally.stored_bytes) * misses_;
+    if (tally.sweeps > 1) bytes += (tally.loaded_bytes - read_once) * rereads_missing();
+    if (schedule_.prefetch) {
+      bytes += read_once * w_.prefetch_waste * work_.blocks * tile_bytes() / target_.l2_bytes;
+    }
+    return elements() * bytes * work_.memory_waste * w_.memory_byte / target_.sm_count;
+  }
+
+  [[nodiscard]] double tile_bytes() const {
+    return elements() * (work_.tally.loaded_bytes + work_.tally.stored_bytes) /
+           (work_.blocks * work_.tiles_per_block);
+  }
+
+  [[nodiscard]] double wait_for_loads() const {
+    const Tally& tally = work_.tally;
+    double wait =
+        w_.cache_wait + w_.memory_wait * misses_ * (schedule_.prefetch ? w_.prefetched_wait : 1);
+    if (schedule_.access == Access::direct && tally.loads * schedule_.trips > tally.sweeps) {
+      if (!schedule_.branch_after_loads) wait *= 1 + w_.unbranched_wait;
+      if (schedule_.branch_after_loads && tally.leaves_sums) wait += w_.branch_wait;
+    }
+    if (schedule_.access == Access::staged) wait += w_.staged_wait;
+    const bool loads_late = tally.late_column_loads + tally.late_loads > 0;
+    return tally.sweeps * wait +
+           (loads_late ? w_.late_wait * std::sqrt(schedule_.trips * schedule_.pack / 8.0) : 0);
+  }
+
+  [[nodiscard]] double wait_for(const Meetings& meetings) const {
+    const int cluster = schedule_.cluster_blocks;
+    const double each = w_.exchange_wait + w_.warp_wait * warps() +
+                        (cluster > 1 ? w_.cluster_wait + w_.cluster_block_wait * cluster : 0);
+    return meetings.exchanges * each + meetings.shuffles * work_.shuffle_steps * w_.shuffle_wait;
+  }
+
+  [[nodiscard]] double wait_for_tile() const {
+    const Tally& tally = work_.tally;
+    const double closing =
+        wait_for(tally.after_sweeps) + work_.closing_instructions * w_.instruction_wait;
+    return wait_for_loads() + wait_for(tally.in_sweeps) + tally.searches * w_.search_wait +
+           tally.scans * w_.scan_wait +
+           (tally.waits_for_blocks ? w_.ticket_wait * tally.sweeps : 0) +
+           work_.instructions * w_.instruction_wait + tile_bytes() * w_.byte_wait +
+           closing / work_.tiles_per_block;
+  }
+
+  const BlockWork& work_;
+  const Schedule& schedule_;
+  const Target& target_;
+  const Weights& w_;
+  double blocks_per_sm_ = busiest_sm();
+  double misses_ = share_missing(elements() * work_.kernel.tiled_bytes, w_.cache_share);
+};
+
+}  // namespace
+
+KernelFacts::KernelFacts(const Signature& signature, Module module)
+    : bucket(module.bucket),
+      schedule(module.schedule),
+      view(module.views[signature.program->leader]),
+      sure_length(module.sure_length),
+      registers(estimate_registers(signature, module)),
+      real_words(static_cast<int>(size_of(signature.compute)) / 4),
+      sum_words(column_sum_bytes(signature) / 4) {
+  const Program& program = *signature.program;
+  for (Launch& launch : module.launches) {
+    const Tally tally = tally_of(launch, module);
+    launch.body.clear();
+    launches.push_back({std::move(launch), tally});
+  }
+  sizes = std::move(module.sizes);
+  for (std::size_t i = 0; i < program.operand_count(); ++i)
+    tiled_bytes += program.is_tiled(i) ? static_cast<int>(size_of(signature.dtypes[i])) : 0;
+  tiled_bytes = std::max(tiled_bytes, 1);
+  for (const Node& node : program.nodes) {
+    if (node.level == Level::row && !node.is_reduction())
+      row_instructions += facts_of(node.kind).cost;
+  }
+}
+
+double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, const Target& target,
+                             const Weights& weights) {
+  const auto& last = *std::ranges::max_element(kernel.launches, {}, [](const auto& each) {
+    return std::pair(each.launch.is_persistent, each.tally.sweeps);
+  });
+  const double resident = std::max(std::round(resident_blocks(kernel, last.launch, target)), 1.0);
+  SizeValues sizes;
+  evaluate_sizes(kernel.sizes,
+                 {call.rows, call.width, call.side_by_side,
+                  static_cast<int>(resident) * target.sm_count, target.l2_bytes},
+                 sizes);
+  double total = 0;
+  double parts = 0;
+  for (const KernelFacts::OfLaunch& each : kernel.launches) {
+    const auto blocks = static_cast<double>(sizes[each.launch.blocks]);
+    if (blocks == 0) continue;
+    if (each.tally.sweeps > 0) {
+      const BlockWork work(kernel, each, call, blocks, target, weights);
+      total += LaunchCost(work, target, weights).microseconds();
+      parts = blocks / work.tiles_along_row;
+      continue;
+    }
+    const double width = static_cast<double>(call.width);
+    const double chunks = each.tally.merges * width / kernel.schedule.columns_per_block();
+    total += weights.small_launch + weights.small_block * blocks / target.sm_count +
+             weights.small_round * chunks / each.launch.threads;
+    if (each.tally.totals_sums) {
+      total += weights.small_round * parts / (kernel.sum_words > 0 ? 512 : 4096) +
+               weights.part_byte * parts * width * kernel.sum_words * 4 / target.sm_count;
+    }
+  }
+  return total;
+}
+
+}  // namespace rowjit

@@ -1,0 +1,46 @@
+// Estimates how long a kernel takes, from its module and the GPU. See docs/cost-model.md.
+#pragma once
+
+#include "choose/tally.hpp"
+#include "ir/problem.hpp"
+
+namespace rowjit {
+
+struct Weights {
+#define ROWJIT_WEIGHT(name, value) double name = value;
+#include "choose/weights.def"
+#undef ROWJIT_WEIGHT
+};
+
+struct CallSize {
+  std::int64_t rows = 0;
+  std::int64_t width = 0;
+  std::int64_t side_by_side = 0;  // The rows along the first of their axes.
+};
+
+// What the model reads from a module.
+struct KernelFacts {
+  struct OfLaunch {
+    Launch launch;  // Without its body.
+    Tally tally;
+  };
+
+  KernelFacts(const Signature& signature, Module module);
+
+  Bucket bucket;
+  Schedule schedule;
+  View view;  // Of the first operand with a value for each element.
+  std::vector<SizeRule> sizes;
+  std::vector<OfLaunch> launches;
+  int sure_length = 0;
+  int registers = 0;
+  int real_words = 0;
+  int tiled_bytes = 0;  // For each element, of all operands.
+  int sum_words = 0;    // For each element, of its sums across rows.
+  int row_instructions = 0;
+};
+
+double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, const Target& target,
+                             const Weights& weights = {});
+
+}  // namespace rowjit
