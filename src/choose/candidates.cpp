@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "choose/loads.hpp"
+#include "choose/flags.hpp"
 #include "ir/philox.hpp"
 #include "lower/lower.hpp"
-#include "lower/views.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
 
@@ -62,19 +61,12 @@ bool can_stream(const Signature& signature) {
          !program.has_output(Extent::column) && column_sum_bytes(signature) == 0;
 }
 
-bool has_late_input(const Program& program) {
-  for (std::size_t i = 0; i < program.inputs.size(); ++i) {
-    if (can_load_late(program, i)) return true;
-  }
-  return false;
-}
-
 class Enumerator {
  public:
   Enumerator(const Signature& signature, const Bucket& bucket, const Target& target)
       : signature_(signature), bucket_(bucket), target_(target) {}
 
-  std::vector<Schedule> list() {
+  std::vector<Schedule> shapes() {
     const Program& program = *signature_.program;
     if (is_flat(program, bucket_)) {
       add_flats({.access = bucket_.layout == Layout::aligned ? Access::direct : Access::shifted});
@@ -262,46 +254,9 @@ class Enumerator {
     schedule.trips = ceil_div(at_least, schedule.pack);
   }
 
-  // Adds it with each setting of the flags that make a difference to its kernel.
   void add(const Schedule& schedule) {
-    if (schedule.access == Access::staged && !can_stage(schedule, bucket_)) return;
-    const auto first = std::ssize(found_);
-    found_.push_back(schedule);
-    const auto offer = [&]<class Value>(Value Schedule::*field, const std::vector<Value>& others) {
-      for (auto i = first, end = std::ssize(found_); i < end; ++i) {
-        for (const Value other : others) found_.emplace_back(Schedule(found_[i])).*field = other;
-      }
-    };
-    const auto vary = [&](bool Schedule::*flag, bool matters) {
-      if (matters) offer(flag, {true});
-    };
-    found_.back().branch_after_loads =
-        with_usual_loads(schedule, signature_, bucket_).branch_after_loads &&
-        !has_several_loads(schedule);
-    vary(&Schedule::dependent_launch, target_.dependent_launch);
-    vary(&Schedule::keep, schedule.exchanges() ? can_keep_in_block_ : can_keep_in_warp_);
-    vary(&Schedule::branch_after_loads,
-         schedule.access == Access::direct && has_several_loads(schedule));
-    vary(&Schedule::prefetch, can_prefetch(schedule, signature_, bucket_));
-    if (takes_rounds(schedule, signature_)) offer(&Schedule::fewest_rounds, {1, 2, 8, 16});
-    offer(&Schedule::loads, other_loads(schedule));
-  }
-
-  [[nodiscard]] std::vector<Loads> other_loads(const Schedule& schedule) const {
-    const Program& program = *signature_.program;
-    std::vector<Loads> others;
-    if (schedule.strategy == Strategy::flat) return others;
-    if (program.has_input(Extent::column) && schedule.holds_whole_rows() && !schedule.across_rows)
-      others.push_back(Loads::early);
-    if (!bucket_.is_dense && has_late_input_ &&
-        (!schedule.across_rows || bucket_.arrangement == Arrangement::groups))
-      others.push_back(Loads::late);
-    return others;
-  }
-
-  [[nodiscard]] bool has_several_loads(const Schedule& schedule) const {
-    return schedule.trips > 1 ||
-           std::ranges::count(signature_.program->inputs, Extent::element, &Input::extent) > 1;
+    if (schedule.access != Access::staged || can_stage(schedule, bucket_))
+      found_.push_back(schedule);
   }
 
   const Signature& signature_;
@@ -309,20 +264,24 @@ class Enumerator {
   const Target& target_;
   bool can_chain_ = can_chain(*signature_.program);
   bool can_stream_ = can_stream(signature_);
-  bool has_late_input_ = has_late_input(*signature_.program);
   bool can_relay_ = can_relay(*signature_.program);
-  bool can_keep_in_warp_ =
-      lower(signature_, {}, {.strategy = Strategy::warp, .keep = true}).demands.kept_values > 0;
-  bool can_keep_in_block_ =
-      lower(signature_, {}, {.strategy = Strategy::block, .keep = true}).demands.kept_values > 0;
   std::vector<Schedule> found_;
 };
 
 }  // namespace
 
+std::vector<Schedule> possible_shapes(const Signature& signature, const Bucket& bucket,
+                                      const Target& target) {
+  return Enumerator(signature, bucket, target).shapes();
+}
+
 std::vector<Schedule> possible_schedules(const Signature& signature, const Bucket& bucket,
                                          const Target& target) {
-  return Enumerator(signature, bucket, target).list();
+  const Flags flags(signature, bucket, target);
+  std::vector<Schedule> schedules;
+  for (const Schedule& shape : possible_shapes(signature, bucket, target))
+    std::ranges::copy(flags.settings_of(shape), std::back_inserter(schedules));
+  return schedules;
 }
 
 bool can_run(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
@@ -361,7 +320,9 @@ bool can_stage(const Schedule& schedule, const Bucket& bucket) {
 
 bool is_legal(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
               const Target& target) {
-  return std::ranges::count(possible_schedules(signature, bucket, target), schedule) > 0 &&
+  const Schedule shape = shape_of(schedule);
+  return std::ranges::count(possible_shapes(signature, bucket, target), shape) > 0 &&
+         std::ranges::count(Flags(signature, bucket, target).settings_of(shape), schedule) > 0 &&
          fits(signature, lower(signature, bucket, schedule), target);
 }
 

@@ -12,6 +12,10 @@ namespace rowjit {
 std::vector<Schedule> possible_schedules(const Signature& signature, const Bucket& bucket,
                                          const Target& target);
 
+// The same with no flag set; see flags.hpp.
+std::vector<Schedule> possible_shapes(const Signature& signature, const Bucket& bucket,
+                                      const Target& target);
+
 // Whether its kernel would work at all, and whether it also has the registers that it needs.
 bool can_run(const Schedule& schedule, const Signature& signature, const Bucket& bucket,
              const Target& target);
