@@ -11,6 +11,7 @@ namespace {
 
 constexpr double kCacheLine = 128;
 constexpr double kSector = 32;
+constexpr double kRegistersOfSm = 65536;
 
 double element_bytes(const KernelFacts& kernel) {
   return static_cast<double>(size_of(kernel.view.dtype));
@@ -22,10 +23,14 @@ double lanes_of(const Schedule& schedule) {
 }
 
 // As ptxas was seen to take them. estimate_registers() errs on the safe side.
-double likely_registers(const KernelFacts& kernel) {
+double likely_registers(const KernelFacts& kernel, const KernelFacts::OfLaunch& launch) {
   const Schedule& schedule = kernel.schedule;
   double registers = kernel.registers - (kernel.row_instructions < 12 ? 12 : 6);
   if (schedule.cluster_blocks > 1) registers += 4;
+  const Tally& tally = launch.tally;
+  if (tally.searches > 0) registers += 32;
+  if (tally.searches + tally.scans > 0 && schedule.keep && tally.in_sweeps.exchanges > 1)
+    registers += schedule.elements_per_thread();
   const bool has_addresses =
       schedule.access == Access::scalar ||
       (schedule.access == Access::staged && kernel.view.staging >= View::Staging::box);
@@ -33,10 +38,13 @@ double likely_registers(const KernelFacts& kernel) {
 }
 
 // Instructions for each element of an operand.
-double move_cost(const View& view, const Weights& w) {
+double move_cost(const KernelFacts& kernel, const Weights& w) {
+  const View& view = kernel.view;
   if (view.access == Access::direct) return w.pack_move * (view.is_spaced() ? 2 : 1);
   if (view.access == Access::shifted) return w.shifted_move;
   if (view.access == Access::staged) {
+    if (view.staging == View::Staging::box && kernel.bucket.arrangement != Arrangement::crossed)
+      return w.odd_box_move;
     return std::array{w.run_move, w.run_move,         w.columns_move,
                       w.box_move, w.interleaved_move, w.groups_move}
         .at(static_cast<std::size_t>(view.staging));
@@ -52,7 +60,7 @@ double instructions_per_element(const KernelFacts& kernel, const Tally& tally, d
   double unpacking = w.unpacking * (element_bytes(kernel) < 4 ? 1 : 0);
   if (is_staged) unpacking += w.staged_unpacking;
   if (is_staged && kernel.view.staging >= View::Staging::interleaved)
-    unpacking += move_cost(kernel.view, w) / 2;
+    unpacking += move_cost(kernel, w) / 2;
   double masking = schedule.holds_whole_rows() ? w.masking * unsure_share : w.chunk_masking;
   if (schedule.moves_packs()) masking = 0;
   const double lone_load = schedule.moves_packs() ? w.column_load : w.lone_column_load;
@@ -62,7 +70,7 @@ double instructions_per_element(const KernelFacts& kernel, const Tally& tally, d
   return w.arithmetic * tally.instructions * kernel.real_words + unpacking * tally.unpackings +
          (w.term + masking) * tally.terms + w.search * tally.searches + w.scan * tally.scans +
          lone_load * tally.column_loads + late_load * tally.late_loads +
-         move_cost(kernel.view, w) * (tally.loads + w.store_to_load * tally.stores);
+         move_cost(kernel, w) * (tally.loads + w.store_to_load * tally.stores);
 }
 
 double instructions_per_tile(const KernelFacts& kernel, const Tally& tally, const Weights& w) {
@@ -112,8 +120,9 @@ double bytes_side_by_side(const KernelFacts& kernel, const CallSize& call) {
   if (bucket.arrangement == Arrangement::groups) return size * kUsualChannels;
   if (bucket.most_side_by_side()) {
     const auto few = static_cast<double>(call.side_by_side);
-    return size *
-           (schedule.across_rows ? kWarpLanes : rows_in_warp * (rows_in_warp < few ? 1 : lanes));
+    return size * (schedule.across_rows ? kWarpLanes
+                   : rows_in_warp < few ? rows_in_warp
+                                        : few * lanes);
   }
   if (schedule.across_rows) return size * std::min(schedule.rows_per_block, kWarpLanes);
   if (bucket.arrangement == Arrangement::crossed) return size * rows_in_warp;
@@ -137,14 +146,18 @@ double accesses_per_element(const KernelFacts& kernel, const Tally& tally, const
   const double whole = warp_bytes / kCacheLine;
   const double together = bytes_side_by_side(kernel, call);
   double lines = warp_bytes / std::min(together, kCacheLine);
-  if (kernel.bucket.most_side_by_side())
+  if (kernel.bucket.most_side_by_side() &&
+      kWarpLanes / lanes_of(schedule) < static_cast<double>(call.side_by_side))
     lines = std::min(lines, 1 + whole * static_cast<double>(call.side_by_side));
   const double least = schedule.access == Access::scalar ? 1 : whole;
-  const double move = least + w.line * std::max(lines - least, 0.0);
+  const double line = schedule.access == Access::scalar ? w.scalar_line : w.line;
+  const double move = least + line * std::max(lines - least, 0.0);
   const double split_sectors = whole * std::max(kSector / together - 1, 0.0);
+  const double split_sector =
+      schedule.access == Access::scalar ? w.scalar_split_sector : w.split_sector;
   double accesses = tally.column_loads * (schedule.moves_packs() ? whole : 1) +
                     move * (tally.loads + tally.stores) +
-                    w.split_sector * split_sectors * tally.stores;
+                    split_sector * split_sectors * tally.stores;
   if (schedule.access == Access::staged) {
     accesses += w.shared_access * (tally.unpackings + tally.stores) * bank_turns(kernel, w) +
                 whole * (tally.loads + tally.stores);
@@ -156,8 +169,9 @@ double accesses_per_element(const KernelFacts& kernel, const Tally& tally, const
 
 }  // namespace
 
-double resident_blocks(const KernelFacts& kernel, const Launch& launch, const Target& target) {
-  constexpr double kRegisters = 65536;
+double resident_blocks(const KernelFacts& kernel, const KernelFacts::OfLaunch& of_launch,
+                       const Target& target) {
+  const Launch& launch = of_launch.launch;
   constexpr int kReservedBytes = kKiB;
   constexpr std::array kDoubts{0.88, 0.96, 1.04, 1.12};
   const int by_shared = (target.max_shared_bytes + kReservedBytes) /
@@ -166,8 +180,9 @@ double resident_blocks(const KernelFacts& kernel, const Launch& launch, const Ta
       std::min(by_shared, target.most_resident_blocks(launch.threads) / target.sm_count);
   double sum = 0;
   for (const double doubt : kDoubts) {
-    const double registers = 8 * std::max(std::round(doubt * likely_registers(kernel) / 8), 4.0);
-    sum += std::clamp(std::floor(kRegisters / launch.threads / registers), 1.0, most);
+    const double registers =
+        8 * std::max(std::round(doubt * likely_registers(kernel, of_launch) / 8), 4.0);
+    sum += std::clamp(std::floor(kRegistersOfSm / launch.threads / registers), 1.0, most);
   }
   return sum / kDoubts.size();
 }
@@ -179,8 +194,9 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
       tally(launch.tally),
       call(size),
       blocks(block_count),
-      resident(resident_blocks(facts, launch.launch, target) /
+      resident(resident_blocks(facts, launch, target) /
                (1 + weights.cluster_crowding * (facts.schedule.cluster_blocks - 1))),
+      is_persistent(launch.launch.is_persistent),
       shuffle_steps(std::log2(lanes_of(facts.schedule))) {
   const Schedule& schedule = kernel.schedule;
   const Weights& w = weights;
@@ -212,6 +228,10 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
       schedule.row_turns * (busy * instructions_per_element(kernel, tally, unsure, w) +
                             (room - busy) * w.idle_element * (tally.loads + tally.stores) +
                             instructions_of(tally.in_sweeps, schedule, w));
+  constexpr double kCachedInstructions = 2048;
+  const double most_registers = std::min(255.0, kRegistersOfSm / schedule.threads());
+  const double spilled = std::max(1.1 * likely_registers(kernel, launch) / most_registers - 1, 0.0);
+  instructions *= 1 + w.spill * spilled + w.long_code * instructions / kCachedInstructions;
   accesses = schedule.row_turns * busy * accesses_per_element(kernel, tally, call, w);
   closing_instructions = instructions_of(tally.after_sweeps, schedule, w);
   if (tally.leaves_sums) {
@@ -222,20 +242,23 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
   }
 
   const double bytes = element_bytes(kernel);
-  const bool is_odd =
-      kernel.bucket.layout != Layout::aligned_columns && !kernel.bucket.has_whole_packs();
-  double run = kernel.bucket.is_dense && schedule.holds_whole_rows()
-                   ? length * bytes * static_cast<double>(held)
-                   : length * bytes;
-  if (kernel.bucket.has_rows_side_by_side()) {
-    double across = static_cast<double>(std::min(held, call.side_by_side));
-    const double channels = kernel.bucket.arrangement == Arrangement::groups ? kUsualChannels : 1;
-    if (across < static_cast<double>(call.side_by_side)) run = across * channels * bytes;
-    if (kernel.bucket.arrangement == Arrangement::crossed && tally.stores > 0)
-      run = 2 / (1 / run + 1 / (length * bytes));
+  const Bucket& bucket = kernel.bucket;
+  const bool is_odd = bucket.layout != Layout::aligned_columns && !bucket.has_whole_packs();
+  const double run =
+      length * bytes *
+      (bucket.is_dense && schedule.holds_whole_rows() ? static_cast<double>(held) : 1);
+  double waste = (is_odd ? w.odd_run_waste : w.run_waste) / run;
+  if (bucket.has_rows_side_by_side() && bucket.arrangement != Arrangement::crossed) waste = 0;
+  if (bucket.has_rows_side_by_side() && held < call.side_by_side) {
+    const double channels = bucket.arrangement == Arrangement::groups ? kUsualChannels : 1;
+    const double across = std::max(static_cast<double>(held) * channels * bytes, kSector / 2);
+    const bool starts_anywhere =
+        bucket.layout == Layout::columns && bucket.arrangement == Arrangement::any;
+    waste += (starts_anywhere ? w.odd_side_waste : w.side_waste) / across;
+    accesses += w.short_run * busy * (tally.loads + tally.stores) * bytes / across;
   }
-  cache_waste += (is_odd ? w.odd_run_waste : w.run_waste) / run;
-  memory_waste += w.run_miss / std::max(run, kSector / 2);
+  cache_waste += waste;
+  memory_waste += w.missed_waste * waste;
 }
 
 }  // namespace rowjit

@@ -7,7 +7,8 @@ namespace rowjit {
 
 // How many blocks of the launch an SM holds at once. It need not be whole, as the registers are
 // only estimated.
-double resident_blocks(const KernelFacts& kernel, const Launch& launch, const Target& target);
+double resident_blocks(const KernelFacts& kernel, const KernelFacts::OfLaunch& of_launch,
+                       const Target& target);
 
 struct BlockWork {
   BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& launch, const CallSize& size,
@@ -18,6 +19,7 @@ struct BlockWork {
   CallSize call;
   double blocks;
   double resident;
+  bool is_persistent;
   double tiles_along_row = 1;
   double tiles_per_block = 1;
   double shuffle_steps = 0;

@@ -168,7 +168,7 @@ class Enumerator {
     schedule.across_rows = true;
     std::vector<int> counts = powers_of_two(kFewestRowsSideBySide, 256);
     if (const auto most = bucket_.most_side_by_side()) counts = {*most};
-    if (bucket_.arrangement == Arrangement::groups) counts = {4, 8, 16};
+    if (bucket_.arrangement == Arrangement::groups) counts = powers_of_two(kFewestGroups, 16);
     for (const int rows : counts) {
       // Each warp merges the partial results of all the threads of its rows.
       for (const int threads_per_row : powers_of_two(1, std::max(32, 512 / rows))) {

@@ -25,22 +25,16 @@ class LaunchCost {
       : work_(work), schedule_(work.kernel.schedule), target_(target), w_(weights) {}
 
   [[nodiscard]] double microseconds() const {
-    const int cluster = schedule_.cluster_blocks;
     const double together = std::min(blocks_per_sm_, work_.resident);
     double waves = blocks_per_sm_ / together;
     waves += w_.partial_wave * (std::ceil(waves) - waves);
-    const double wait = wait_for_tile();
-    const double life =
-        work_.tiles_per_block * wait +
-        (waves > 1 ? w_.refill_wait + w_.cluster_refill_wait * std::log2(cluster) : 0);
+    const double life = work_.tiles_per_block * wait_for_tile();
     const double turns = std::log2(waves * work_.tiles_per_block);
     const double on_sm =
         overlapped({issuing(), accessing(), starting(), waves * life},
                    w_.overlap + w_.wave_overlap * turns + w_.block_overlap * std::log2(together));
-    return w_.launch + (cluster > 1 ? w_.cluster_launch : 0) +
-           w_.crowded_launch * together / work_.resident + w_.tail * wait +
-           overlapped({on_sm, cache_traffic(), memory_traffic()},
-                      w_.memory_overlap + w_.memory_wave_overlap * turns);
+    return w_.launch + overlapped({on_sm, cache_traffic(), memory_traffic()},
+                                  w_.memory_overlap + w_.memory_wave_overlap * turns);
   }
 
  private:
@@ -64,7 +58,7 @@ class LaunchCost {
     const int cluster = schedule_.cluster_blocks;
     return (work_.tally.waits_for_blocks ? w_.ticket * work_.blocks : 0) +
            blocks_per_sm_ *
-               (w_.block_start + w_.warp_start * warps() +
+               (w_.block_start +
                 (cluster > 1 ? w_.cluster_start + w_.large_cluster_start * cluster : 0));
   }
 
@@ -108,11 +102,14 @@ class LaunchCost {
     const Tally& tally = work_.tally;
     double wait =
         w_.cache_wait + w_.memory_wait * misses_ * (schedule_.prefetch ? w_.prefetched_wait : 1);
-    if (schedule_.access == Access::direct && tally.loads * schedule_.trips > tally.sweeps) {
-      if (!schedule_.branch_after_loads) wait *= 1 + w_.unbranched_wait;
-      if (schedule_.branch_after_loads && tally.leaves_sums) wait += w_.branch_wait;
-    }
+    if (schedule_.access == Access::direct && tally.loads * schedule_.trips > tally.sweeps &&
+        !schedule_.branch_after_loads)
+      wait *= work_.is_persistent ? w_.unbranched_round_wait : w_.unbranched_wait;
+    if (schedule_.strategy == Strategy::stream) wait += w_.stream_wait;
     if (schedule_.access == Access::staged) wait += w_.staged_wait;
+    if (schedule_.access == Access::staged &&
+        work_.kernel.bucket.arrangement == Arrangement::crossed)
+      wait += w_.edge_wait / schedule_.threads_per_row;
     const bool loads_late = tally.late_column_loads + tally.late_loads > 0;
     return tally.sweeps * wait +
            (loads_late ? w_.late_wait * std::sqrt(schedule_.trips * schedule_.pack / 8.0) : 0);
@@ -175,7 +172,7 @@ double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, co
   const auto& last = *std::ranges::max_element(kernel.launches, {}, [](const auto& each) {
     return std::pair(each.launch.is_persistent, each.tally.sweeps);
   });
-  const double resident = std::max(std::round(resident_blocks(kernel, last.launch, target)), 1.0);
+  const double resident = std::max(std::round(resident_blocks(kernel, last, target)), 1.0);
   SizeValues sizes;
   evaluate_sizes(kernel.sizes,
                  {call.rows, call.width, call.side_by_side,

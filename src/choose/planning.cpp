@@ -31,7 +31,7 @@ bool takes_form(const Bucket& bucket, const CallForm& form) {
 }  // namespace
 
 bool has_own_edges(const Signature& signature, const Bucket& own, const Target& target) {
-  const CallForm form{.layout = own.layout, .width = own.first_width};
+  const CallForm form{.layout = own.layout, .is_dense = own.is_dense, .width = own.first_width};
   const auto has_edges_of = [&](const Bucket& other) {
     return other.first_width == own.first_width && other.last_width == own.last_width;
   };

@@ -47,7 +47,7 @@ std::vector<CallSize> sample_calls(const Signature& signature, const Bucket& buc
     // Models favour round widths, and a bucket's last is its roundest.
     const int step = kPlacesOfWidths.at(place);
     const std::int64_t width =
-        bucket.has_end() && step >= 2 ? last : spread_over(first, std::max(first, last), step);
+        last <= 2 * first && step >= 2 ? last : spread_over(first, std::max(first, last), step);
     RowRange rows = rows_in(signature, bucket, width, target);
     if (rows.first > rows.last) continue;
     const std::int64_t filling =

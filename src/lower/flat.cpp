@@ -1,8 +1,6 @@
 // The strategy flat, for programs in which no element depends on another.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "lower/draft.hpp"
 
 namespace rowjit {
@@ -13,11 +11,8 @@ namespace {
 // needs its rows too.
 bool takes_rows_as_one(const Draft& draft) {
   const Program& program = draft.program;
-  return draft.bucket.is_dense && !program.has_output(Extent::row) &&
-         (draft.schedule.access == Access::shifted || !program.has_input(Extent::column)) &&
-         std::ranges::none_of(program.nodes, [](const Node& node) {
-           return node.level == Level::row || node.kind == Kind::col;
-         });
+  return draft.bucket.is_dense && ignores_rows(program) &&
+         (draft.schedule.access == Access::shifted || !program.has_input(Extent::column));
 }
 
 // A store that is not aligned costs more than such a load.

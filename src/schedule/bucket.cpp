@@ -20,6 +20,8 @@ constexpr std::int64_t kTinyBytesPerSm = 4 * kKiB;
 // A flat kernel for wider rows may cut them into long pieces, as it leaves few of those half empty.
 constexpr std::int64_t kWidestNarrowFlat = 1024;
 
+constexpr std::int64_t kWidestRaggedRow = 256;
+
 // Up to this width, a cluster can hold rows side by side or loop along them.
 constexpr std::int64_t kWidestBoundedColumns = 1 << 18;
 
@@ -129,9 +131,15 @@ bool is_packed(const Problem& problem) {
 // A group that is whole sectors in whole packs needs no help from its neighbours.
 bool has_short_groups(const Problem& problem) {
   const std::int64_t channels = problem.axes.inner_width;
-  const Strides& strides = problem.strides[problem.program().leader];
+  const std::size_t leader = problem.program().leader;
+  const Strides& strides = problem.strides[leader];
+  const auto size = static_cast<std::int64_t>(size_of(problem.signature.dtypes[leader]));
+  const std::int64_t pack = kPackBytes / size;
+  const bool has_packed_runs =
+      kFewestGroups * channels % pack == 0 && problem.axes.sizes[0] * channels % pack == 0 &&
+      strides.rows[problem.axes.count] % pack == 0 && is_aligned(problem, leader, pack, 1);
   return problem.axes.sizes[0] > 1 && strides.column == 1 && strides.rows[0] == channels &&
-         channels <= kMostChannelsInGroup &&
+         has_packed_runs && channels <= kMostChannelsInGroup &&
          (channels == pack_length(problem.signature) || !is_packed(problem));
 }
 
@@ -152,8 +160,10 @@ Arrangement arrangement_of(const Problem& problem, Layout layout) {
   if (count < 2 ||
       !some_operand([](const Strides& each) { return each.rows[0] == 1 && each.column != 0; }))
     return layout == Layout::strided && is_packed(problem) ? packed : any;
-  if (count < kFewestRowsSideBySide) return arrangement_of_few(count);
-  return some_operand([](const Strides& each) { return each.column == 1; }) ? crossed : any;
+  const bool is_crossed = some_operand([](const Strides& each) { return each.column == 1; });
+  // So few rows of a contiguous operand would leave a warp only a few columns of each.
+  if (count < kFewestRowsSideBySide) return is_crossed ? any : arrangement_of_few(count);
+  return is_crossed ? crossed : any;
 }
 
 bool is_dense(const Problem& problem, Layout layout) {
@@ -196,6 +206,13 @@ Volume volume_of(double bytes, const Target& target) {
     if (bytes <= static_cast<double>(most_bytes_of(volume, target))) return volume;
   }
   return Volume::streaming;
+}
+
+// The pieces of a short row that starts anywhere would be mostly its edges.
+bool suits_flat(const Program& program, const CallForm& form) {
+  if (!can_be_flat(program) || form.layout > Layout::contiguous) return false;
+  return form.layout == Layout::aligned || form.width > kWidestRaggedRow ||
+         (form.is_dense && ignores_rows(program));
 }
 
 std::string range_text(std::string_view what, std::int64_t first, std::int64_t last) {
@@ -315,7 +332,7 @@ Bucket classify(const Signature& signature, const CallForm& form, const Target& 
 
 Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
               const Target& target) {
-  if (can_be_flat(*signature.program) && form.layout <= Layout::contiguous) {
+  if (suits_flat(*signature.program, form)) {
     const bool is_wide = form.width > kWidestNarrowFlat;
     const double bytes =
         static_cast<double>(form.rows) * static_cast<double>(form.width) * column_bytes(signature);
@@ -344,6 +361,13 @@ Bucket coarsen(const Signature& signature, const Bucket& bucket, const Target& t
   Bucket coarse = classify(signature, {bucket.layout, bucket.is_dense, bucket.first_width}, target);
   coarse.few_rows = bucket.few_rows;
   return coarse;
+}
+
+bool ignores_rows(const Program& program) {
+  return !program.has_output(Extent::row) &&
+         std::ranges::none_of(program.nodes, [](const Node& node) {
+           return node.level == Level::row || node.kind == Kind::col;
+         });
 }
 
 bool is_flat(const Program& program, const Bucket& bucket) {

@@ -162,7 +162,11 @@ inline bool can_be_flat(const Program& program) {
   return program.is_elementwise && !program.has_totals();
 }
 
-// The contiguous rows of such a program have only a narrow and a wide bucket.
+// Whether no value depends on which row or column it is in, other than by its inputs.
+bool ignores_rows(const Program& program);
+
+// The contiguous rows of such a program have only a narrow and a wide bucket, unless they are short
+// and not aligned.
 bool is_flat(const Program& program, const Bucket& bucket);
 
 // The numbers of rows with which a call of this width falls into the bucket. There may be none.

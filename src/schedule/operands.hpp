@@ -15,6 +15,7 @@ inline constexpr int kFewestRowsSideBySide = 16;
 
 // Groups of channels share a tile only if they have no more than this many each.
 inline constexpr int kMostChannelsInGroup = 64;
+inline constexpr int kFewestGroups = 4;  // In such a tile.
 
 // How many columns one wide access covers.
 int pack_length(const Signature& signature);

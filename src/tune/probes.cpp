@@ -41,7 +41,7 @@ std::int64_t inner_rows(const Program& program, const Bucket& bucket, std::int64
                         std::int64_t width) {
   if (const auto most = bucket.most_side_by_side())
     return std::clamp<std::int64_t>(rows, *most / 2 + 1, std::max(*most * 3 / 4, 2));
-  if (bucket.arrangement == Arrangement::groups) return std::clamp<std::int64_t>(rows, 2, 32);
+  if (bucket.arrangement == Arrangement::groups) return std::clamp<std::int64_t>(rows & -8, 8, 32);
   if (!bucket.has_rows_side_by_side()) return program.uses_row ? std::min(rows, width) : rows;
   const bool are_many = is_columns(bucket.layout) && !bucket.few_rows;
   const std::int64_t least = are_many ? kManyRowsSideBySide : kFewestRowsSideBySide;

@@ -51,7 +51,8 @@ TEST_CASE("a box takes few rows side by side, and short ones") {
   for (const auto& [rows, width] :
        {std::pair<std::int64_t, std::int64_t>{2, 700}, {3, 1501}, {10, 1500}, {333, 3}}) {
     const Dims across{rows * width + 1, 1, rows};
-    for (const Dims& y : {across, Dims{rows * width, width, 1}}) {
+    const Dims along{rows * width, width, 1};
+    for (const Dims& y : {across, rows > width ? along : Dims{2 * rows * width, 2 * width, 2}}) {
       append(trials,
              only(in_every_style({.call = laid_out({2, rows, width}, across, across, y)}, *backend),
                   stages_box));
@@ -68,7 +69,7 @@ TEST_CASE("a box takes few rows side by side, and short ones") {
 TEST_CASE("a tile takes the groups of channels that share their pixels", "[sanitize]") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
-  for (const auto& [groups, channels] : {std::pair<std::int64_t, std::int64_t>{12, 10}, {5, 3}}) {
+  for (const auto& [groups, channels] : {std::pair<std::int64_t, std::int64_t>{12, 10}, {6, 4}}) {
     const Dims shape{2, 131, groups, channels};
     const Dims last{131 * groups * channels, groups * channels, channels, 1};
     const Dims first{131 * groups * channels, 1, 131 * channels, 131};
