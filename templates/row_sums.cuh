@@ -76,7 +76,8 @@ class ThreadSums {
   };
 
  public:
-  ROWJIT_DEVICE void add(const Tile<Schedule>& tile, int i, T term) {
+  template <class AnyTile>
+  ROWJIT_DEVICE void add(const AnyTile& tile, int i, T term) {
     const T sum = Sum::combine(sums_[i], term);
     sums_[i] = tile.has_row() ? sum : sums_[i];
   }

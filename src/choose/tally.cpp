@@ -75,7 +75,7 @@ class Tallier {
   }
 
   void operator()(const RowSums& sums) {
-    (sums.action == RowSums::Action::total ? tally_.totals_sums : tally_.leaves_sums) = true;
+    (sums.action >= RowSums::Action::total ? tally_.totals_sums : tally_.leaves_sums) = true;
   }
 
   void operator()(const auto& /*other*/) {}

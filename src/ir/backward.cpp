@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/differentiate.hpp"
 #include "support/bottom_up.hpp"
 
 namespace rowjit {
@@ -27,7 +26,8 @@ Program with_saved(Program forward, const GradientRequest& request,
   Graph graph;
   std::vector<NodeId> inputs;
   const auto extent_in_call = [&](const Input& input) {
-    return request.wanted.contains(input.name) ? request.wanted.at(input.name) : input.extent;
+    return request.wanted.contains(input.name) ? request.wanted.at(input.name).extent
+                                               : input.extent;
   };
   // One input must span the call, even if each is broadcast.
   const bool has_leader = std::ranges::count(forward.inputs, Extent::element, extent_in_call) > 0;

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "ir/program.hpp"
+#include "ir/differentiate.hpp"
 
 namespace rowjit {
 
@@ -13,9 +13,9 @@ inline std::string gradient_name(const std::string& operand) { return "d" + oper
 
 // By the names of the forward program's operands.
 struct GradientRequest {
-  std::map<std::string, Extent> wanted;  // Inputs, with what each has one value for in this call.
-  std::set<std::string> upstream;        // The outputs whose gradients are given.
-  std::set<std::string> available;       // The inputs and outputs that may be read.
+  std::map<std::string, Broadcast> wanted;  // Inputs.
+  std::set<std::string> upstream;           // The outputs whose gradients are given.
+  std::set<std::string> available;          // The inputs and outputs that may be read.
   std::set<std::string> rounded;  // The outputs that are less precise than computing them again.
 };
 

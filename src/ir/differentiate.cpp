@@ -141,13 +141,15 @@ class Differentiator {
 
   NodeId gradient_of(const Wanted& wanted) {
     NodeId gradient = linear_.total(terms_[wanted.input]);
-    if (has_columns(wanted.extent)) {
+    const auto [extent, sum] = wanted.broadcast;
+    if (has_columns(extent)) {
       if (!varies_along_row(graph_[gradient].level))
         gradient = parse_formula(graph_, "where(col < width, g, 0)", {{"g", gradient}});
     } else if (varies_along_row(nodes_[wanted.input].level)) {
       gradient = linear_.sum_along_row(gradient);
     }
-    if (!has_rows(wanted.extent)) return graph_.apply(Kind::sum_rows, {gradient});
+    if (sum) return graph_.apply(*sum, {gradient});
+    if (!has_rows(extent)) return graph_.apply(Kind::sum_rows, {gradient});
     // It must still have a value for each row.
     if (!graph_[gradient].is_total) return gradient;
     return parse_formula(graph_, "where(row < height, g, 0)", {{"g", gradient}});

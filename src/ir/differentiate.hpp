@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,9 +15,17 @@ struct Upstream {
   NodeId gradient = 0;  // In the graph.
 };
 
+// How an input lies in a call. Its gradient is summed over all that it leaves out.
+struct Broadcast {
+  Extent extent = Extent::element;
+  std::optional<Kind> sum = {};  // If it also lacks some of the axes that this extent has.
+
+  bool operator==(const Broadcast&) const = default;
+};
+
 struct Wanted {
-  NodeId input = 0;                 // Among the forward nodes.
-  Extent extent = Extent::element;  // Its gradient is summed over all that this leaves out.
+  NodeId input = 0;  // Among the forward nodes.
+  Broadcast broadcast = {};
 };
 
 // Adds the wanted gradients to the graph. `value_of` gives a forward node's value there.

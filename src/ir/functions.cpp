@@ -97,7 +97,7 @@ constexpr std::array<Composite, 10> kComposites{{{"mean", 1, mean},
                                                  {"philox", 4, philox_word}}};
 
 bool is_callable(const KindFacts& facts) {
-  return facts.typing != Typing::given && is_identifier(facts.name);
+  return facts.typing != Typing::given && !facts.follows_output && is_identifier(facts.name);
 }
 
 void check_arity(std::string_view name, int arity, Arguments arguments) {

@@ -168,6 +168,11 @@ constexpr KindFacts fold(Kind kind, std::string_view name, std::string_view func
   return facts;
 }
 
+constexpr KindFacts broadcast_sum(Kind kind, std::string_view name) {
+  return with(&KindFacts::follows_output, true,
+              fold<std::plus<>>(kind, name, "Sum", Form::row_sum, 0));
+}
+
 template <class Operator>
 constexpr KindFacts arithmetic(Kind kind, std::string_view symbol, int precedence) {
   return {kind,
@@ -312,6 +317,8 @@ constexpr std::array kKinds{
                         fold<std::plus<>>(Kind::suffix_sum, "suffix_sum", "SuffixSum", Form::scan, 0)),
                    "cumsum(g)"),
     with_gradients(fold<std::plus<>>(Kind::sum_rows, "sum_rows", "Sum", Form::row_sum, 0), "g"),
+    broadcast_sum(Kind::sum_broadcast, "sum_broadcast"),
+    with(&KindFacts::has_runs, true, broadcast_sum(Kind::sum_runs, "sum_runs")),
 };
 // clang-format on
 

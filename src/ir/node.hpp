@@ -64,7 +64,7 @@ enum class Kind : std::uint8_t {
   philox, to_uniform, to_normal, to_below,
   add, subtract, multiply, divide, pow, maximum, minimum,
   less, less_equal, greater, greater_equal, equal, not_equal, where, look_up, surrogate,
-  max, min, sum, prod, cutoff, cumsum, cumprod, suffix_sum, sum_rows,
+  max, min, sum, prod, cutoff, cumsum, cumprod, suffix_sum, sum_rows, sum_broadcast, sum_runs,
 };
 // clang-format on
 
@@ -112,6 +112,12 @@ struct KindFacts {
   bool multiplies = false;     // A reduction that does none of these three has no error bound.
   bool searches = false;       // One that takes a pass for each byte of its values.
   bool runs_backward = false;  // A scan from the end of the row.
+
+  // A sum across rows that is an output, and adds up only the terms that have the same address
+  // there. Only differentiation makes one, as no output of a program is broadcast.
+  bool follows_output = false;
+  bool has_runs = false;  // The output is broadcast along the innermost of the reduced axes.
+
   std::optional<Level> position =
       {};  // For a leaf that tells a place or a size: what it varies with.
   std::string_view own_template = {};  // The file of templates/ that defines it, if it needs one.
@@ -163,6 +169,7 @@ struct Node {
   [[nodiscard]] bool runs_backward() const { return facts_of(kind).runs_backward; }
   [[nodiscard]] bool is_search() const { return facts_of(kind).searches; }
   [[nodiscard]] bool is_row_sum() const { return facts_of(kind).form == Form::row_sum; }
+  [[nodiscard]] bool is_broadcast_sum() const { return facts_of(kind).follows_output; }
 
   bool operator==(const Node&) const = default;
 };

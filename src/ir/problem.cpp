@@ -10,17 +10,41 @@ namespace {
 template <class Visit>
 void for_each_axis(const Problem& problem, std::size_t operand, Visit visit) {
   const RowAxes& axes = problem.axes;
-  visit(problem.strides[operand].column,
-        std::min(problem.row_length(operand),
-                 axes.outer_column_axes > 0 ? axes.inner_width : problem.width + 1));
+  const std::int64_t inner = axes.inner_width > 0 ? axes.inner_width : 1;
+  const bool is_inner = axes.outer_column_axes > 0 || problem.width == 0;
+  if (has_columns(problem.program().extent(operand)))
+    visit(problem.strides[operand].column, is_inner ? inner : problem.width);
   for (std::int64_t axis = 0; axis < axes.count + axes.outer_column_axes; ++axis)
     visit(problem.strides[operand].rows[axis], axes.sizes[axis]);
 }
 
 }  // namespace
 
+std::int64_t Problem::sets() const {
+  std::int64_t count = 1;
+  for (std::int64_t axis = 0; program().has_broadcast_sums && axis < axes.count; ++axis) {
+    bool tells_sets = false;
+    for (std::size_t i = 0; i < program().operand_count(); ++i)
+      tells_sets = tells_sets || (program().is_broadcast_sum(i) && strides[i].rows[axis] != 0);
+    if (tells_sets) count *= axes.sizes[axis];
+  }
+  return count;
+}
+
+std::vector<std::byte*> Problem::addresses(std::size_t operand) const {
+  if (is_empty(operand)) return {};
+  const auto element = static_cast<std::int64_t>(size_of(signature.dtypes[operand]));
+  std::vector<std::byte*> found{data[operand]};
+  for_each_axis(*this, operand, [&](std::int64_t stride, std::int64_t size) {
+    const std::int64_t inner = std::ssize(found);
+    for (std::int64_t i = 0; stride != 0 && i < inner * (size - 1); ++i)
+      found.push_back(found[i] + stride * element);
+  });
+  return found;
+}
+
 std::size_t Problem::bytes(std::size_t operand) const {
-  if (row_count(operand) == 0 || row_length(operand) == 0) return 0;
+  if (is_empty(operand)) return 0;
   std::int64_t count = 1;
   for_each_axis(*this, operand, [&](std::int64_t stride, std::int64_t size) {
     if (stride != 0) count *= size;

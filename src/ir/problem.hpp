@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "ir/program.hpp"
 #include "rowjit/op.hpp"
@@ -97,7 +98,19 @@ struct Problem {
     return data[operand] + offset * static_cast<std::int64_t>(size_of(signature.dtypes[operand]));
   }
 
-  // The size of an operand's distinct elements.
+  // Rows that follow each other, and that every broadcast sum adds up, make a set. The axes that
+  // tell the sets apart are the last ones.
+  [[nodiscard]] std::int64_t sets() const;
+
+  [[nodiscard]] bool is_empty(std::size_t operand) const {
+    return (row_count(operand) == 0 || row_length(operand) == 0) &&
+           !program().is_broadcast_sum(operand);
+  }
+
+  // Of an operand's distinct elements.
+  [[nodiscard]] std::vector<std::byte*> addresses(std::size_t operand) const;
+
+  // The size of those.
   [[nodiscard]] std::size_t bytes(std::size_t operand) const;
 
   // From an operand's lowest element to the end of its highest: the offset of the first byte from
@@ -106,7 +119,7 @@ struct Problem {
 
   [[nodiscard]] bool has_nothing_to_write() const {
     for (std::size_t i = program().inputs.size(); i < program().operand_count(); ++i) {
-      if (row_count(i) > 0 && row_length(i) > 0) return false;
+      if (!is_empty(i)) return false;
     }
     return true;
   }

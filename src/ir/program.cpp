@@ -39,6 +39,10 @@ Digest outline_of(const Program& program) {
   for (std::size_t i = 0; i < program.operand_count(); ++i)
     text += fmt::format(" {}:{}", program.operand_name(i), name_of(program.extent(i)));
   for (const Param& param : program.params) text += " " + param.name;
+  for (const Output& output : program.outputs) {
+    if (const Node& node = program[output.node]; node.is_broadcast_sum())
+      text += fmt::format(" {}={}", output.name, facts_of(node.kind).name);
+  }
   return digest_of(text);
 }
 
@@ -80,6 +84,7 @@ Program canonical(Program program) {
   program.draws = has(Kind::philox);
   program.has_cutoff = std::ranges::any_of(program.nodes, &Node::is_search);
   program.has_scan = std::ranges::any_of(program.nodes, &Node::is_scan);
+  program.has_broadcast_sums = std::ranges::any_of(program.nodes, &Node::is_broadcast_sum);
   program.is_elementwise = std::ranges::none_of(
       program.nodes, [](const Node& node) { return node.is_reduction() || node.is_scan(); });
   program.extents.clear();

@@ -61,6 +61,7 @@ struct Program {
   bool draws = false;
   bool has_cutoff = false;
   bool has_scan = false;
+  bool has_broadcast_sums = false;
   bool is_elementwise = false;     // No reduction or scan runs along its rows.
   std::vector<NodeId> early_sums;  // The sums across rows that the rows themselves need.
   std::vector<NodeId> row_sums;    // The others.
@@ -91,6 +92,10 @@ struct Program {
   }
   [[nodiscard]] bool has_output(Extent extent) const {
     return std::ranges::count(outputs, extent, &Output::extent) > 0;
+  }
+  [[nodiscard]] bool is_broadcast_sum(std::size_t operand) const {
+    return has_broadcast_sums && operand >= inputs.size() &&
+           (*this)[outputs[operand - inputs.size()].node].is_broadcast_sum();
   }
   [[nodiscard]] bool is_tiled(std::size_t operand) const {
     return extents[operand] == Extent::element;

@@ -152,7 +152,7 @@ struct RowSums {
   // apart.
   static constexpr std::int64_t kSinglePitch = 8;
 
-  enum class Action : std::uint8_t { begin, leave, total };
+  enum class Action : std::uint8_t { begin, leave, total, store_broadcast };
 
   Action action;
 };

@@ -56,12 +56,12 @@ Draft::Draft(const Signature& call, const Bucket& calls, const Schedule& chosen)
   if (program.has_cutoff) add_shared({"Histogram", "histogram", kHistogramBytes});
 }
 
-Size Draft::row_tiles() {
+Size Draft::tiles_of(const Size& some_rows) {
   const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
-  if (!schedule.across_rows) return rows().divided_up(held).named("row_tiles");
+  if (!schedule.across_rows) return some_rows.divided_up(held);
   // Rows that lie side by side do so only along the first of their axes.
   const Size side_by_side = size(SizeRule::Op::rows_side_by_side);
-  return (rows() / side_by_side * side_by_side.divided_up(held)).named("row_tiles");
+  return some_rows / side_by_side * side_by_side.divided_up(held);
 }
 
 Size Draft::chunks() {

@@ -35,8 +35,9 @@ class Draft {
   Size size(SizeRule::Op leaf) { return {module.sizes, {leaf}}; }
   Size rows() { return size(SizeRule::Op::rows); }
   Size width() { return size(SizeRule::Op::width); }
-  Size row_tiles();  // How many tiles it takes to have each row in one.
-  Size chunks();     // How many it takes along a row.
+  Size tiles_of(const Size& some_rows);  // How many tiles it takes to have each of them in one.
+  Size row_tiles() { return tiles_of(rows()).named("row_tiles"); }
+  Size chunks();  // How many it takes along a row.
 
   [[nodiscard]] Scope scope_of_block() const;
   void plan_phases(const Scope& scope, bool stay_on_chip);

@@ -56,13 +56,16 @@ Body recall_phases(const Draft& draft, std::size_t count, bool has_elements) {
   return body;
 }
 
+std::string chunk_of(const Draft& draft, std::string_view block) {
+  if (draft.schedule.across_rows) return Draft::tile_of_columns(block, "chunks");
+  return draft.schedule.rows_per_block > 1
+             ? fmt::format("tile_of_chunks<Schedule>(rows, width, {})", block)
+             : fmt::format("tile_of_chunk<Schedule>(width, {})", block);
+}
+
 // The pass of a phase over one chunk. After the last phase, it is that for the outputs.
-TileWork pass_over_chunk(const Draft& draft, std::size_t phase, std::string_view block,
+TileWork pass_over_chunk(const Draft& draft, std::size_t phase, const std::string& tile,
                          bool is_last_use = false) {
-  std::string tile = fmt::format("tile_of_chunk<Schedule>(width, {})", block);
-  if (draft.schedule.rows_per_block > 1)
-    tile = fmt::format("tile_of_chunks<Schedule>(rows, width, {})", block);
-  if (draft.schedule.across_rows) tile = Draft::tile_of_columns(block, "chunks");
   TileWork work{draft.tile(is_last_use ? "for_last_use(" + tile + ")" : tile, "a chunk")};
   work.phases = recall_phases(draft, phase, true);
   work.writes_outputs = phase == draft.module.phases.size();
@@ -108,7 +111,7 @@ void add_search_launch(Draft& draft, std::size_t phase) {
   using enum Search::Action;
   Launch launch = draft.launch_of_tiles(fmt::format("_search{}", phase + 1));
   launch.blocks = draft.rows().id();
-  TileWork work = pass_over_chunk(draft, phase, "block_index() * chunks + chunk");
+  TileWork work = pass_over_chunk(draft, phase, chunk_of(draft, "block_index() * chunks + chunk"));
   work.phases += {draft.prepare_search(phase), Search{count, phase}};
   Body& body = launch.body;
   body.emplace_back(kCountChunks);
@@ -150,7 +153,7 @@ void lower_split(Draft& draft) {
     }
     add_launch(draft, draft.launch_of_tiles(fmt::format("_partial{}", phase + 1)),
                draft.row_tiles() * draft.chunks(),
-               pass_over_chunk(draft, phase, block_of_pass(phase)));
+               pass_over_chunk(draft, phase, chunk_of(draft, block_of_pass(phase))));
     const int threads = merge_threads(draft);
     Launch merge{.suffix = fmt::format("_merge{}", phase + 1),
                  .threads = threads,
@@ -163,7 +166,9 @@ void lower_split(Draft& draft) {
   const OutputLaunch output{draft.chunks(), "chunks"};
   const bool in_rounds = takes_rounds(draft, output);
   TileWork work = pass_over_chunk(
-      draft, phases, in_rounds ? block_in_rounds(draft.schedule) : block_of_pass(phases));
+      draft, phases,
+      in_rounds ? tile_in_rounds(draft, chunk_of(draft, block_in_rounds(draft.schedule)))
+                : chunk_of(draft, block_of_pass(phases)));
   work.may_branch = !in_rounds;  // The schedule's choice is for the launches before this one.
   Launch launch = draft.launch_of_tiles("_finish");
   launch.body.emplace_back(kCountChunks);
@@ -197,9 +202,9 @@ void lower_relay(Draft& draft) {
     body += {Heading{}, Begin{fmt::format("if (leg.number == {})", leg),
                               fmt::format("if the ticket is for leg {}, a {}", leg,
                                           leg % 2 == 0 ? "pass" : "merge")}};
-    TileWork work = leg % 2 == 0
-                        ? pass_over_chunk(draft, leg / 2, "leg.block", leg / 2 + 1 == passes)
-                        : merge_of_row(draft, leg / 2, relay.threads, "leg.block", body);
+    TileWork work = leg % 2 == 0 ? pass_over_chunk(draft, leg / 2, chunk_of(draft, "leg.block"),
+                                                   leg / 2 + 1 == passes)
+                                 : merge_of_row(draft, leg / 2, relay.threads, "leg.block", body);
     work.before_loads = draft.recall_early_sums();
     if (leg > 0)
       work.after_loads = {

@@ -85,7 +85,7 @@ Module lower(const Signature& signature, const Bucket& bucket, const Schedule& s
       lower_on_chip(draft);
   }
   add_templates_of_program(draft);
-  if (draft.program.has_totals()) add_total_launch(draft);
+  if (draft.program.has_totals()) add_total_launches(draft);
   if (!draft.program.early_sums.empty()) add_early_launches(draft);
   if (!bucket.is_dense) {
     module.arguments.push_back(
@@ -111,8 +111,11 @@ int estimate_registers(const Signature& signature, const Module& module) {
       bytes +=
           static_cast<int>(std::max<std::size_t>(size_of(view.dtype), module.is_direct ? 1 : 4));
   }
-  bytes += column_sum_bytes(signature) + stored_bytes(signature);
-  return bytes * module.schedule.elements_per_thread() / 4 + 8 * real_bytes;
+  bytes += stored_bytes(signature);
+  return (bytes * module.schedule.elements_per_thread() +
+          sum_bytes_of_thread(signature, module.schedule)) /
+             4 +
+         8 * real_bytes;
 }
 
 }  // namespace rowjit

@@ -8,19 +8,18 @@
 namespace rowjit {
 namespace {
 
-TileWork share_of_cluster(Draft& draft, const std::string& block) {
+TileWork share_of_cluster(Draft& draft, const std::string& tile) {
   draft.module.tile_sizes.emplace_back("kClusterBlocks", draft.schedule.cluster_blocks);
   draft.module.tile_sizes.emplace_back("kShareMultiple", draft.schedule.share_multiple());
-  return {draft.tile(fmt::format("share_of_block({})", draft.tile_of_rows(block)),
-                     "the block's share of the cluster's row"),
-          open_cluster(draft)};
+  return {
+      draft.tile(fmt::format("share_of_block({})", tile), "the block's share of the cluster's row"),
+      open_cluster(draft)};
 }
 
-TileWork rows_of_block(Draft& draft, const std::string& block) {
+TileWork rows_of_block(Draft& draft, const std::string& tile) {
   draft.plan_phases(draft.scope_of_block(), true);
-  return {draft.tile(draft.tile_of_rows(block), draft.schedule.across_rows
-                                                    ? "whole rows that lie side by side"
-                                                    : "whole rows")};
+  return {draft.tile(
+      tile, draft.schedule.across_rows ? "whole rows that lie side by side" : "whole rows")};
 }
 
 }  // namespace
@@ -32,9 +31,11 @@ void lower_on_chip(Draft& draft) {
   OutputLaunch output{draft.rows().constant(schedule.cluster_blocks),
                       std::to_string(schedule.cluster_blocks),
                       !is_cluster || column_sum_bytes(draft.signature) > 0};
-  const std::string block =
-      takes_rounds(draft, output) ? block_in_rounds(schedule) : "block_index()";
-  TileWork work = is_cluster ? share_of_cluster(draft, block) : rows_of_block(draft, block);
+  const std::string tile =
+      takes_rounds(draft, output)
+          ? tile_in_rounds(draft, draft.tile_of_rows(block_in_rounds(schedule)))
+          : draft.tile_of_rows("block_index()");
+  TileWork work = is_cluster ? share_of_cluster(draft, tile) : rows_of_block(draft, tile);
   for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase)
     work.phases += draft.reduce_on_chip(phase);
   if (is_cluster && takes_rounds(draft, output)) {

@@ -18,6 +18,11 @@ constexpr std::int64_t kTotalBlocks = 128;
 constexpr int kTotalThreads = 256;
 constexpr std::int64_t kMostTotalColumns = 64;
 
+// These blocks take one element of a broadcast output after another.
+constexpr std::int64_t kMostBroadcastBlocks = 256;
+constexpr int kBroadcastThreads = 1024;
+constexpr std::size_t kBroadcastSharedBytes = 9 * kKiB;  // See BroadcastTotal::Shared.
+
 constexpr int kEarlyThreads = 1024;
 
 // Up to this many rows, one block makes the early sums sooner than two launches would.
@@ -47,9 +52,10 @@ std::size_t batch_bytes(const Draft& draft) {
   const int teams = schedule.rows_per_block / rows_in_warp;
   std::size_t bytes = 0;
   for (const NodeId id : draft.program.row_sums) {
+    const int shared_by = columns_per_sum(draft.program[id], schedule);
     const int count =
-        varies_along_row(draft.program[id].level) ? schedule.elements_per_thread() : 1;
-    if (teams == 1 && (count == 1 || schedule.pack == 1)) continue;
+        varies_along_row(draft.program[id].level) ? schedule.elements_per_thread() / shared_by : 1;
+    if (teams == 1 && (count == 1 || schedule.pack == shared_by)) continue;
     bytes = std::max(bytes, value_bytes(draft.signature, id) * teams * std::min(count, kBatch) *
                                 (schedule.threads_per_row + kPadding));
   }
@@ -57,32 +63,59 @@ std::size_t batch_bytes(const Draft& draft) {
 }
 
 // Each group of blocks leaves a part of every sum.
-void add_sum_space(Draft& draft, const Size& parts) {
+void add_sum_space(Draft& draft, const Size& tiles, const Size& parts) {
   std::int64_t single_bytes = 0;
+  std::int64_t column_bytes = 0;
+  std::int64_t pack_bytes = 0;
+  std::int64_t padding = kPackBytes;
   for (const NodeId id : draft.program.row_sums) {
-    if (!varies_along_row(draft.program[id].level))
-      single_bytes +=
-          RowSums::kSinglePitch * static_cast<std::int64_t>(value_bytes(draft.signature, id));
+    const auto bytes = static_cast<std::int64_t>(value_bytes(draft.signature, id));
+    if (!varies_along_row(draft.program[id].level)) {
+      single_bytes += RowSums::kSinglePitch * bytes;
+    } else if (columns_per_sum(draft.program[id], draft.schedule) == 1) {
+      column_bytes += bytes;
+    } else {
+      pack_bytes += bytes;
+      padding += kPackBytes;
+    }
   }
-  const int column_bytes = column_sum_bytes(draft.signature);
+  const bool has_pitch = column_bytes + pack_bytes > 0;
   const Size pitch =
-      column_bytes > 0
-          ? (draft.width().divided_up(kPartMultiple) * kPartMultiple).named("sum_pitch")
-          : parts.constant(0);
-  const Size part_bytes =
+      has_pitch ? (draft.width().divided_up(kPartMultiple) * kPartMultiple).named("sum_pitch")
+                : parts.constant(0);
+  Size part_bytes =
       column_bytes > 0 ? pitch * column_bytes + single_bytes : pitch.constant(single_bytes);
-  draft.add_workspace(
-      "SumSpace",
-      {"sums", (parts * part_bytes + kPackBytes).id(), {draft.row_tiles().id(), parts.id()}});
-  if (column_bytes > 0)
+  if (pack_bytes > 0) part_bytes = pitch / draft.schedule.pack * pack_bytes + part_bytes;
+  draft.add_workspace("SumSpace",
+                      {"sums", (parts * part_bytes + padding).id(), {tiles.id(), parts.id()}});
+  if (has_pitch)
     draft.module.arguments.push_back({Argument::Source::size, pitch.id(), "i64 sum_pitch"});
+}
+
+// How many groups take the tiles of one set in rounds.
+Size groups_of_set(Draft& draft, const Size& tiles, const Size& resident) {
+  constexpr std::int64_t kEnough = 8;
+  constexpr std::int64_t kWaves = 4;
+  constexpr std::int64_t kRoundsInWaves = 16;
+  const Size most = tiles.divided_up(draft.schedule.fewest_rounds);
+  if (!draft.program.has_broadcast_sums) return most.at_most(resident);
+  // With fewer groups a set, one wave could leave much of the GPU idle.
+  const Size sets = draft.size(SizeRule::Op::sets);
+  const Size in_one_wave = (resident / sets).at_least(1);
+  const Size are_few = (sets.constant(kEnough - 1) / in_one_wave).at_most(1);
+  const Size in_waves = (resident * kWaves / sets).at_most(tiles / kRoundsInWaves);
+  return most.at_most(in_one_wave).at_least(in_waves * are_few);
+}
+
+bool is_plain_total(const Program& program, const Output& output) {
+  return !has_rows(output.extent) && !program[output.node].is_broadcast_sum();
 }
 
 // The input nodes that the totals take, other than through a sum across rows or a look-up.
 std::set<NodeId> inputs_of_totals(const Program& program) {
   std::set<NodeId> needed;
   for (const Output& output : program.outputs) {
-    if (!has_rows(output.extent)) needed.insert(output.node);
+    if (is_plain_total(program, output)) needed.insert(output.node);
   }
   for (NodeId id = program.size(); id-- > 0;) {
     if (!needed.contains(id) || program[id].kind == Kind::input) continue;
@@ -95,7 +128,48 @@ std::set<NodeId> inputs_of_totals(const Program& program) {
   return needed;
 }
 
+void add_total_launch(Draft& draft) {
+  const Program& program = draft.program;
+  const std::int64_t columns = columns_per_total_block(draft.bucket);
+  Body body{PlaceTile{fmt::format("const TotalTile<{}> tile(width, sums);", columns),
+                      "neighbouring columns of the sums", false}};
+  body += draft.start();
+  for (const NodeId id : inputs_of_totals(program))
+    body.emplace_back(Load{.operand = program[id].index(), .is_one_column = true});
+  Pass stores;
+  for (std::size_t i = 0; i < program.outputs.size(); ++i) {
+    if (const Output& output = program.outputs[i]; is_plain_total(program, output))
+      stores.terms.push_back({Term::Use::store, output.node, program.inputs.size() + i});
+  }
+  if (stores.terms.empty()) return;
+  body += {Heading{}, RowSums{RowSums::Action::total}, std::move(stores)};
+  const Size blocks = program.has_output(Extent::column)
+                          ? draft.width().divided_up(columns).at_least(1)
+                          : draft.width().constant(1);
+  draft.module.launches.push_back(summing_launch("_total", blocks, kTotalThreads, std::move(body)));
+  draft.add_template("totals");
+}
+
+void add_broadcast_launch(Draft& draft) {
+  const Size sets = draft.size(SizeRule::Op::sets);
+  const Size blocks =
+      (sets * draft.width().at_least(1)).divided_up(kPartMultiple).at_most(kMostBroadcastBlocks);
+  Body body = draft.wait();
+  body.emplace_back(RowSums{RowSums::Action::store_broadcast});
+  draft.module.launches.push_back({.suffix = "_broadcast",
+                                   .blocks = blocks.id(),
+                                   .threads = kBroadcastThreads,
+                                   .shared_bytes = kBroadcastSharedBytes,
+                                   .body = std::move(body)});
+  draft.module.arguments.push_back({Argument::Source::size, sets.id(), "i64 sets"});
+  draft.add_template("broadcast_sums");
+}
+
 }  // namespace
+
+std::string tile_in_rounds(const Draft& draft, const std::string& tile) {
+  return draft.program.has_broadcast_sums ? fmt::format("set.place({})", tile) : tile;
+}
 
 std::string block_in_rounds(const Schedule& schedule) {
   return schedule.across_rows && schedule.takes_chunks()
@@ -111,9 +185,13 @@ void add_output_work(Draft& draft, const OutputLaunch& output, TileWork work, La
     return add_output_body(draft, output, draft.work_on(std::move(work)), launch);
   }
   Body body = draft.start();
-  body +=
-      {Heading{}, Begin{"for (u32 at = rounds.group(); at < sums.row_tiles; at += rounds.groups())",
-                        "for each of the block's tiles of rows"}};
+  const bool has_sets = draft.program.has_broadcast_sums;
+  body.emplace_back(Heading{});
+  if (has_sets) body.emplace_back(TemplateCall{"const RowSet set(rounds, rows, sets);"});
+  body.emplace_back(
+      Begin{fmt::format("for (u32 at = {0}.group(); at < sums.row_tiles; at += {0}.groups())",
+                        has_sets ? "set" : "rounds"),
+            "for each of the block's tiles of rows"});
   body += draft.work_on(std::move(work));
   if (draft.module.shared_bytes > 0)
     body.emplace_back(
@@ -124,11 +202,15 @@ void add_output_work(Draft& draft, const OutputLaunch& output, TileWork work, La
 }
 
 void add_output_body(Draft& draft, const OutputLaunch& output, Body body, Launch& launch) {
-  Size groups = draft.row_tiles();  // Of the blocks that hold a row between them.
+  Size tiles = draft.row_tiles();
+  Size groups = tiles;  // Of the blocks that hold a row between them.
   draft.module.counts.push_back((groups * output.chunks).id());
   if (launch.is_persistent) {
     const Size resident = (draft.size(SizeRule::Op::resident_blocks) / output.chunks).at_least(1);
-    groups = groups.divided_up(draft.schedule.fewest_rounds).at_most(resident).named("groups");
+    const Size sets =
+        draft.program.has_broadcast_sums ? draft.size(SizeRule::Op::sets) : tiles.constant(1);
+    tiles = draft.tiles_of(draft.rows() / sets);
+    groups = (groups_of_set(draft, tiles, resident) * sets).named("groups");
   }
   launch.blocks = (groups * output.chunks).id();
   if (!draft.program.has_totals()) {
@@ -141,28 +223,12 @@ void add_output_body(Draft& draft, const OutputLaunch& output, Body body, Launch
   launch.body += std::move(body);
   launch.body += {Heading{}, RowSums{RowSums::Action::leave}};
   launch.shared_bytes = std::max(launch.shared_bytes, batch_bytes(draft));
-  add_sum_space(draft, groups);
+  add_sum_space(draft, tiles, groups);
 }
 
-void add_total_launch(Draft& draft) {
-  const Program& program = draft.program;
-  const std::int64_t columns = columns_per_total_block(draft.bucket);
-  Body body{PlaceTile{fmt::format("const TotalTile<{}> tile(width, sums);", columns),
-                      "neighbouring columns of the sums", false}};
-  body += draft.start();
-  for (const NodeId id : inputs_of_totals(program))
-    body.emplace_back(Load{.operand = program[id].index(), .is_one_column = true});
-  Pass stores;
-  for (std::size_t i = 0; i < program.outputs.size(); ++i) {
-    if (const Output& output = program.outputs[i]; !has_rows(output.extent))
-      stores.terms.push_back({Term::Use::store, output.node, program.inputs.size() + i});
-  }
-  body += {Heading{}, RowSums{RowSums::Action::total}, std::move(stores)};
-  const Size blocks = program.has_output(Extent::column)
-                          ? draft.width().divided_up(columns).at_least(1)
-                          : draft.width().constant(1);
-  draft.module.launches.push_back(summing_launch("_total", blocks, kTotalThreads, std::move(body)));
-  draft.add_template("totals");
+void add_total_launches(Draft& draft) {
+  add_total_launch(draft);
+  if (draft.program.has_broadcast_sums) add_broadcast_launch(draft);
 }
 
 void add_early_launches(Draft& draft) {

@@ -20,14 +20,17 @@ inline bool takes_rounds(const Draft& draft, const OutputLaunch& output) {
 }
 std::string block_in_rounds(const Schedule& schedule);
 
+// The tile of a round, from the code that would place it if all rows were in one set.
+std::string tile_in_rounds(const Draft& draft, const std::string& tile);
+
 // Sets the launch's grid, and adds its work on a tile to its body, with the sums around that.
 void add_output_work(Draft& draft, const OutputLaunch& output, TileWork work, Launch& launch);
 
 // The same for a body that is complete, in a launch that takes no rounds.
 void add_output_body(Draft& draft, const OutputLaunch& output, Body body, Launch& launch);
 
-// The launch after the others, which totals the parts that those have left.
-void add_total_launch(Draft& draft);
+// The launches after the others, which total the parts that those have left.
+void add_total_launches(Draft& draft);
 
 // The launches before the others, for the sums that the rows themselves need.
 void add_early_launches(Draft& draft);

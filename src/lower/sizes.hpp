@@ -16,6 +16,7 @@ struct SizeRule {
   enum class Op : std::uint8_t {
     constant, rows, width,
     rows_side_by_side,  // Those along the first of the rows' axes.
+    sets,               // Of rows; see Problem::sets().
     resident_blocks,    // How many blocks of the persistent launch the GPU runs at once.
     l2_bytes,
     add, subtract, multiply, divide, divide_up,  // A quotient by 0 is 0.
@@ -61,13 +62,14 @@ class Size {
 
 using SizeValues = std::array<std::int64_t, 128>;
 
-// What the rules start from: three sizes of a call, and two of its GPU.
+// What the rules start from: the sizes of a call, and two of its GPU.
 struct SizeInputs {
   std::int64_t rows = 0;
   std::int64_t width = 0;
   std::int64_t rows_side_by_side = 0;
   int resident_blocks = 0;
   int l2_bytes = 0;
+  std::int64_t sets = 1;
 };
 
 // Sets the value of each rule. It allocates nothing.

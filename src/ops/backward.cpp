@@ -33,7 +33,7 @@ GradientRequest request_of(const OpDefinition& op, const Choices& choices) {
     if (is_upstream(op, i)) upstream_names.push_back(operand.name);
     if (!choices.operands[i]) continue;
     if (operand.gradient_of) {
-      request.wanted[op.inputs[*operand.gradient_of].name] = choices.gradient_extents[i];
+      request.wanted[op.inputs[*operand.gradient_of].name] = choices.broadcasts[i];
     } else if (is_upstream(op, i)) {
       request.upstream.insert(operand.name.substr(1));
     } else {
@@ -86,7 +86,7 @@ Program write_backward(const OpDefinition& op, const Choices& choices) {
     Choices usual = choices;
     usual.operands = complete_backward_operands(op, choices);
     for (std::size_t i = 0; i < op.operand_count(); ++i)
-      usual.gradient_extents[i] = op.operand(i).extent;
+      usual.broadcasts[i].extent = op.operand(i).extent;
     return gradients_of(op, usual);
   }
   Program program = gradients_of(op, choices);
@@ -186,7 +186,7 @@ Choices::Operands complete_backward_operands(const OpDefinition& op, Choices nam
     if (operand.gradient_of) {
       if (!names_output) offered.operands[i] = is_usual_output(op, i, named.operands);
       if (offered.operands[i]) offered.operands[*operand.gradient_of] = true;
-      offered.gradient_extents[i] = operand.extent;
+      offered.broadcasts[i].extent = operand.extent;
     } else if (is_upstream(op, i)) {
       if (!std::exchange(names_upstream, true)) offered.operands[i] = true;
     } else if (i < own.size() ? !own[i].is_optional : !names_required) {

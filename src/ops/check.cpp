@@ -93,7 +93,7 @@ Tensor needed_output(const Call& call, std::size_t index, DType call_dtype,
 Problem problem_of(const Call& call, Choices choices, const CallShape& shape) {
   const OpDefinition& op = call.op().definition();
   for (std::size_t i = op.inputs.size(); op.forward != nullptr && i < op.operand_count(); ++i) {
-    if (choices.operands[i]) choices.gradient_extents[i] = shape.extent_of_gradient(i);
+    if (choices.operands[i]) choices.broadcasts[i] = shape.broadcast_of_gradient(i);
   }
   const Variant& variant = op.variant(choices);
   // A kernel finds an element's index from its column by one stride.

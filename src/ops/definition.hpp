@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/program.hpp"
+#include "ir/differentiate.hpp"
 #include "ops/operand.hpp"
 #include "reference/accuracy.hpp"
 #include "support/once_map.hpp"
@@ -36,7 +36,7 @@ struct Choices {
   DType dtype = DType::f32;
   Operands operands;
   std::array<std::uint8_t, kMaxSettings> selections{};  // Of the settings that select a program.
-  std::array<Extent, kMaxOperands> gradient_extents{};
+  std::array<Broadcast, kMaxOperands> broadcasts{};     // By gradient: that of its input.
   bool is_for_gradient = false;  // The program will be differentiated, and not run.
 
   bool operator==(const Choices&) const = default;

@@ -39,7 +39,7 @@ void arrange_columns(Problem& problem, const Dims& whole, const ReducedAxes& red
                                        : own.rows[axes.count + axes.outer_column_axes - 1];
   };
   for (std::size_t axis = reduced.end; axis-- > reduced.first;) {
-    if (whole[axis] == 1 || !reduced.has(axis)) continue;
+    if (whole[axis] <= 1 || !reduced.has(axis)) continue;
     bool continues = *size > 0;
     for (std::size_t i = 0; continues && i < strides.size(); ++i)
       continues = stride(i) * *size == strides[i][axis];
@@ -80,7 +80,15 @@ void arrange_rows(Problem& problem, const Dims& whole, const ReducedAxes& reduce
     if (!reduced.has(i)) row_steps[i] = std::exchange(rows_after, rows_after * whole[i]);
   }
 
-  const AxisStrides& leader = strides[program.leader];
+  // The rows that a broadcast sum adds up must follow each other.
+  std::bitset<kMaxRank> tells_sets;
+  for (std::size_t i = 0; program.has_broadcast_sums && i < tensors.size(); ++i) {
+    for (std::size_t axis = 0; program.is_broadcast_sum(i) && axis < whole.size(); ++axis)
+      tells_sets[axis] = tells_sets[axis] || strides[i][axis] != 0;
+  }
+  const auto rank_of = [&](std::size_t axis) {
+    return std::pair(tells_sets.test(axis), distance_of(strides[program.leader][axis]));
+  };
   std::array<std::size_t, kMaxRank> order;
   std::size_t others = 0;
   std::size_t last_other = kMaxRank;
@@ -91,8 +99,7 @@ void arrange_rows(Problem& problem, const Dims& whole, const ReducedAxes& reduce
     if (last_other == kMaxRank) problem.axes.height = whole[last_other = i];
     if (whole[i] == 1) continue;
     std::size_t at = others++;
-    for (; at > 0 && distance_of(leader[i]) < distance_of(leader[order[at - 1]]); --at)
-      order[at] = order[at - 1];
+    for (; at > 0 && rank_of(i) < rank_of(order[at - 1]); --at) order[at] = order[at - 1];
     order[at] = i;
   }
 
@@ -111,7 +118,8 @@ void arrange_rows(Problem& problem, const Dims& whole, const ReducedAxes& reduce
       axes.sizes[last] *= whole[next];
       continue;
     }
-    if (k > 0) last = axes.count++;
+    // A tile may lie along the first axis, so that is within a set, even if it has only one row.
+    if (k > 0 || tells_sets[next]) last = axes.count++;
     axes.sizes[last] = whole[next];
     axes.row.rows[last] = row_step;
     axes.element_index.rows[last] = index_steps[next];
@@ -120,7 +128,8 @@ void arrange_rows(Problem& problem, const Dims& whole, const ReducedAxes& reduce
       problem.strides[i].rows[last] = strides[i][next];
   }
   if (problem.width <= 1) axes.element_index.column = 1;
-  if (problem.width > 1)
+  // A broadcast sum may have columns where the call has none.
+  if (problem.width > 1 || program.has_broadcast_sums)
     arrange_columns(problem, whole, reduced, std::span(strides).first(tensors.size()));
 }
 

@@ -169,28 +169,30 @@ Dims CallShape::of_output(std::size_t output) const {
   return tells_shape && broadcast(full, own->shape) == full ? own->shape : full;
 }
 
-Extent CallShape::extent_of_gradient(std::size_t output) const {
+Broadcast CallShape::broadcast_of_gradient(std::size_t output) const {
   const Operand& operand = call_.op().definition().operand(output);
-  if (!has_rows(operand.extent)) return operand.extent;
+  if (!has_rows(operand.extent)) return {operand.extent};
   const Dims shape = of_output(output);
   // For the rows, and for the columns.
   std::array has_all{true, has_columns(operand.extent)};
   std::array has_one{true, true};
+  std::optional<bool> has_runs;
   std::size_t own = shape.size();
   for (std::size_t axis = whole.size(); axis-- > 0;) {
     if (!axes.reduced.keeps(operand.extent, axis)) continue;
     const std::int64_t size = own > 0 ? shape[--own] : 1;
-    if (size != whole[axis]) has_all[axes.reduced.has(axis) ? 1 : 0] = false;
-    if (size != 1) has_one[axes.reduced.has(axis) ? 1 : 0] = false;
+    const bool is_reduced = axes.reduced.has(axis);
+    if (size != whole[axis]) has_all[is_reduced ? 1 : 0] = false;
+    if (size != 1) has_one[is_reduced ? 1 : 0] = false;
+    if (is_reduced && whole[axis] > 1 && !has_runs) has_runs = size == 1;
   }
-  if (!(has_all[0] || has_one[0]) || !(has_all[1] || has_one[1])) {
-    fail_input(
-        "{}: '{}' has the shape {}, so it would be a sum over only some axes of {}; give its "
-        "input the full shape with strides of 0, and sum the gradient afterwards",
-        call_.op().name(), operand.name, to_string(shape), to_string(whole));
+  if ((has_all[0] || has_one[0]) && (has_all[1] || has_one[1])) {
+    if (has_all[0]) return {has_all[1] ? Extent::element : Extent::row};
+    return {has_all[1] ? Extent::column : Extent::call};
   }
-  if (has_all[0]) return has_all[1] ? Extent::element : Extent::row;
-  return has_all[1] ? Extent::column : Extent::call;
+  if (element_count(shape) == 0) return {operand.extent};
+  if (has_one[1] && !has_all[1]) return {Extent::row, Kind::sum_broadcast};
+  return {Extent::element, has_runs.value_or(false) ? Kind::sum_runs : Kind::sum_broadcast};
 }
 
 }  // namespace rowjit

@@ -69,8 +69,7 @@ class CallShape {
   // A gradient has the shape of its input, which may be broadcast.
   [[nodiscard]] Dims of_output(std::size_t output) const;
 
-  // What such a gradient has one value for. Refuses one that would be a sum over only some rows.
-  [[nodiscard]] Extent extent_of_gradient(std::size_t output) const;
+  [[nodiscard]] Broadcast broadcast_of_gradient(std::size_t output) const;
 
   Dims whole;
   CallAxes axes;

@@ -219,6 +219,7 @@ void define_engine(nb::module_& module) {
       .def("copy", [](const EngineOptions& self) { return self; })
       .def("set_jit",
            [](EngineOptions& self, std::string_view jit) { self.jit = parse_jit("jit", jit); })
+      .def("may_compile", [](const EngineOptions& self) { return jit_of(self) != Jit::off; })
       .def_rw("cache_dir", &EngineOptions::cache_dir)
       .def_rw("cache_max_bytes", &EngineOptions::cache_max_bytes)
       .def_rw("dump_dir", &EngineOptions::dump_dir)

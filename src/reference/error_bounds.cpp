@@ -138,14 +138,16 @@ void ErrorBounds::add_row(NodeId id) {
 }
 
 // A thread adds its share of the rows one after another, so more additions count than in a tree.
+double ErrorBounds::error_of_adding(std::int64_t terms, double magnitude) const {
+  const auto count = static_cast<double>(terms);
+  const double additions = std::min(count, kMostAdditionsThatCount + std::sqrt(count));
+  return magnitude > huge_ ? kUnbounded : additions * rounding_ * magnitude;
+}
+
 void ErrorBounds::finish_row_sum(NodeId id) {
   if (program_[id].type != Type::real) return;
-  const auto rows = static_cast<double>(rows_);
-  const double additions = std::min(rows, kMostAdditionsThatCount + std::sqrt(rows));
-  for (std::size_t column = 0; column < errors_[id].size(); ++column) {
-    const double magnitude = magnitudes_[id][column];
-    errors_[id][column] += magnitude > huge_ ? kUnbounded : additions * rounding_ * magnitude;
-  }
+  for (std::size_t column = 0; column < errors_[id].size(); ++column)
+    errors_[id][column] += error_of_adding(rows_, magnitudes_[id][column]);
 }
 
 // Adds what a result gains by being rounded `roundings` times.

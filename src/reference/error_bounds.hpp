@@ -24,9 +24,13 @@ class ErrorBounds {
     return errors_[program_.outputs[index].node];
   }
 
+  [[nodiscard]] double error(NodeId id, std::int64_t column) const;
+
+  // What a sum across rows adds to the errors of its terms, whose sizes come to `magnitude`.
+  [[nodiscard]] double error_of_adding(std::int64_t terms, double magnitude) const;
+
  private:
   [[nodiscard]] double value(NodeId id, std::int64_t column) const;
-  [[nodiscard]] double error(NodeId id, std::int64_t column) const;
   void trace(NodeId id);
   void add_row(NodeId id);
   void finish_row_sum(NodeId id);

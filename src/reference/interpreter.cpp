@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ir/philox.hpp"
+#include "reference/broadcast_sums.hpp"
 #include "support/dtype.hpp"
 
 namespace rowjit {
@@ -198,8 +199,9 @@ void interpret(const Problem& problem) {
   Interpreter interpreter(problem);
   const auto store_outputs = [&](std::int64_t row, bool of_rows) {
     for (std::size_t output = 0; output < program.outputs.size(); ++output) {
-      if (has_rows(program.outputs[output].extent) != of_rows) continue;
       const std::size_t operand = program.inputs.size() + output;
+      if (has_rows(program.extent(operand)) != of_rows || program.is_broadcast_sum(operand))
+        continue;
       std::int64_t column = 0;
       for (const Number value : interpreter.output(output)) {
         store_number(problem.signature.dtypes[operand], problem.address_of(operand, row, column++),
@@ -209,12 +211,18 @@ void interpret(const Problem& problem) {
   };
   for (std::int64_t row = 0; row < problem.rows && !program.early_sums.empty(); ++row)
     interpreter.add_to_early_sums(row);
+  std::vector<BroadcastSums> broadcast = broadcast_sums_of(problem);
   for (std::int64_t row = 0; row < problem.rows; ++row) {
     interpreter.evaluate(row);
+    for (BroadcastSums& sums : broadcast) sums.add_row(row, interpreter);
     store_outputs(row, true);
   }
   interpreter.evaluate_totals();
   store_outputs(0, false);
+  for (const BroadcastSums& sums : broadcast) {
+    for (const auto& [address, sum] : sums.by_address())
+      store_real(problem.signature.dtypes[sums.operand()], address, static_cast<double>(sum.value));
+  }
 }
 
 }  // namespace rowjit

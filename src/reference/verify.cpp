@@ -7,7 +7,7 @@
 #include <limits>
 #include <vector>
 
-#include "reference/error_bounds.hpp"
+#include "reference/broadcast_sums.hpp"
 #include "support/dtype.hpp"
 
 namespace rowjit {
@@ -40,49 +40,71 @@ class Verifier {
       interpreter_.add_to_early_sums(row);
       if (!accuracy_) bounds_.trace_early_sums();
     }
+    const bool has_all = patch_.rows == problem_.rows && patch_.columns == problem_.width;
+    std::vector<BroadcastSums> broadcast;
+    if (has_all) broadcast = broadcast_sums_of(problem_);
     for (std::int64_t row = patch_.first_row; row < patch_.first_row + patch_.rows; ++row) {
       interpreter_.evaluate(row);
       if (!accuracy_) bounds_.trace_row();
+      for (BroadcastSums& sums : broadcast) sums.add_row(row, interpreter_, &bounds_);
       compare_outputs(row, true);
     }
     if (patch_.rows < problem_.rows) return;
     interpreter_.evaluate_totals();
     if (!accuracy_) bounds_.trace_totals();
     compare_outputs(0, false);
+    for (const BroadcastSums& sums : broadcast) compare(sums);
   }
 
  private:
   void compare_outputs(std::int64_t row, bool of_rows) {
     const Program& program = problem_.program();
     for (std::size_t output = 0; output < program.outputs.size(); ++output) {
-      if (has_rows(program.outputs[output].extent) == of_rows) compare(output, row);
+      if (has_rows(program.outputs[output].extent) == of_rows &&
+          !program[program.outputs[output].node].is_broadcast_sum())
+        compare(output, row);
     }
   }
 
   void compare(std::size_t output, std::int64_t row) {
     const std::size_t operand = problem_.program().inputs.size() + output;
-    const DType dtype = problem_.signature.dtypes[operand];
     const std::vector<Number>& exact = interpreter_.output(output);
     ErrorBound bound;
     if (accuracy_)
       bound = problem_.signature.compute == DType::f64 ? accuracy_->f64 : accuracy_->f32;
     for (std::int64_t i = 0; i < std::ssize(exact); ++i) {
       if (!accuracy_) bound.absolute = bounds_.output(output)[i];
-      if (std::isinf(bound.absolute)) {
-        ++verdict_.unbounded;
-        continue;
-      }
       const std::int64_t column = patch_.first_column + i;
-      const Number actual = load_number(dtype, problem_.address_of(operand, row, column));
-      const double share = share_of_error(actual, exact[i], dtype, bound);
-      ++verdict_.values;
-      verdict_.worst = std::max(verdict_.worst, share);
-      if (!(share <= 1) && verdict_.passed()) {
-        verdict_.first_failure =
-            fmt::format("'{}' is {} in row {}, column {}, but the reference gives {}",
-                        problem_.program().operand_name(operand), text_of(actual, dtype), row,
-                        column, text_of(exact[i], dtype));
-      }
+      judge(operand, problem_.address_of(operand, row, column), exact[i], bound,
+            [&] { return fmt::format("in row {}, column {}", row, column); });
+    }
+  }
+
+  void compare(const BroadcastSums& sums) {
+    const std::size_t operand = sums.operand();
+    for (const auto& [address, sum] : sums.by_address()) {
+      const std::ptrdiff_t bytes = address - problem_.data[operand];
+      judge(operand, address, Number::of_real(static_cast<double>(sum.value)),
+            {.absolute = sum.error + bounds_.error_of_adding(sum.terms, sum.magnitude)},
+            [&] { return fmt::format("at byte {}", bytes); });
+    }
+  }
+
+  void judge(std::size_t operand, const std::byte* address, Number exact, const ErrorBound& bound,
+             const auto& place) {
+    if (std::isinf(bound.absolute)) {
+      ++verdict_.unbounded;
+      return;
+    }
+    const DType dtype = problem_.signature.dtypes[operand];
+    const Number actual = load_number(dtype, address);
+    const double share = share_of_error(actual, exact, dtype, bound);
+    ++verdict_.values;
+    verdict_.worst = std::max(verdict_.worst, share);
+    if (!(share <= 1) && verdict_.passed()) {
+      verdict_.first_failure = fmt::format("'{}' is {} {}, but the reference gives {}",
+                                           problem_.program().operand_name(operand),
+                                           text_of(actual, dtype), place(), text_of(exact, dtype));
     }
   }
 

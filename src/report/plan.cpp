@@ -22,6 +22,7 @@ Expression formula(const Module& module, SizeId id, bool defines = false) {
     case rows: return {"rows"};
     case width: return {"width"};
     case rows_side_by_side: return {"rows_side_by_side"};
+    case sets: return {"sets"};
     case resident_blocks: return {"resident_blocks"};
     case l2_bytes: return {"l2_bytes"};
     case add: return spell(Kind::add, "+", both());
@@ -132,7 +133,8 @@ class BodyWriter {
   void operator()(const RowSums& sums) {
     text_.line(
         "{} {}",
-        by_action(sums.action, {"start", "leave this block's part of", "total the parts of"}),
+        by_action(sums.action, {"start", "leave this block's part of", "total the parts of",
+                                "for each element of a broadcast output, total its parts of"}),
         list(program_.row_sums));
   }
 

@@ -22,7 +22,8 @@ std::uint64_t cache_limit(const EngineOptions& options, const Environment& envir
 }  // namespace
 
 EngineSettings::EngineSettings(const EngineOptions& options)
-    : batch_invariant(options.batch_invariant),
+    : jit(jit_of(options)),
+      batch_invariant(options.batch_invariant),
       dependent_launch(options.dependent_launch),
       uses_builtin_tuning(options.builtin_tuning),
       log(options.log) {
@@ -34,11 +35,6 @@ EngineSettings::EngineSettings(const EngineOptions& options)
     cache.emplace(std::filesystem::absolute(cache_dir, ignored), cache_limit(options, environment));
   lacks_home = !options.cache_dir && cache_dir.empty();
   dump_dir = options.dump_dir.value_or(environment.dump_dir);
-  if (options.jit) {
-    jit = *options.jit;
-  } else if (!environment.jit.empty()) {
-    jit = parse_jit("ROWJIT_JIT", environment.jit);
-  }
   if (batch_invariant && jit == Jit::background) {
     fail_input(
         "batch invariance rules out compiling in the background, as the general kernel gives other "
@@ -97,6 +93,12 @@ std::set<std::string> EngineSettings::tuned_gpu_names(const Target& target) cons
 const DiskCache& EngineSettings::required_cache() const {
   if (!cache) fail_environment("there is no cache, as HOME is not set; set ROWJIT_CACHE_DIR");
   return *cache;
+}
+
+Jit jit_of(const EngineOptions& options) {
+  if (options.jit) return *options.jit;
+  const Environment environment = read_environment();
+  return environment.jit.empty() ? Jit::on : parse_jit("ROWJIT_JIT", environment.jit);
 }
 
 Jit parse_jit(std::string_view source, std::string_view text) {

@@ -26,13 +26,15 @@ struct EngineSettings {
   std::optional<DiskCache> cache;
   bool lacks_home = false;  // There is no cache only for that reason.
   std::filesystem::path dump_dir;
-  Jit jit = Jit::on;
+  Jit jit;
   bool batch_invariant;
   bool dependent_launch;
   bool uses_builtin_tuning;
   std::vector<TuningRecords> tuning;  // By file.
   std::function<void(const LogEvent&)> log;
 };
+
+Jit jit_of(const EngineOptions& options);
 
 // `source` names where the text is from, for the error.
 Jit parse_jit(std::string_view source, std::string_view text);

@@ -169,7 +169,7 @@ Arrangement arrangement_of(const Problem& problem, Layout layout) {
 bool is_dense(const Problem& problem, Layout layout) {
   if (layout > Layout::contiguous || problem.axes.count > 1 || problem.program().uses_row)
     return false;
-  if (problem.axes.row_index.rows[0] > 1) return false;
+  if (problem.axes.row_index.rows[0] > 1 || problem.program().has_broadcast_sums) return false;
   if (problem.program().uses_element_index && problem.rows > 1 &&
       problem.axes.element_index.rows[0] != problem.width)
     return false;

@@ -58,6 +58,21 @@ int column_sum_bytes(const Signature& signature) {
   return static_cast<int>(bytes);
 }
 
+int columns_per_sum(const Node& sum, const Schedule& schedule) {
+  return facts_of(sum.kind).has_runs && schedule.access == Access::direct ? schedule.pack : 1;
+}
+
+int sum_bytes_of_thread(const Signature& signature, const Schedule& schedule) {
+  int bytes = 0;
+  for (const NodeId id : signature.program->row_sums) {
+    if (const Node& sum = (*signature.program)[id]; varies_along_row(sum.level)) {
+      bytes += static_cast<int>(value_bytes(signature, id)) * schedule.elements_per_thread() /
+               columns_per_sum(sum, schedule);
+    }
+  }
+  return bytes;
+}
+
 int column_bytes(const Signature& signature) {
   const Program& program = *signature.program;
   std::array<int, kDTypes.size()> free_inputs{};

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "ir/problem.hpp"
+#include "schedule/schedule.hpp"
 
 namespace rowjit {
 
@@ -40,5 +41,11 @@ std::size_t value_bytes(const Signature& signature, NodeId id);
 
 // What one column's sums across rows take in the registers of its thread.
 int column_sum_bytes(const Signature& signature);
+
+// How many neighbouring columns share one such sum. A whole pack does if it has one address in the
+// output.
+int columns_per_sum(const Node& sum, const Schedule& schedule);
+
+int sum_bytes_of_thread(const Signature& signature, const Schedule& schedule);
 
 }  // namespace rowjit

@@ -38,6 +38,13 @@ CompileRequest small_request(std::string_view arch = "sm_90") {
   return compile_request(generate(check_shapes(call), target_named(arch)), target_named(arch));
 }
 
+Call group_scale_backward() {
+  const Tensor x{nullptr, DType::bf16, {16, 32, 10, 1024}};
+  Call call(Op::parse("input x\ninput w\noutput y = (x - mean(x)) * w").backward());
+  call.bind("x", x).bind("dy", x).bind("w", {nullptr, DType::bf16, {32, 10, 1}});
+  return call.along_axes(std::array{2, 3});
+}
+
 }  // namespace
 
 TEST_CASE("every strategy compiles cleanly for every architecture") {
@@ -70,7 +77,7 @@ TEST_CASE("every strategy compiles cleanly for every architecture") {
     for (const Call& call :
          {CallPattern{Call(Op::builtin("layer_norm").backward()), DType::bf16, {}, {}, {"weight"}}
               .at({9999, 768}),
-          planned("cross_entropy", DType::f16, {99, 5001}),
+          group_scale_backward(), planned("cross_entropy", DType::f16, {99, 5001}),
           planned("normal", DType::f32, {1 << 24}),
           planned("sample", DType::f32, {2, 9000}).set("top_p", 0.9)}) {
       add(call, target);
@@ -78,8 +85,11 @@ TEST_CASE("every strategy compiles cleanly for every architecture") {
   }
   // Some strategies may be left to the tuner.
   for (const Target& target : known_targets()) {
-    for (const char* op : {"uniform", "logsumexp", "cumsum"}) {
-      const Problem problem = check_shapes(planned(op, DType::f32, {64, 8192}));
+    for (const Call& call :
+         {planned("uniform", DType::f32, {64, 8192}), planned("logsumexp", DType::f32, {64, 8192}),
+          planned("cumsum", DType::f32, {64, 8192}), planned("softmax", DType::f32, {64, 8192}),
+          planned(Op::builtin("softmax"), DType::f32, {64, 8192}, 0)}) {
+      const Problem problem = check_shapes(call);
       const Bucket bucket = Planning(target).bucket_of(problem);
       for (const Schedule& schedule : ranked_schedules(problem.signature, bucket, target)) {
         if (!reached[target.arch].insert(name_of(schedule.strategy)).second) continue;

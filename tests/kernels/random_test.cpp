@@ -160,8 +160,8 @@ TEST_CASE("random programs, shapes and layouts", "[slow]") {
   }
   for (const KindFacts& facts : all_kinds()) {
     INFO(facts.name);
-    CHECK(drawn.contains(facts.kind) ==
-          (facts.kind != Kind::surrogate));  // No kernel has that one.
+    // No kernel has a surrogate, and no program can be written with a broadcast sum.
+    CHECK(drawn.contains(facts.kind) == (facts.kind != Kind::surrogate && !facts.follows_output));
   }
   check_trials(trials, *backend);
 }

@@ -200,10 +200,10 @@ std::string fault_of(const Trial& trial, const Kernel& kernel, Backend& backend)
   if (trial.inspect) trial.inspect(values_of_output(result, trial.inspected));
 
   for (std::size_t i = program.inputs.size(); i < program.operand_count(); ++i) {
-    for_each_element(result, i, [&](auto row, auto column) {
-      std::memcpy(original.address_of(i, row, column), result.address_of(i, row, column),
+    for (const std::byte* address : result.addresses(i)) {
+      std::memcpy(original.data[i] + (address - result.data[i]), address,
                   size_of(result.signature.dtypes[i]));
-    });
+    }
   }
   const bool is_intact =
       std::memcmp(before.memory().data(), after.memory().data(), after.memory().size()) == 0;

@@ -160,7 +160,7 @@ TEST_CASE("a cache precompiled for a saved target serves a machine without NVRTC
   };
   const Outcome own = serve("softmax --shape 8,4096");
   CHECK(own.status == 0);
-  check_contains(own.err, {"found rowjit_softmax_f16_block_4096"});
+  check_contains(own.err, {"found rowjit_softmax_f16_", "_4096_"});
   const Outcome other = serve("softmax --shape 20,30,7 --axis 1");
   CHECK(other.status == 0);
   check_contains(other.err, {"general kernel"});

@@ -219,6 +219,22 @@ TEST_CASE("the gradient of a broadcast input is summed over what it lacks") {
   check_gradients({of_two_inputs("x * take(w, t)", "column")});
 }
 
+TEST_CASE("an input may be broadcast along any of the axes") {
+  const Op op = of_two_inputs("normalize(exp(x * w)) + w * w + sum(w)");
+  for (const std::vector<int>& axes : {std::vector{2}, {1}, {1, 2}, {0, 2}, {0, 1, 2}}) {
+    for (int lacks = 1; lacks < 8; ++lacks) {
+      const Dims shape{lacks & 1 ? 1 : 2, lacks & 2 ? 1 : 3, lacks & 4 ? 1 : 4};
+      INFO(to_string(shape) << ", along " << axes.front() << " to " << axes.back());
+      check_gradients({.op = op,
+                       .configure = [&](Call& call) { call.along_axes(axes); },
+                       .shapes = {{"w", shape}}});
+    }
+  }
+  check_gradients({.op = op, .shapes = {{"x", {2, 1, 4}}, {"w", {3, 4}}}});
+  for (const Dims& shape : {Dims{2, 1}, Dims{3}})
+    check_gradients({.op = of_two_inputs("sum(x * w * w)", "row"), .shapes = {{"w", shape}}});
+}
+
 TEST_CASE("products have gradients also where factors are 0") {
   const std::vector<double> zeros{2, 0, 3, 4, 0, 5, 0, 6, 1, 2, 3, 0};
   check_gradients({.op = Op::builtin("cumprod"), .values = {{"x", zeros}}});
@@ -324,12 +340,6 @@ TEST_CASE("what cannot be differentiated says why") {
   call = Call(Op::builtin("layer_norm").backward()).bind("x", rows).bind("dy", rows);
   call.bind("dx", rows).bind("dweight", {});
   check_bad_input([&] { return call.inputs_read(); }, {"needs the input 'weight'"});
-  call = Call(of_two_inputs("x * w").backward()).bind("x", rows).bind("dy", rows);
-  check_bad_input(
-      [&] {
-        return call.bind("w", {nullptr, DType::f32, {3, 4}}).inputs_read();
-      },
-      {"'dw'", "[3, 4]", "only some axes"});
 }
 
 }  // namespace rowjit::test

@@ -66,6 +66,10 @@ def configure(
     _options = options
 
 
+def may_compile() -> bool:
+    return _options.may_compile()
+
+
 def counters() -> Counters:
     """What the engine has done since it was last configured."""
     return Counters(*_core.counters())

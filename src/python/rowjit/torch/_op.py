@@ -12,6 +12,7 @@ import torch
 
 import rowjit
 from rowjit._builtins import BUILTINS
+from rowjit._engine import may_compile
 from rowjit._family import Axis, Family, Shape
 from rowjit._torch_internals import is_symbolic, recomputes_random_numbers
 from rowjit.torch._call import (
@@ -49,6 +50,11 @@ def _roles(
 ) -> tuple[tuple[str, str], ...]:
     """The role and the name of each argument. torch.compile runs this, and does not trace it."""
     return _sorted_once(program, keywords, kinds)
+
+
+@torch.compiler.assume_constant_result
+def _may_compile() -> bool:
+    return may_compile()
 
 
 def _holds_every_value(wide: Any, narrow: Any) -> bool:
@@ -214,8 +220,9 @@ class Op:
                 tensors[name] = tensor.to(dtype)
 
     def _expand(self, tensors: dict[str, Any], axis: Axis) -> None:
-        """A kernel sums a gradient over all rows or none. Autograd does what lies between."""
-        if len(self._element_inputs) + len(self._row_inputs) < 2:
+        """No family of calls has a gradient that is summed over only some axes, so its kernel is
+        never precompiled. With the JIT off, autograd makes that sum."""
+        if len(self._element_inputs) + len(self._row_inputs) < 2 or _may_compile():
             return
         elements = [tensors[name] for name in self._element_inputs if name in tensors]
         for name, tensor in tensors.items():
