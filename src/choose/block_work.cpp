@@ -200,6 +200,7 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
       shuffle_steps(std::log2(lanes_of(facts.schedule))) {
   const Schedule& schedule = kernel.schedule;
   const Weights& w = weights;
+  if (schedule.access == Access::direct) direct_loads = 1.0 * tally.loads * schedule.trips / tally.sweeps;
   const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
   const std::int64_t together = schedule.across_rows ? call.side_by_side : call.rows;
   tiles_along_row =

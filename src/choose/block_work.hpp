@@ -23,6 +23,7 @@ struct BlockWork {
   double tiles_along_row = 1;
   double tiles_per_block = 1;
   double shuffle_steps = 0;
+  double direct_loads = 0;  // Of a thread, in one sweep.
 
   // Of each thread, for all sweeps of a tile.
   double instructions = 0;

@@ -33,7 +33,8 @@ class LaunchCost {
     const double on_sm =
         overlapped({issuing(), accessing(), starting(), waves * life},
                    w_.overlap + w_.wave_overlap * turns + w_.block_overlap * std::log2(together));
-    return w_.launch + overlapped({on_sm, cache_traffic(), memory_traffic()},
+    const double in_memory = memory_traffic() * (1 + w_.put_off_traffic * put_off_);
+    return w_.launch + overlapped({on_sm, cache_traffic(), in_memory},
                                   w_.memory_overlap + w_.memory_wave_overlap * turns);
   }
 
@@ -102,9 +103,8 @@ class LaunchCost {
     const Tally& tally = work_.tally;
     double wait =
         w_.cache_wait + w_.memory_wait * misses_ * (schedule_.prefetch ? w_.prefetched_wait : 1);
-    if (schedule_.access == Access::direct && tally.loads * schedule_.trips > tally.sweeps &&
-        !schedule_.branch_after_loads)
-      wait *= work_.is_persistent ? w_.unbranched_round_wait : w_.unbranched_wait;
+    if (work_.direct_loads > 1 && schedule_.branch_after_loads) wait += w_.branch_wait;
+    wait *= 1 + w_.put_off_wait * put_off_;
     if (schedule_.strategy == Strategy::stream) wait += w_.stream_wait;
     if (schedule_.access == Access::staged) wait += w_.staged_wait;
     if (schedule_.access == Access::staged &&
@@ -138,6 +138,8 @@ class LaunchCost {
   const Target& target_;
   const Weights& w_;
   double blocks_per_sm_ = busiest_sm();
+  // The more loads a thread has, the likelier the assembler is to put one off.
+  double put_off_ = schedule_.branch_after_loads ? 0 : std::log2(std::max(work_.direct_loads, 1.0));
   double misses_ = share_missing(elements() * work_.kernel.tiled_bytes, w_.cache_share);
 };
 
