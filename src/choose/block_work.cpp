@@ -31,10 +31,12 @@ double likely_registers(const KernelFacts& kernel, const KernelFacts::OfLaunch& 
   if (tally.searches > 0) registers += 32;
   if (tally.searches + tally.scans > 0 && schedule.keep && tally.in_sweeps.exchanges > 1)
     registers += schedule.elements_per_thread();
-  const bool has_addresses =
-      schedule.access == Access::scalar ||
-      (schedule.access == Access::staged && kernel.view.staging >= View::Staging::box);
-  return registers + (has_addresses ? std::min(8 + schedule.elements_per_thread() / 2, 24) : 0);
+  const int elements = schedule.elements_per_thread();
+  if (schedule.access == Access::scalar) return registers + std::min(elements / 2, 12);
+  if (schedule.access != Access::staged) return registers + (launch.launch.is_persistent ? 4 : 0);
+  if (!schedule.keep) registers += std::min(elements / 4, 12);
+  const bool has_addresses = kernel.view.staging >= View::Staging::box;
+  return registers + (has_addresses ? std::min(8 + elements / 2, 24) : 0);
 }
 
 // Instructions for each element of an operand.
@@ -200,7 +202,8 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
       shuffle_steps(std::log2(lanes_of(facts.schedule))) {
   const Schedule& schedule = kernel.schedule;
   const Weights& w = weights;
-  if (schedule.access == Access::direct) direct_loads = 1.0 * tally.loads * schedule.trips / tally.sweeps;
+  if (schedule.access == Access::direct)
+    direct_loads = 1.0 * tally.loads * schedule.trips / tally.sweeps;
   const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
   const std::int64_t together = schedule.across_rows ? call.side_by_side : call.rows;
   tiles_along_row =

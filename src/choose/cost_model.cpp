@@ -33,9 +33,14 @@ class LaunchCost {
     const double on_sm =
         overlapped({issuing(), accessing(), starting(), waves * life},
                    w_.overlap + w_.wave_overlap * turns + w_.block_overlap * std::log2(together));
-    const double in_memory = memory_traffic() * (1 + w_.put_off_traffic * put_off_);
-    return w_.launch + overlapped({on_sm, cache_traffic(), in_memory},
-                                  w_.memory_overlap + w_.memory_wave_overlap * turns);
+    const double in_memory = memory_traffic() * (1 + w_.put_off_traffic * put_off_) *
+                             (1 + w_.long_run_traffic * std::log2(work_.tiles_per_block) *
+                                      (work_.is_persistent ? 0 : 1));
+    // The last blocks end at different times, and too few of them are left to keep memory busy.
+    const double drain = w_.drain * misses_ * in_memory / waves * (work_.is_persistent ? 0 : 1);
+    return w_.launch + drain +
+           overlapped({on_sm, cache_traffic(), in_memory},
+                      w_.memory_overlap + w_.memory_wave_overlap * turns);
   }
 
  private:
@@ -126,7 +131,9 @@ class LaunchCost {
     const Tally& tally = work_.tally;
     const double closing =
         wait_for(tally.after_sweeps) + work_.closing_instructions * w_.instruction_wait;
-    return wait_for_loads() + wait_for(tally.in_sweeps) + tally.searches * w_.search_wait +
+    return wait_for_loads() + wait_for(tally.in_sweeps) +
+           tally.searches *
+               (w_.search_wait + (schedule_.cluster_blocks > 1 ? w_.cluster_search_wait : 0)) +
            tally.scans * w_.scan_wait +
            (tally.waits_for_blocks ? w_.ticket_wait * tally.sweeps : 0) +
            work_.instructions * w_.instruction_wait + tile_bytes() * w_.byte_wait +

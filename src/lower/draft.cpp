@@ -223,7 +223,8 @@ Body Draft::load_row_inputs() const {
 }
 
 Body Draft::work_on(TileWork work) {
-  const Pass outputs = work.writes_outputs ? output_pass() : Pass{};
+  Pass outputs = work.writes_outputs ? output_pass() : Pass{};
+  const bool stores_early = store_in_first_pass(outputs, work.phases);
   const Trace trace = trace_passes(program, module.phases, work.phases, outputs, schedule.keep);
   module.demands = most_of(module.demands, trace.demands);
   std::set<std::size_t> open = trace.inputs;
@@ -248,11 +249,12 @@ Body Draft::work_on(TileWork work) {
                    "for each turn of rows"}};
     body += load_row_inputs();
   }
+  if (stores_early) body += open_outputs(open);
   body += std::move(work.phases);
   if (!work.writes_outputs) return body;
 
   body.emplace_back(Heading{"The outputs."});
-  if (!takes_turns) body += open_outputs(open);
+  if (!takes_turns && !stores_early) body += open_outputs(open);
   body.emplace_back(outputs);
   if (takes_turns) {
     for (const std::size_t operand : open)
@@ -306,6 +308,30 @@ Pass Draft::output_pass() const {
       pass.terms.push_back({Term::Use::store, output.node, program.inputs.size() + i});
   }
   return pass;
+}
+
+// An output that needs no result of the row, such as a residual sum, is stored while the threads
+// exchange theirs. It may be in place of an input, so all of those must be in registers.
+bool Draft::store_in_first_pass(Pass& outputs, Body& phases) const {
+  const auto first = std::ranges::find_if(phases, [](const Statement& statement) {
+    return std::holds_alternative<Pass>(statement) && !std::get<Pass>(statement).only_column;
+  });
+  if (schedule.access != Access::direct || !schedule.holds_whole_rows() ||
+      schedule.loads == Loads::late || first == phases.end())
+    return false;
+  std::vector<bool> needs_row(program.nodes.size());
+  for (NodeId id = 0; id < program.size(); ++id) {
+    needs_row[id] = program[id].is_reduction() || program[id].is_scan() ||
+                    std::ranges::any_of(program[id].operands(),
+                                        [&](NodeId operand) { return needs_row[operand]; });
+  }
+  return std::erase_if(outputs.terms, [&](const Term& term) {
+           if (term.use != Term::Use::store || !program.is_tiled(term.operand) ||
+               needs_row[term.node])
+             return false;
+           std::get<Pass>(*first).terms.push_back(term);
+           return true;
+         }) > 0;
 }
 
 Body Draft::store_staged_outputs() const {

@@ -80,6 +80,7 @@ class Draft {
   [[nodiscard]] Body load_tile(const std::set<std::size_t>& inputs, bool may_branch) const;
   [[nodiscard]] Body open_outputs(std::set<std::size_t>& open) const;
   [[nodiscard]] Pass output_pass() const;
+  bool store_in_first_pass(Pass& outputs, Body& phases) const;
   [[nodiscard]] Body store_staged_outputs() const;
 
   Scope scope_;

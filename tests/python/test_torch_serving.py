@@ -98,3 +98,17 @@ def test_a_workspace_comes_from_the_allocator_of_pytorch(gpu):
     x += 1
     graph.replay()
     torch.testing.assert_close(y, x.logsumexp(-1))
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_a_partly_broadcast_input_is_expanded_only_for_precompiled_kernels(jit):
+    modulated = rt.compile("input x\ninput scale\noutput y = (x - mean(x)) * scale")
+    x, scale = torch.randn(2, 5, 8), torch.randn(2, 1, 8, requires_grad=True)
+    rowjit.configure(jit=jit)
+    try:
+        with Recorder() as recorder:
+            modulated(x, scale).sum().backward()
+    finally:
+        rowjit.configure(jit=True)
+    assert recorder.calls[0][0][1].shape == (scale.shape if jit else x.shape)
+    torch.testing.assert_close(scale.grad, (x - x.mean(-1, keepdim=True)).sum(1, keepdim=True))

@@ -44,9 +44,11 @@ std::vector<double> log_estimates(const Contest& contest, const Target& target,
 // schedules that are fast, or are thought to be, count much. Returns its slope by each estimate.
 std::vector<double> slopes_of_loss(const Contest& contest, const std::vector<double>& estimates) {
   constexpr double kTemperature = 0.03;
+  constexpr double kRegret = 2;
   constexpr double kRelative = 1.5;
   constexpr double kLevel = 0.6;
   constexpr double kLargeError = 0.15;
+  constexpr double kLongCall = 30;
   const double fastest = std::ranges::min(contest.microseconds);
   const double lowest = std::ranges::min(estimates);
   const std::size_t count = estimates.size();
@@ -68,10 +70,13 @@ std::vector<double> slopes_of_loss(const Contest& contest, const std::vector<dou
   const double regret = mean_by(chances, regrets);
   const double level = mean_by(shares, errors);
   const auto limited = [&](double error) { return std::clamp(error, -kLargeError, kLargeError); };
+  // Long calls are where the time goes, and a few percent there are no noise.
+  const double importance = fastest > kLongCall ? 2 : 1;
   std::vector<double> slopes(count);
   for (std::size_t i = 0; i < count; ++i) {
-    slopes[i] = chances[i] * (regret - regrets[i]) / kTemperature * 0.3 +
+    slopes[i] = chances[i] * (regret - regrets[i]) / kTemperature * kRegret +
                 2 * shares[i] * (kRelative * limited(errors[i] - level) + kLevel * limited(level));
+    slopes[i] *= importance;
   }
   return slopes;
 }
