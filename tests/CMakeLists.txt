@@ -45,6 +45,7 @@ foreach(suite unit golden compile cli host mock gpu)
   catch_discover_tests(${suite}_tests TEST_PREFIX "${suite}: "
     PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS ${suite})
 endforeach()
+target_link_libraries(unit_tests PRIVATE rowjit_cost_fitting)
 target_link_libraries(host_tests PRIVATE kernel_tests)
 target_include_directories(host_tests PRIVATE ../templates)
 target_link_libraries(gpu_tests PRIVATE kernel_tests runtime_tests)

@@ -133,7 +133,9 @@ Kernel print_kernel(const Signature& signature, Module module) {
   write_shared_type(kernel.module, code);
   for (const Launch& launch : kernel.module.launches) {
     code.paragraph();
-    code.line("extern \"C\" __global__ void __launch_bounds__({})", launch.threads);
+    // Unless one block is said to be enough, ptxas spills f64 values to make room for more.
+    code.line("extern \"C\" __global__ void __launch_bounds__({}{})", launch.threads,
+              signature.compute == DType::f64 ? ", 1" : "");
     code.line("{}(", kernel.entry(launch));
     write_parameters(program, kernel.module, code);
     code.open("{");

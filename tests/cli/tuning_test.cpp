@@ -126,8 +126,7 @@ TEST_CASE_METHOD(Records,
                  {"2 kernels compiled"});
   check_contains(rowjit_command(directory, "precompile w.json --arch sm_80 --tuning t.json").out,
                  {"1 kernels compiled and 2 already"});
-  shell(directory.path(),
-        R"(sed 's/Some/Other/; s/1024,/512,/; s/"trips": 1/"trips": 2/' t.json >u.json)");
+  shell(directory.path(), R"(sed 's/Some/Other/; s/"keep": true/"keep": false/' t.json >u.json)");
   check_contains(
       rowjit_command(directory, "precompile w.json --arch sm_80 --tuning t.json --tuning u.json")
           .out,

@@ -1,10 +1,11 @@
-// Compiles, cold and one at a time, every kernel that an op needs for many rows of any width up
-// to 262144, and prints how many there are, how many spill, and how long they took.
+// Compiles, cold and one at a time, every kernel that an op needs for any number of rows of any
+// width up to 262144, and prints how many there are, how many spill, and how long they took.
 //
 //   rowjit_compile_costs OP DTYPE [ARCH]
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "ops/check.hpp"
 #include "ops/table.hpp"
@@ -18,17 +19,20 @@ namespace {
 
 void measure(const std::string& op, const std::string& dtype, const std::string& arch) {
   const CallPattern pattern{
-      Call(op_named(op)), parse_dtype(dtype), {Dimension::of(1 << 24), {"N", 1, 262144}}};
+      Call(op_named(op)), parse_dtype(dtype), {{"B", 1, 1 << 24}, {"N", 1, 262144}}};
   const Signature signature = check_shapes(pattern.at(smallest(pattern.shape))).signature;
   const Target target = target_named(arch);
   // NVRTC sets itself up on its first compile, which is no cost of any one kernel.
   compile({.name = "empty", .source = "", .arch = target.arch});
 
   std::vector<double> milliseconds;
+  std::set<std::string> names;
   int spilling = 0;
   for (const Bucket& bucket : reachable_buckets(pattern, target)) {
     const Stopwatch stopwatch;
-    CompileRequest request = compile_request(generate(signature, bucket, target), target);
+    const Kernel kernel = generate(signature, bucket, target);
+    if (!names.insert(kernel.name).second) continue;
+    CompileRequest request = compile_request(kernel, target);
     request.extra_options = {"--ptxas-options=-v"};
     spilling += spilled_bytes(compile(request).log) > 0 ? 1 : 0;
     milliseconds.push_back(stopwatch.seconds() * 1e3);
