@@ -128,6 +128,9 @@ double bytes_side_by_side(const KernelFacts& kernel, const CallSize& call) {
   }
   if (schedule.across_rows) return size * std::min(schedule.rows_per_block, kWarpLanes);
   if (bucket.arrangement == Arrangement::crossed) return size * rows_in_warp;
+  // For a scan each lane has a run of its own.
+  if (!schedule.moves_packs() && schedule.pack > 1)
+    return size * std::max(lanes / schedule.pack, 1.0);
   const bool takes_rows_whole = bucket.is_dense && schedule.trips == 1;
   return size * (takes_rows_whole ? kWarpLanes : lanes) *
          (schedule.moves_packs() ? schedule.pack : 1);
@@ -261,6 +264,8 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
     waste += (starts_anywhere ? w.odd_side_waste : w.side_waste) / across;
     accesses += w.short_run * busy * (tally.loads + tally.stores) * bytes / across;
   }
+  const double split_sectors = std::max(kSector / bytes_side_by_side(kernel, call) - 1, 0.0);
+  if (tally.stores > 0) waste += w.split_store_waste * std::min(split_sectors, 3.0);
   cache_waste += waste;
   memory_waste += w.missed_waste * waste;
 }

@@ -97,8 +97,13 @@ class Enumerator {
 
  private:
   [[nodiscard]] bool allows(Access access) const {
-    // A wide access faults unless it is aligned, and a scan needs longer runs than one pack.
-    if (access == Access::direct) return bucket_.has_whole_packs() && !signature_.program->has_scan;
+    // A wide access faults unless it is aligned. A scan then has only one pack for each thread,
+    // which pays only for short rows that cannot be staged together.
+    if (access == Access::direct) {
+      const bool suits_scan =
+          !bucket_.is_dense && bucket_.last_width <= kWarpLanes * pack_length(signature_);
+      return bucket_.has_whole_packs() && (suits_scan || !signature_.program->has_scan);
+    }
     return access == Access::staged || !bucket_.is_dense;
   }
 
@@ -244,7 +249,7 @@ class Enumerator {
     if (schedule.access == Access::staged && signature_.program->draws &&
         signature_.program->uses_element_index && !schedule.across_rows)
       schedule.pack = kWordsPerBlock;
-    if (signature_.program->has_scan) {
+    if (signature_.program->has_scan && !schedule.moves_packs()) {
       // For a scan each thread takes one run of columns. Runs of an odd number of 4-byte words
       // start in different banks of shared memory.
       const int per_word = ceil_div(pack_length(signature_), 4);
@@ -255,6 +260,7 @@ class Enumerator {
   }
 
   void add(const Schedule& schedule) {
+    if (signature_.program->has_scan && schedule.trips > 1) return;
     if (schedule.access != Access::staged || can_stage(schedule, bucket_))
       found_.push_back(schedule);
   }

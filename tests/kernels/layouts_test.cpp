@@ -31,6 +31,22 @@ TEST_CASE("transposed, sliced, reversed and broadcast operands") {
   check_trials(trials, *backend);
 }
 
+TEST_CASE("scans of short padded rows, in packs") {
+  const auto backend = make_backend();
+  const Op op =
+      Op::parse("input x\noutput y = cumsum(x - mean(x)) + suffix_sum(x) + cumsum(x > 0)");
+  std::vector<Trial> trials;
+  for (const auto& [dtype, width] :
+       {std::pair{DType::bf16, 8}, {DType::f16, 232}, {DType::f32, 100}}) {
+    Call call = planned(op, dtype, {37, width});
+    call.bind("x", {nullptr, dtype, {37, width}, {3 * width, 1}});
+    append(trials, only(in_every_style({.call = call}, *backend), [](const Schedule& schedule) {
+             return schedule.access == Access::direct;
+           }));
+  }
+  check_trials(trials, *backend);
+}
+
 TEST_CASE("every axis of every rank") {
   const auto backend = make_backend();
   std::vector<Trial> trials;

@@ -83,10 +83,13 @@ TensorView view_of(const Case& calls, std::int64_t rows) {
       {"padded", {{rows, width}, {1}, {inner, 1}}},
       // It is how far apart their columns lie.
       {"stepped", {{rows, width}, {1}, {width * inner, inner}}},
-      // It is how many rows lie side by side, in all operands or only in the inputs. 0 means all.
+      // It is how many rows lie side by side, in all operands, or only in the inputs or the
+      // outputs. 0 means all.
       {"middle", {{outer, inner, width}, {2}, side_by_side, {}, side_by_side}},
       {"crossed", {{outer, inner, width}, {2}, side_by_side}},
-      // It is the length of a sequence, whose rows share the later inputs.
+      {"crossed_back", {{outer, inner, width}, {2}, {}, {}, side_by_side}},
+      // It is the length of a sequence. The later inputs have a row for each sequence or position.
+      {"positions", {{outer, inner, width}, {2}, {}, {1, inner, width}}},
       {"sequences", {{outer, inner, width}, {2}, {}, {outer, 1, width}}},
       // It is the number of channels in a group, with channels first or last.
       {"groups", {{images, kGroups, inner, pieces}, {2, 3}, {}, {1, kGroups, inner, 1}}},
