@@ -30,7 +30,8 @@ TEST_CASE_METHOD(Gpu, "every op's first call can be captured, also on the genera
       const OpDefinition& op = pattern.call.op().definition();
       const std::int64_t width = jit == Jit::on ? 1001 : 5001;
       if (op.shape_rule == ShapeRule::range) pattern.call.set("end", width);
-      Call call = pattern.at({20, width});
+      // An odd number of elements keeps an elementwise op from finding its first kernel again.
+      Call call = pattern.at({jit == Jit::on ? 20 : 21, width});
       Problem problem = check_shapes(call);
       testbed.provide(problem);
       for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
