@@ -89,8 +89,14 @@ double instructions_per_tile(const KernelFacts& kernel, const Tally& tally, cons
     tile += (kernel.bucket.is_dense ? 0 : w.strided_tile) +
             (schedule.across_rows ? w.tile_across_rows : 0);
   }
+  // A row's own few threads store the elements at its ends one by one.
+  if (schedule.access == Access::staged && kernel.view.staging == View::Staging::each_row) {
+    tile += w.row_edge * tally.stores / tally.sweeps *
+            std::ceil(2 * kPackBytes / element_bytes(kernel) / lanes_of(schedule));
+  }
   return tile * tally.sweeps + w.merged_part * tally.running_results +
-         w.search_tile * tally.searches + operand * (tally.loads + tally.stores);
+         (schedule.cluster_blocks > 1 ? w.cluster_search_tile : w.search_tile) * tally.searches +
+         operand * (tally.loads + tally.stores);
 }
 
 double instructions_of(const Meetings& meetings, const Schedule& schedule, const Weights& w) {
@@ -136,6 +142,16 @@ double bytes_side_by_side(const KernelFacts& kernel, const CallSize& call) {
          (schedule.moves_packs() ? schedule.pack : 1);
 }
 
+// How many more sectors a warp's stores touch than they fill. Those of a thread with few elements
+// soon fill each other's.
+double split_sectors_of(const KernelFacts& kernel, const CallSize& call) {
+  const Schedule& schedule = kernel.schedule;
+  const double together = bytes_side_by_side(kernel, call);
+  if (schedule.access != Access::scalar || schedule.across_rows || schedule.pack > 1)
+    return std::max(kSector / together - 1, 0.0);
+  return kSector / together * std::clamp((schedule.trips - 5) / 8.0, 0.03, 2.0);
+}
+
 // Turns that a warp takes for each access to a staged element.
 double bank_turns(const KernelFacts& kernel, const Weights& w) {
   if (kernel.schedule.across_rows) return 1;
@@ -154,10 +170,13 @@ double accesses_per_element(const KernelFacts& kernel, const Tally& tally, const
   if (kernel.bucket.most_side_by_side() &&
       kWarpLanes / lanes_of(schedule) < static_cast<double>(call.side_by_side))
     lines = std::min(lines, 1 + whole * static_cast<double>(call.side_by_side));
+  // Short rows lie near each other.
+  if (schedule.access == Access::scalar && kernel.bucket.layout <= Layout::contiguous)
+    lines = std::min(lines, 1 + whole * static_cast<double>(call.width) / lanes_of(schedule));
   const double least = schedule.access == Access::scalar ? 1 : whole;
   const double line = schedule.access == Access::scalar ? w.scalar_line : w.line;
   const double move = least + line * std::max(lines - least, 0.0);
-  const double split_sectors = whole * std::max(kSector / together - 1, 0.0);
+  const double split_sectors = whole * split_sectors_of(kernel, call);
   const double split_sector =
       schedule.access == Access::scalar ? w.scalar_split_sector : w.split_sector;
   double accesses = tally.column_loads * (schedule.moves_packs() ? whole : 1) +
@@ -205,7 +224,8 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
       shuffle_steps(std::log2(lanes_of(facts.schedule))) {
   const Schedule& schedule = kernel.schedule;
   const Weights& w = weights;
-  if (schedule.access == Access::direct)
+  // A cluster that takes row after row was seen to lose by the branch as often as it gains.
+  if (schedule.access == Access::direct && !(is_persistent && schedule.cluster_blocks > 1))
     direct_loads = 1.0 * tally.loads * schedule.trips / tally.sweeps;
   const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
   const std::int64_t together = schedule.across_rows ? call.side_by_side : call.rows;
@@ -264,8 +284,8 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
     waste += (starts_anywhere ? w.odd_side_waste : w.side_waste) / across;
     accesses += w.short_run * busy * (tally.loads + tally.stores) * bytes / across;
   }
-  const double split_sectors = std::max(kSector / bytes_side_by_side(kernel, call) - 1, 0.0);
-  if (tally.stores > 0) waste += w.split_store_waste * std::min(split_sectors, 3.0);
+  if (tally.stores > 0)
+    waste += w.split_store_waste * std::min(split_sectors_of(kernel, call), 3.0);
   cache_waste += waste;
   memory_waste += w.missed_waste * waste;
 }

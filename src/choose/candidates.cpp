@@ -136,7 +136,10 @@ class Enumerator {
 
   void add_warps(Schedule schedule) {
     const bool is_staged = schedule.access == Access::staged;
-    for (const int lanes : powers_of_two(1, kWarpLanes)) {
+    // Fewer lanes would spend longer on the ends of a padded row than staging saves, unless it
+    // lets them share their random words.
+    const int fewest = is_staged && !bucket_.is_dense && !signature_.program->draws ? 8 : 1;
+    for (const int lanes : powers_of_two(fewest, kWarpLanes)) {
       for (const int threads : powers_of_two(kWarpLanes, 512)) {
         schedule.threads_per_row = lanes;
         schedule.rows_per_block = threads / lanes;

@@ -111,7 +111,8 @@ class LaunchCost {
     if (work_.direct_loads > 1 && schedule_.branch_after_loads) wait += w_.branch_wait;
     wait *= 1 + w_.put_off_wait * put_off_;
     if (schedule_.strategy == Strategy::stream) wait += w_.stream_wait;
-    if (schedule_.access == Access::staged) wait += w_.staged_wait;
+    if (schedule_.access == Access::staged)
+      wait += w_.staged_wait + (work_.kernel.bucket.has_whole_packs() ? w_.aligned_staged_wait : 0);
     if (schedule_.access == Access::staged &&
         work_.kernel.bucket.arrangement == Arrangement::crossed)
       wait += w_.edge_wait / schedule_.threads_per_row;

@@ -27,8 +27,8 @@ std::int64_t spread_over(std::int64_t first, std::int64_t last, int place) {
 
 // Such as images and attention heads have.
 std::int64_t usual_side_by_side(const Bucket& bucket, int place) {
-  constexpr std::array<std::int64_t, kSamples> kAligned{64, 40, 192, 128};
-  constexpr std::array<std::int64_t, kSamples> kOdd{196, 49, 77, 196};
+  constexpr std::array<std::int64_t, kSamples> kAligned{64, 16, 192, 40};
+  constexpr std::array<std::int64_t, kSamples> kOdd{49, 20, 77, 196};
   if (const auto most = bucket.most_side_by_side()) return std::max(*most * 3 / 4, 2);
   if (bucket.arrangement == Arrangement::groups) return 32;
   if (is_columns(bucket.layout) && !bucket.few_rows) return place % 2 == 0 ? 3136 : 784;

@@ -39,45 +39,50 @@ std::vector<double> log_estimates(const Contest& contest, const Target& target,
   return estimates;
 }
 
+// The values' mean, by parts that it scales to add up to 1.
+double mean_by(std::vector<double>& parts, const std::vector<double>& values) {
+  const double sum = std::reduce(parts.begin(), parts.end());
+  for (double& part : parts) part /= sum;
+  return std::inner_product(parts.begin(), parts.end(), values.begin(), 0.0);
+}
+
 // The loss of a contest has three parts: the regret of a choice that is drawn from the model's
 // favourites, the errors of the times relative to each other, and the error of their level. Only
 // schedules that are fast, or are thought to be, count much. Returns its slope by each estimate.
 std::vector<double> slopes_of_loss(const Contest& contest, const std::vector<double>& estimates) {
-  constexpr double kTemperature = 0.03;
-  constexpr double kRegret = 2;
+  // The looser draw still learns where the fastest schedule is thought to be far behind.
+  constexpr std::array kTemperatures{0.03, 0.08};
+  constexpr double kRegret = 1.2;
   constexpr double kRelative = 1.5;
   constexpr double kLevel = 0.6;
-  constexpr double kLargeError = 0.15;
+  constexpr double kLargeError = 0.2;
   constexpr double kLongCall = 30;
   const double fastest = std::ranges::min(contest.microseconds);
   const double lowest = std::ranges::min(estimates);
   const std::size_t count = estimates.size();
   std::vector<double> regrets(count);
   std::vector<double> errors(count);
-  std::vector<double> chances(count);
   std::vector<double> shares(count);
   for (std::size_t i = 0; i < count; ++i) {
     regrets[i] = std::log(contest.microseconds[i] / fastest);
     errors[i] = estimates[i] - std::log(contest.microseconds[i]);
-    chances[i] = std::exp((lowest - estimates[i]) / kTemperature);
     shares[i] = std::exp(-4 * std::min(regrets[i], estimates[i] - lowest));
   }
-  const auto mean_by = [](std::vector<double>& parts, const std::vector<double>& values) {
-    const double sum = std::reduce(parts.begin(), parts.end());
-    for (double& part : parts) part /= sum;
-    return std::inner_product(parts.begin(), parts.end(), values.begin(), 0.0);
-  };
-  const double regret = mean_by(chances, regrets);
   const double level = mean_by(shares, errors);
   const auto limited = [&](double error) { return std::clamp(error, -kLargeError, kLargeError); };
-  // Long calls are where the time goes, and a few percent there are no noise.
-  const double importance = fastest > kLongCall ? 2 : 1;
   std::vector<double> slopes(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    slopes[i] = chances[i] * (regret - regrets[i]) / kTemperature * kRegret +
-                2 * shares[i] * (kRelative * limited(errors[i] - level) + kLevel * limited(level));
-    slopes[i] *= importance;
+  for (std::size_t i = 0; i < count; ++i)
+    slopes[i] = 2 * shares[i] * (kRelative * limited(errors[i] - level) + kLevel * limited(level));
+  for (const double temperature : kTemperatures) {
+    std::vector<double> chances(count);
+    for (std::size_t i = 0; i < count; ++i)
+      chances[i] = std::exp((lowest - estimates[i]) / temperature);
+    const double regret = mean_by(chances, regrets);
+    for (std::size_t i = 0; i < count; ++i)
+      slopes[i] += kRegret * chances[i] * (regret - regrets[i]) / temperature;
   }
+  // Long calls are where the time goes, and a few percent there are no noise.
+  for (double& slope : slopes) slope *= fastest > kLongCall ? 2 : 1;
   return slopes;
 }
 
@@ -141,12 +146,15 @@ double regret_of(const Contest& contest, const Target& target, const Weights& we
 Weights fit(const std::vector<Contest>& contests, const Target& target, int steps) {
   constexpr std::size_t kBatch = 64;
   constexpr double kFirstRate = 0.04;
+  // Without it, a weight that the timings say little about would drift away.
+  constexpr double kPull = 0.0005;
   std::vector<const Contest*> seen;
   for (const Contest& contest : contests) {
     if (!contest.is_held_out) seen.push_back(&contest);
   }
   if (seen.empty()) fail_input("there are no timings to fit to");
   std::mt19937_64 random(seen.size());
+  const Weights start;
   Weights weights;
   Slopes mean{};
   Slopes square{};
@@ -157,7 +165,7 @@ Weights fit(const std::vector<Contest>& contests, const Target& target, int step
     parallel_for(kBatch, [&](std::size_t i) { slopes[i] = slopes_of(*batch[i], target, weights); });
     const double rate = kFirstRate * std::min(step / 20.0, 1.0) * (steps + 1 - step) / steps;
     for (std::size_t i = 0; i < kWeights.size(); ++i) {
-      double slope = 0;
+      double slope = kPull * std::log(weights.*kWeights[i].member / start.*kWeights[i].member);
       for (const Slopes& each : slopes) slope += each[i] / kBatch;
       mean[i] += 0.1 * (slope - mean[i]);
       square[i] += std::max(0.02, 1.0 / step) * (slope * slope - square[i]);
