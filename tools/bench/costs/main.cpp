@@ -1,4 +1,4 @@
-// Plans, checks and times many schedules of many calls. See docs/benchmarks.md.
+// Plans, checks and times many schedules of many calls. See docs/cost-model.md.
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
