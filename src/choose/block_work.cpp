@@ -100,7 +100,8 @@ double instructions_per_tile(const KernelFacts& kernel, const Tally& tally, cons
 }
 
 double instructions_of(const Meetings& meetings, const Schedule& schedule, const Weights& w) {
-  double parts = schedule.threads_per_row * schedule.cluster_blocks / kWarpLanes;
+  const int whole_warps = schedule.threads_per_row * schedule.cluster_blocks / kWarpLanes;
+  double parts = whole_warps;
   double lanes = std::clamp<double>(parts, 1, kWarpLanes);
   if (schedule.across_rows) {
     parts = schedule.threads_per_row;
@@ -233,8 +234,8 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
       static_cast<double>(schedule.holds_whole_rows()
                               ? schedule.cluster_blocks
                               : ceil_div<std::int64_t>(call.width, schedule.columns_per_block()));
-  double tiles =
-      static_cast<double>(call.rows / together * ceil_div(together, held)) * tiles_along_row;
+  const std::int64_t tiles_across_rows = call.rows / together * ceil_div(together, held);
+  double tiles = static_cast<double>(tiles_across_rows) * tiles_along_row;
   double length = static_cast<double>(call.width) / tiles_along_row;
   if (schedule.strategy == Strategy::flat) {
     tiles = blocks;
