@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "bench/costs/fit.hpp"
+#include "choose/heuristic.hpp"
 #include "common/test.hpp"
 #include "runtime/pipeline.hpp"
 #include "support/files.hpp"
@@ -48,6 +49,22 @@ TEST_CASE("the cost model chooses well in calls that it was not fitted to") {
   Weights without_instructions;
   without_instructions.instruction = without_instructions.instruction_wait = 0;
   CHECK(mean_of(held_out_regrets(contests, without_instructions)) > kMostMeanRegret);
+}
+
+TEST_CASE("a call's regret in its bucket is that of the schedule which it gets") {
+  const Target target = target_named("sm_90");
+  const costs::Case calls = h100_timings().front().calls;
+  costs::TimedCase timed{calls};
+  timed.calls.rows = {calls.rows.back()};
+  const Signature signature = costs::problem_of(calls, calls.rows.back()).signature;
+  const Bucket bucket = costs::bucket_of(calls, calls.rows.back(), target);
+  timed.timings.push_back({ranked_schedules(signature, bucket, target).back(), {2}});
+  CHECK(costs::regrets_in_buckets({timed}, target).empty());
+
+  timed.timings.push_back({choose_schedule(signature, bucket, target), {3}});
+  const std::vector<costs::Regret> regrets = costs::regrets_in_buckets({timed}, target);
+  REQUIRE(regrets.size() == 1);
+  CHECK(regrets[0].ratio == 1.5);
 }
 
 TEST_CASE("a fit follows the timings of another GPU") {

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "choose/candidates.hpp"
+#include "choose/heuristic.hpp"
 #include "lower/lower.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
@@ -29,6 +30,11 @@ constexpr std::array kWeights{
 };
 
 using Slopes = std::array<double, kWeights.size()>;  // By the logarithm of each weight.
+
+std::string name_of_call(const Case& calls, std::int64_t rows) {
+  return fmt::format("{} {} {} {} x {}", calls.op, name_of(calls.dtype), calls.view, rows,
+                     calls.width);
+}
 
 std::vector<double> log_estimates(const Contest& contest, const Target& target,
                                   const Weights& weights) {
@@ -115,8 +121,7 @@ std::vector<Contest> contests_of(const std::vector<TimedCase>& cases, const Targ
     const std::size_t first = contests.size();
     for (const std::int64_t rows : calls.rows) {
       const Problem problem = problem_of(calls, rows);
-      contests.push_back({.name = fmt::format("{} {} {} {} x {}", calls.op, name_of(calls.dtype),
-                                              calls.view, rows, calls.width),
+      contests.push_back({.name = name_of_call(calls, rows),
                           .call = {problem.rows, problem.width, problem.axes.sizes[0]},
                           .kernels = {},
                           .microseconds = {},
@@ -140,6 +145,25 @@ double regret_of(const Contest& contest, const Target& target, const Weights& we
   const std::vector<double> estimates = log_estimates(contest, target, weights);
   return contest.microseconds[std::ranges::min_element(estimates) - estimates.begin()] /
          std::ranges::min(contest.microseconds);
+}
+
+std::vector<Regret> regrets_in_buckets(const std::vector<TimedCase>& cases, const Target& target) {
+  std::vector<Regret> regrets;
+  for (const auto& [calls, timings] : cases) {
+    for (std::size_t i = 0; i < calls.rows.size(); ++i) {
+      const std::int64_t rows = calls.rows[i];
+      const Schedule chosen = choose_schedule(problem_of(calls, rows).signature,
+                                              bucket_of(calls, rows, target), target);
+      const auto own = std::ranges::find(timings, chosen, &Timing::schedule);
+      if (own == timings.end() || own->microseconds.empty()) continue;
+      double fastest = own->microseconds[i];
+      for (const Timing& timing : timings) {
+        if (!timing.microseconds.empty()) fastest = std::min(fastest, timing.microseconds[i]);
+      }
+      regrets.push_back({own->microseconds[i] / fastest, name_of_call(calls, rows)});
+    }
+  }
+  return regrets;
 }
 
 // Adam, on the logarithms of the weights, so that they stay positive.

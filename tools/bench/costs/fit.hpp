@@ -19,11 +19,19 @@ struct Contest {
   bool is_held_out = false;  // A fifth of the cases are, by a hash of their lines.
 };
 
+struct Regret {
+  double ratio;
+  std::string call;
+};
+
 // Schedules that are not legal any more are left out.
 std::vector<Contest> contests_of(const std::vector<TimedCase>& cases, const Target& target);
 
 // The time of the schedule that the model chooses, over that of the fastest.
 double regret_of(const Contest& contest, const Target& target, const Weights& weights);
+
+// The same for each call with the schedule that its bucket gets, if that one was timed.
+std::vector<Regret> regrets_in_buckets(const std::vector<TimedCase>& cases, const Target& target);
 
 // From the weights that rowjit was built with, on the contests that are not held out.
 Weights fit(const std::vector<Contest>& contests, const Target& target, int steps);

@@ -24,24 +24,32 @@ void print_plan(const std::vector<TimedCase>& cases, std::size_t count, const Ta
   }
 }
 
+void print_regrets(std::string_view which, std::vector<Regret> regrets) {
+  if (regrets.empty()) return;
+  std::ranges::sort(regrets, {}, &Regret::ratio);
+  double sum = 0;
+  for (const Regret& regret : regrets) sum += regret.ratio;
+  std::cout << fmt::format(
+      "{} calls {}: mean regret {:.3f}, 95th percentile {:.2f}, worst {:.2f} ({})\n",
+      regrets.size(), which, sum / static_cast<double>(regrets.size()),
+      regrets[regrets.size() * 95 / 100].ratio, regrets.back().ratio, regrets.back().call);
+}
+
 void print_regrets(const std::vector<Contest>& contests, const Target& target,
                    const Weights& weights) {
   for (const bool is_held_out : {false, true}) {
-    std::vector<std::pair<double, std::string_view>> regrets;
+    std::vector<Regret> regrets;
     for (const Contest& contest : contests) {
       if (contest.is_held_out == is_held_out)
-        regrets.emplace_back(regret_of(contest, target, weights), contest.name);
+        regrets.push_back({regret_of(contest, target, weights), contest.name});
     }
-    if (regrets.empty()) continue;
-    std::ranges::sort(regrets);
-    double sum = 0;
-    for (const auto& [regret, name] : regrets) sum += regret;
-    std::cout << fmt::format(
-        "{} calls {}: mean regret {:.3f}, 95th percentile {:.2f}, worst {:.2f} ({})\n",
-        regrets.size(), is_held_out ? "held out" : "fitted to",
-        sum / static_cast<double>(regrets.size()), regrets[regrets.size() * 95 / 100].first,
-        regrets.back().first, regrets.back().second);
+    print_regrets(is_held_out ? "held out" : "fitted to", std::move(regrets));
   }
+}
+
+void judge(const std::vector<TimedCase>& cases, const Target& target) {
+  print_regrets(contests_of(cases, target), target, {});
+  print_regrets("with their buckets' schedules", regrets_in_buckets(cases, target));
 }
 
 void refit(const std::vector<TimedCase>& cases, const std::filesystem::path& weights_file,
@@ -82,8 +90,10 @@ int run(int argc, char** argv) {
   }
   CLI::App* fit = add_command("fit", "Fit the cost model to timings, and print its regret");
   fit->add_option("weights", results, "The file of weights to rewrite")->required();
-  fit->add_option("--steps", steps, "How many; with 0 nothing changes");
-  for (CLI::App* command : {plan, compile, fit}) command->add_option("--arch", arch, "The GPU");
+  fit->add_option("--steps", steps, "How many");
+  CLI::App* regret = add_command("regret", "Print the regret of the weights that are built in");
+  for (CLI::App* command : {plan, compile, fit, regret})
+    command->add_option("--arch", arch, "The GPU");
   CLI11_PARSE(app, argc, argv);
 
   const std::vector<TimedCase> cases = read_timings(file);
@@ -91,6 +101,7 @@ int run(int argc, char** argv) {
   if (*compile) compile_plan(cases, cubins, share, target_named(arch));
   if (*time) time_plan(cases, cubins, results);
   if (*fit) refit(cases, results, steps, target_named(arch));
+  if (*regret) judge(cases, target_named(arch));
   return *check && !check_plan(cases, cubins, share) ? 1 : 0;
 }
 
