@@ -5,7 +5,6 @@
 #include "bench/costs/fit.hpp"
 #include "choose/heuristic.hpp"
 #include "common/test.hpp"
-#include "runtime/pipeline.hpp"
 #include "support/files.hpp"
 
 namespace rowjit::test {
@@ -29,11 +28,6 @@ std::vector<double> held_out_regrets(const std::vector<costs::Contest>& contests
 
 double mean_of(const std::vector<double>& values) {
   return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
-}
-
-std::size_t kernels_for_all_widths(const Op& op, const std::vector<std::string>& operands = {}) {
-  const CallPattern pattern{Call(op), DType::bf16, parse_shape("B,N=1..262144"), {}, operands};
-  return generate_all(pattern, target_named("sm_90")).size();
 }
 
 }  // namespace
@@ -106,13 +100,6 @@ TEST_CASE("a wrong file of timings is refused with its line") {
   check_bad_input([&] { read(start + "wrap direct 16 8 1 1 4 1 1 1 0 1 0 4 usual : 1 2"); },
                   {":2:", "'wrap'", "strategy"});
   check_bad_input([&] { read("case softmax f32 contiguous 64 : 1"); }, {":1:", "colon"});
-}
-
-TEST_CASE("a bounded set of kernels serves all sizes") {
-  CHECK(kernels_for_all_widths(Op::builtin("softmax")) <= 350);
-  CHECK(kernels_for_all_widths(Op::builtin("rms_norm"), {"weight"}) <= 350);
-  CHECK(kernels_for_all_widths(Op::builtin("layer_norm").backward(), {"weight"}) <= 350);
-  CHECK(kernels_for_all_widths(Op::parse("input a\ninput b\noutput y = a * sigmoid(a) * b")) <= 8);
 }
 
 }  // namespace rowjit::test

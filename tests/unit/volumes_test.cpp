@@ -109,11 +109,16 @@ TEST_CASE_METHOD(SizedCalls, "a family reaches every volume of rows that are not
 }
 
 TEST_CASE_METHOD(SizedCalls, "at most 350 kernels serve an op, and 8 an elementwise program") {
-  const auto count = [&](const Op& op, DType dtype) {
-    return generate_all({Call(op), dtype, parse_shape("B,N=1..262144")}, planning).size();
+  const auto count = [&](const Op& op, DType dtype, const std::vector<std::string>& operands = {}) {
+    const CallPattern pattern{Call(op), dtype, parse_shape("B,N=1..262144"), {}, operands};
+    return generate_all(pattern, planning).size();
   };
   CHECK(count(Op::builtin("softmax"), DType::f32) <= 350);
   CHECK(count(Op::builtin("layer_norm"), DType::bf16) <= 350);
+  CHECK(count(Op::builtin("softmax"), DType::bf16) <= 350);
+  CHECK(count(Op::builtin("rms_norm"), DType::bf16, {"weight"}) <= 350);
+  CHECK(count(Op::builtin("layer_norm").backward(), DType::bf16, {"weight"}) <= 350);
+  CHECK(count(Op::parse("input a\ninput b\noutput y = a * sigmoid(a) * b"), DType::bf16) <= 8);
   CHECK(count(Op::parse("input x\ninput b per column\noutput y = tanh(x + b)"), DType::bf16) <= 8);
 }
 
