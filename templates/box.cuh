@@ -23,22 +23,22 @@ class StagedBox : public StagedColumns<Schedule, T, sizeof(Pack)> {
   ROWJIT_DEVICE StagedBox(Stage<Bytes>& stage, const Tile<Schedule>& tile) : Columns(stage, tile) {}
 
   // `row` is this thread's. The box may be read after finish_loads().
-  ROWJIT_DEVICE void start_load(const T* row, const Strides& strides) const {
-    if (has_packed_columns(row, strides)) {
-      Columns::start_load(row, strides.column);
+  ROWJIT_DEVICE void start_load(const T* row, const Strides& strides, const Seams& seams) const {
+    if (has_packed_columns(row, strides, seams)) {
+      Columns::start_load(row, strides, seams);
     } else if (has_contiguous_rows(strides)) {
-      load_rows(share_of_row(row, strides));
+      load_rows(share_of_row(row, strides, seams));
     } else {
       load_one_by_one(tile_, row, strides.column, [&](int step) { return dealt_place(step); });
     }
   }
 
   // The block must have synchronised since the last set().
-  ROWJIT_DEVICE void store_to(T* row, const Strides& strides) const {
-    if (has_packed_columns(row, strides)) {
-      Columns::store_to(row, strides.column);
+  ROWJIT_DEVICE void store_to(T* row, const Strides& strides, const Seams& seams) const {
+    if (has_packed_columns(row, strides, seams)) {
+      Columns::store_to(row, strides, seams);
     } else if (has_contiguous_rows(strides)) {
-      store_rows(share_of_row(row, strides));
+      store_rows(share_of_row(row, strides, seams));
     } else {
       store_one_by_one(tile_, row, strides.column, [&](int step) { return dealt_place(step); });
     }
@@ -70,10 +70,12 @@ class StagedBox : public StagedColumns<Schedule, T, sizeof(Pack)> {
     return strides.column == 1 && strides.rows[0] != 1;
   }
 
-  ROWJIT_DEVICE bool has_packed_columns(const T* row, const Strides& strides) const {
+  ROWJIT_DEVICE bool has_packed_columns(const T* row, const Strides& strides, const Seams& seams) const {
     const u32 first = u32(bit_cast<u64>(row)) - tile_.row_in_block() * kSize;
+    // If the seams pass this test too, none of them changes the alignment.
+    const u32 at_seams = seams.apart > 0 ? u32(strides.rows[1]) | seams.apart : 0;
     return strides.rows[0] == 1 &&
-           (first | (u32(strides.column) | tile_.rows) * kSize) % sizeof(Pack) == 0;
+           (first | (u32(strides.column) | tile_.rows | at_seams) * kSize) % sizeof(Pack) == 0;
   }
 
   ROWJIT_DEVICE u32 dealt_place(int step) const {
@@ -81,11 +83,11 @@ class StagedBox : public StagedColumns<Schedule, T, sizeof(Pack)> {
   }
 
   template <class Element>
-  ROWJIT_DEVICE Share<Element> share_of_row(Element* own_row, const Strides& strides) const {
+  ROWJIT_DEVICE Share<Element> share_of_row(Element* own_row, const Strides& strides, const Seams& seams) const {
     constexpr int kRows = Schedule::kRowsPerBlock;
     const int row = int(thread_index() / kLanes % kRows);
     const int member = int(thread_index() % kLanes + thread_index() / (kLanes * kRows) * kLanes);
-    Element* first = own_row + (row - tile_.row_in_block()) * strides.rows[0] + tile_.first_column;
+    Element* first = own_row + seams.distance(strides, row - tile_.row_in_block()) + tile_.first_column;
     const int length = row < tile_.rows ? tile_.length : 0;
     const int head = minimum(int((0 - u32(bit_cast<u64>(first))) % sizeof(Pack) / kSize), length);
     const int tail = head + ((length - head) & -kPerPack);

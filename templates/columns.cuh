@@ -25,6 +25,17 @@ ROWJIT_DEVICE Tile<Schedule> tile_of_columns(i64 width, i64 side_by_side, u32 bl
           int(minimum<i64>(width - first_column, kChunkLength<Schedule>))};
 }
 
+// The same where the rows may have two axes, of which the first is short. Tiles then go on from one
+// step along the second to the next, so that few threads idle. Blocks go along `run` rows at a time.
+template <class Schedule>
+ROWJIT_DEVICE Tile<Schedule> tile_with_seams(i64 rows, i64 width, const RowAxes& axes, i64 run,
+                                             u32 block, u32 chunks) {
+  Tile<Schedule> tile = tile_of_columns<Schedule>(width, run, block, chunks);
+  tile.rows = int(minimum<i64>(rows - tile.first_row, tile.rows));
+  tile.has_seams = run != axes.sizes[0];
+  return tile;
+}
+
 // In shared memory the tile lies as it does in global memory: column after column. `Gap` bytes
 // follow each pack of columns.
 template <class Schedule, class T, int Gap = 0>
@@ -45,8 +56,8 @@ class StagedColumns {
   }
 
   // `row` is this thread's. The tile may be read after finish_loads().
-  ROWJIT_DEVICE void start_load(const T* row, i64 stride) const {
-    for_each_pack(row, stride, [](bool wanted, u32 staged, const T* global) {
+  ROWJIT_DEVICE void start_load(const T* row, const Strides& strides, const Seams& seams) const {
+    for_each_pack(row, strides, seams, [](bool wanted, u32 staged, const T* global) {
       start_pack_copy(wanted, staged, global);
     });
   }
@@ -59,8 +70,8 @@ class StagedColumns {
   }
 
   // The block must have synchronised since the last set().
-  ROWJIT_DEVICE void store_to(T* row, i64 stride) const {
-    for_each_pack(row, stride, [](bool wanted, u32 staged, T* global) {
+  ROWJIT_DEVICE void store_to(T* row, const Strides& strides, const Seams& seams) const {
+    for_each_pack(row, strides, seams, [](bool wanted, u32 staged, T* global) {
       if (wanted) store_global(true, global, load_shared<sizeof(Pack)>(staged), Reuse::maybe);
     });
   }
@@ -89,12 +100,12 @@ class StagedColumns {
   }
 
   template <class Element, class Move>
-  ROWJIT_DEVICE void for_each_pack(Element* row, i64 stride, Move move) const {
+  ROWJIT_DEVICE void for_each_pack(Element* row, const Strides& strides, const Seams& seams, Move move) const {
     const int column = int(thread_index() / kPacksPerColumn);
     const int first_row = int(thread_index() % kPacksPerColumn) * kPerPack;
     const int rest = first_row < tile_.rows ? tile_.length - column : 0;
-    const Steps steps(row + (first_row - tile_.row_in_block()), tile_.first_column + column,
-                      stride);
+    const Steps steps(row + seams.distance(strides, first_row - tile_.row_in_block()), tile_.first_column + column,
+                      strides.column);
 #pragma unroll
     for (int step = 0; step < kChunkLength<Schedule>; step += kColumnsPerMove)
       move(step < rest, place(first_row, column) + offset_of(step), steps[step]);

@@ -89,6 +89,25 @@ ROWJIT_DEVICE float quick_rsqrt(float x) {
 }
 ROWJIT_DEVICE double quick_rsqrt(double x) { return rsqrt(x); }
 
+// A true division has a branch, which keeps a thread from working on several elements at once. The
+// correction makes this quotient exact wherever a float can hold it.
+ROWJIT_DEVICE float quick_divide(float a, float b) {
+  const float scale = abs(b) > 0x1p126F ? 0.25F : (abs(b) < 0x1p-126F ? 0x1p24F : 1);
+  const float inverse = fast_reciprocal(b * scale);
+  const float near = a * scale * inverse;
+  const float nearer = ::fmaf(::fmaf(-near, b * scale, a * scale), inverse, near);
+  return abs(nearer) > 0 ? nearer : near;  // The correction spoils an infinity, and the sign of 0.
+}
+ROWJIT_DEVICE double quick_divide(double a, double b) { return a / b; }
+
+// Beside the relative error of log(), it has an absolute one of three roundings.
+ROWJIT_DEVICE float rough_log(float x) {
+  constexpr float kLog2 = 0.693147181F;
+  const bool is_tiny = x < 0x1p-126F;
+  return ::fmaf(fast_log2(is_tiny ? x * 0x1p24F : x), kLog2, is_tiny ? -24 * kLog2 : 0);
+}
+ROWJIT_DEVICE double rough_log(double x) { return log(x); }
+
 // The coefficients start with the constant one.
 template <class... Rest>
 ROWJIT_DEVICE float polynomial(float x, float first, Rest... rest) {

@@ -83,6 +83,20 @@ struct Layout {
   }
 };
 
+// The places in a tile where its rows, which lie side by side, go on with the next step along their
+// second axis. They are so close together that a float counts them exactly.
+struct Seams {
+  int apart = 0;  // It is 0 if the tile has none.
+  int since = 0;  // The rows from the last one to the thread's own.
+
+  // In elements, from the thread's row to the one that is so many after it.
+  ROWJIT_DEVICE i64 distance(const Strides& strides, int rows) const {
+    const float place = (float(since + rows) + 0.5F) * fast_reciprocal(float(apart));
+    const int seams = apart > 0 ? int(floor(place)) : 0;
+    return (rows - seams * apart) * strides.rows[0] + seams * strides.rows[1];
+  }
+};
+
 // The offset of a thread's row in each operand, in elements.
 template <int Operands>
 struct RowOffsets {
@@ -90,20 +104,24 @@ struct RowOffsets {
   i64 row = 0;
   i64 element_index = 0;
   i64 row_index = 0;
+  Seams seams;
 
   template <class Schedule>
   ROWJIT_DEVICE RowOffsets(const Tile<Schedule>& tile, const Layout<Operands>& layout) {
-    // Rows side by side are all on the first axis, also for the threads that are past its end.
-    u64 rest = Schedule::kAcrossRows ? tile.first_row : tile.row();
+    // Without seams, rows side by side are all on the first axis, also those past its end.
+    const int on_first_axis = Schedule::kAcrossRows && !tile.has_seams ? tile.row_in_block() : 0;
+    u64 rest = tile.row() - on_first_axis;
     int axis = 0;
 #pragma unroll 1
     for (; axis + 1 < int(layout.axes.count); ++axis) {
       const u64 outer = rest / layout.axes.sizes[axis];
-      move(layout, axis, rest - outer * layout.axes.sizes[axis]);
+      const i64 steps = rest - outer * layout.axes.sizes[axis];
+      move(layout, axis, steps);
+      if (tile.has_seams) seams = {int(layout.axes.sizes[axis]), int(steps)};
       rest = outer;
     }
     move(layout, axis, rest);
-    if (Schedule::kAcrossRows) move(layout, 0, tile.row_in_block());
+    if (Schedule::kAcrossRows) move(layout, 0, on_first_axis);
   }
 
   ROWJIT_DEVICE void move(const Layout<Operands>& layout, int axis, i64 steps) {

@@ -26,6 +26,7 @@ struct Tile {
   int length;    // Of this block's stretch of each row.
   int turn = 0;  // Where the block takes its rows in turns.
   Reuse reuse = Reuse::maybe;
+  bool has_seams = false;  // Its rows may go on past the end of their first axis.
 
   ROWJIT_DEVICE int row_in_block() const {
     if (Schedule::kAcrossRows) return int(thread_index() % Schedule::kRowsPerBlock);

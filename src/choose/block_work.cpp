@@ -229,7 +229,8 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
   if (schedule.access == Access::direct && !(is_persistent && schedule.cluster_blocks > 1))
     direct_loads = 1.0 * tally.loads * schedule.trips / tally.sweeps;
   const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
-  const std::int64_t together = schedule.across_rows ? call.side_by_side : call.rows;
+  const bool has_seams = kernel.can_have_seams && call.has_short_runs();
+  const std::int64_t together = schedule.across_rows && !has_seams ? call.side_by_side : call.rows;
   tiles_along_row =
       static_cast<double>(schedule.holds_whole_rows()
                               ? schedule.cluster_blocks
@@ -276,8 +277,15 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
       length * bytes *
       (bucket.is_dense && schedule.holds_whole_rows() ? static_cast<double>(held) : 1);
   double waste = (is_odd ? w.odd_run_waste : w.run_waste) / run;
-  if (bucket.has_rows_side_by_side() && bucket.arrangement != Arrangement::crossed) waste = 0;
-  if (bucket.has_rows_side_by_side() && held < call.side_by_side) {
+  if (bucket.has_rows_side_by_side()) waste = 0;
+  if (bucket.arrangement == Arrangement::crossed) {
+    const bool is_ragged = std::fmod(static_cast<double>(call.width) * bytes, kPackBytes) > 0;
+    waste = (is_ragged ? w.odd_crossed_waste : w.crossed_waste) / run;
+    has_ragged_box = is_ragged && schedule.access == Access::staged;
+    if (has_ragged_box)
+      instructions += w.box_edge * tally.sweeps * kPackBytes / bytes / schedule.threads_per_row;
+  }
+  if (bucket.has_rows_side_by_side() && (held < call.side_by_side || has_seams)) {
     const double channels = bucket.arrangement == Arrangement::groups ? kUsualChannels : 1;
     const double across = std::max(static_cast<double>(held) * channels * bytes, kSector / 2);
     const bool starts_anywhere =

@@ -20,6 +20,7 @@ struct BlockWork {
   double blocks;
   double resident;
   bool is_persistent;
+  bool has_ragged_box = false;  // The contiguous rows of its box start anywhere.
   double tiles_along_row = 1;
   double tiles_per_block = 1;
   double shuffle_steps = 0;

@@ -5,6 +5,7 @@
 
 #include "choose/block_work.hpp"
 #include "lower/lower.hpp"
+#include "lower/views.hpp"
 #include "schedule/operands.hpp"
 
 namespace rowjit {
@@ -113,9 +114,7 @@ class LaunchCost {
     if (schedule_.strategy == Strategy::stream) wait += w_.stream_wait;
     if (schedule_.access == Access::staged)
       wait += w_.staged_wait + (work_.kernel.bucket.has_whole_packs() ? w_.aligned_staged_wait : 0);
-    if (schedule_.access == Access::staged &&
-        work_.kernel.bucket.arrangement == Arrangement::crossed)
-      wait += w_.edge_wait / schedule_.threads_per_row;
+    if (work_.has_ragged_box) wait += w_.edge_wait / schedule_.threads_per_row;
     const bool loads_late = tally.late_column_loads + tally.late_loads > 0;
     return tally.sweeps * wait +
            (loads_late ? w_.late_wait * std::sqrt(schedule_.trips * schedule_.pack / 8.0) : 0);
@@ -160,7 +159,8 @@ KernelFacts::KernelFacts(const Signature& signature, Module module)
       sure_length(module.sure_length),
       registers(estimate_registers(signature, module)),
       real_words(static_cast<int>(size_of(signature.compute)) / 4),
-      sum_words(column_sum_bytes(signature) / 4) {
+      sum_words(column_sum_bytes(signature) / 4),
+      can_have_seams(rowjit::can_have_seams(*signature.program, bucket, schedule)) {
   const Program& program = *signature.program;
   for (Launch& launch : module.launches) {
     const Tally tally = tally_of(launch, module);
@@ -186,7 +186,7 @@ double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, co
   SizeValues sizes;
   evaluate_sizes(kernel.sizes,
                  {call.rows, call.width, call.side_by_side,
-                  static_cast<int>(resident) * target.sm_count, target.l2_bytes},
+                  static_cast<int>(resident) * target.sm_count, target.l2_bytes, 1, call.has_short_runs()},
                  sizes);
   double total = 0;
   double parts = 0;

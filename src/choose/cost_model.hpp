@@ -16,6 +16,11 @@ struct CallSize {
   std::int64_t rows = 0;
   std::int64_t width = 0;
   std::int64_t side_by_side = 0;  // The rows along the first of their axes.
+
+  // As in RowAxes, for calls with at most two axes of rows.
+  [[nodiscard]] bool has_short_runs() const {
+    return side_by_side < std::min(rows, RowAxes::kShortestLongRun);
+  }
 };
 
 // What the model reads from a module.
@@ -38,6 +43,7 @@ struct KernelFacts {
   int tiled_bytes = 0;  // For each element, of all operands.
   int sum_words = 0;    // For each element, of its sums across rows.
   int row_instructions = 0;
+  bool can_have_seams = false;
 };
 
 double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, const Target& target,

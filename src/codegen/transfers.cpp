@@ -79,10 +79,11 @@ std::string StatementWriter::row_of(std::size_t operand) const {
 std::string StatementWriter::place_of(std::size_t operand) const {
   const View& view = module_.views[operand];
   const bool is_staged = view.access == Access::staged;
-  if (is_staged && view.staging >= View::Staging::box)
-    return fmt::format("{}, layout.operands[{}]", row_of(operand), operand);
+  if (is_staged && view.staging >= View::Staging::columns) {
+    return fmt::format("{}, layout.operands[{}]{}", row_of(operand), operand,
+                       view.staging <= View::Staging::box ? ", offsets.seams" : "");
+  }
   const bool may_have_stride = view.access == Access::scalar || view.is_spaced() ||
-                               module_.lies_across_rows ||
                                (view.access == Access::shifted && operand < program_.inputs.size());
   if (!may_have_stride) return row_of(operand);
   return row_of(operand) + ", " + column_stride(view, operand);

@@ -167,7 +167,8 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
     return spell(node.kind, facts.cuda, {{"tile.step_to(i)"}, step_to(*column)});
   if (node.type == Type::integer && !facts.wrapping.empty())
     return spell_call(facts.wrapping, operands);
-  if (!facts.quick.empty() && !program_.is_decisive[id]) return spell_call(facts.quick, operands);
+  if (const auto& shortcut = program_.shortcuts[id])
+    return spell_call(shortcut->function, operands);
   return spell(node.kind, facts.cuda, operands);
 }
 

@@ -39,6 +39,7 @@ struct Strides {
 // innermost has the `column` strides, and the others follow those of the rows.
 struct RowAxes {
   static constexpr std::int64_t kWidestForReciprocal = std::int64_t{1} << 31;
+  static constexpr std::int64_t kShortestLongRun = 1024;
 
   std::int64_t height = 1;  // The value of `height`.
   std::int64_t count = 1;
@@ -51,6 +52,9 @@ struct RowAxes {
   Strides row{};
   Strides element_index{};
   Strides row_index{};
+
+  // Whether a tile of rows side by side would do well to span both axes.
+  [[nodiscard]] bool has_short_runs() const { return count == 2 && sizes[0] < kShortestLongRun; }
 
   [[nodiscard]] std::int64_t offset_of(std::int64_t number, const Strides& strides) const {
     return offset_along(0, count, number, strides);

@@ -93,6 +93,7 @@ Program canonical(Program program) {
   program.leader = std::ranges::find(program.extents, Extent::element) - program.extents.begin();
   sort_row_sums(program);
   find_decisive(program);
+  program.shortcuts = find_shortcuts(program.nodes, program.is_decisive);
   program.digest = digest_of(print(program));
   program.named_digest = digest_of(to_hex(program.digest) + program.name);
   program.outline = outline_of(program);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/node.hpp"
+#include "ir/shortcuts.hpp"
 #include "rowjit/op.hpp"
 #include "support/hash.hpp"
 
@@ -67,6 +68,7 @@ struct Program {
   std::vector<NodeId> row_sums;    // The others.
   std::vector<bool> is_late;       // By node: whether it follows from one of those.
   std::vector<bool> is_decisive;   // By node: whether it leads to a node that `decides`.
+  std::vector<std::optional<Shortcut>> shortcuts;  // By node.
   Digest digest;        // Of the printed form, so equal programs share their tuning records.
   Digest named_digest;  // With the name, which is part of a kernel's source.
 

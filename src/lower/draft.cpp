@@ -59,9 +59,21 @@ Draft::Draft(const Signature& call, const Bucket& calls, const Schedule& chosen)
 Size Draft::tiles_of(const Size& some_rows) {
   const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
   if (!schedule.across_rows) return some_rows.divided_up(held);
-  // Rows that lie side by side do so only along the first of their axes.
+  const Size run = run_of_rows();
+  return some_rows.divided_up(run) * run.divided_up(held);
+}
+
+// How many rows the blocks go along before they take the next chunk of those.
+Size Draft::run_of_rows() {
+  // More would part the blocks that share a sector at the end of a chunk.
+  constexpr std::int64_t kMostTilesInRun = 128;
   const Size side_by_side = size(SizeRule::Op::rows_side_by_side);
-  return some_rows / side_by_side * side_by_side.divided_up(held);
+  if (!can_have_seams(program, bucket, schedule)) return side_by_side;
+  const Size tiles = rows().divided_up(schedule.rows_per_block);
+  const Size with_seams =
+      tiles.divided_up(tiles.divided_up(kMostTilesInRun)) * schedule.rows_per_block;
+  return (side_by_side + (with_seams - side_by_side) * size(SizeRule::Op::has_short_runs))
+      .named("run");
 }
 
 Size Draft::chunks() {
@@ -196,9 +208,12 @@ Body Draft::reduce_on_chip(std::size_t phase) const {
                   Search{finish, phase}};
 }
 
-std::string Draft::tile_of_columns(std::string_view block, std::string_view chunks) {
-  return fmt::format("tile_of_columns<Schedule>(width, layout.axes.sizes[0], {}, {})", block,
-                     chunks);
+std::string Draft::tile_of_columns(std::string_view block, std::string_view chunks) const {
+  return fmt::format("{}run, {}, {})",
+                     can_have_seams(program, bucket, schedule)
+                         ? "tile_with_seams<Schedule>(rows, width, layout.axes, "
+                         : "tile_of_columns<Schedule>(width, ",
+                     block, chunks);
 }
 
 std::string Draft::tile_of_rows(std::string_view block) const {

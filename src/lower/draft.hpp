@@ -36,6 +36,7 @@ class Draft {
   Size rows() { return size(SizeRule::Op::rows); }
   Size width() { return size(SizeRule::Op::width); }
   Size tiles_of(const Size& some_rows);  // How many tiles it takes to have each of them in one.
+  Size run_of_rows();
   Size row_tiles() { return tiles_of(rows()).named("row_tiles"); }
   Size chunks();  // How many it takes along a row.
 
@@ -63,7 +64,7 @@ class Draft {
   [[nodiscard]] Body reduce_on_chip(std::size_t phase) const;
 
   // For rows side by side: the tile of this block, of `chunks` along the row.
-  [[nodiscard]] static std::string tile_of_columns(std::string_view block, std::string_view chunks);
+  [[nodiscard]] std::string tile_of_columns(std::string_view block, std::string_view chunks) const;
   [[nodiscard]] std::string tile_of_rows(
       std::string_view block) const;  // A cluster's, or a block's.
   [[nodiscard]] PlaceTile tile(std::string_view expression, std::string_view meaning) const;

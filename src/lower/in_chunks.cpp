@@ -57,7 +57,7 @@ Body recall_phases(const Draft& draft, std::size_t count, bool has_elements) {
 }
 
 std::string chunk_of(const Draft& draft, std::string_view block) {
-  if (draft.schedule.across_rows) return Draft::tile_of_columns(block, "chunks");
+  if (draft.schedule.across_rows) return draft.tile_of_columns(block, "chunks");
   return draft.schedule.rows_per_block > 1
              ? fmt::format("tile_of_chunks<Schedule>(rows, width, {})", block)
              : fmt::format("tile_of_chunk<Schedule>(width, {})", block);

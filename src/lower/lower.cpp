@@ -22,6 +22,7 @@ void add_arguments_of_program(Draft& draft) {
   }
   arguments.push_back({size, draft.rows().id(), "i64 rows"});
   arguments.push_back({size, draft.width().id(), "i64 width"});
+  if (draft.schedule.across_rows) arguments.push_back({size, draft.run_of_rows().id(), "i64 run"});
 }
 
 void add_templates_of_program(Draft& draft) {

@@ -173,7 +173,7 @@ std::string tile_in_rounds(const Draft& draft, const std::string& tile) {
 
 std::string block_in_rounds(const Schedule& schedule) {
   return schedule.across_rows && schedule.takes_chunks()
-             ? "rounds.block_of(at, tiles_side_by_side<Schedule>(layout.axes.sizes[0]))"
+             ? "rounds.block_of(at, tiles_side_by_side<Schedule>(run))"
              : "rounds.block_of(at)";
 }
 

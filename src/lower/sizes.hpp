@@ -16,6 +16,7 @@ struct SizeRule {
   enum class Op : std::uint8_t {
     constant, rows, width,
     rows_side_by_side,  // Those along the first of the rows' axes.
+    has_short_runs,     // 1 or 0; see RowAxes::has_short_runs().
     sets,               // Of rows; see Problem::sets().
     resident_blocks,    // How many blocks of the persistent launch the GPU runs at once.
     l2_bytes,
@@ -70,6 +71,7 @@ struct SizeInputs {
   int resident_blocks = 0;
   int l2_bytes = 0;
   std::int64_t sets = 1;
+  bool has_short_runs = false;
 };
 
 // Sets the value of each rule. It allocates nothing.

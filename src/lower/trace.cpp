@@ -56,7 +56,8 @@ class PassTracer {
 
   void computes(NodeId id) {
     if (!has(id)) first_pass_[id] = pass_;
-    trace_.demands.instructions += facts_of(program_[id].kind).cost;
+    const std::optional<Shortcut>& shortcut = program_.shortcuts[id];
+    trace_.demands.instructions += shortcut ? shortcut->cost : facts_of(program_[id].kind).cost;
   }
 
   void sums_rescaled(const RescaledSum& match) {

@@ -85,6 +85,12 @@ std::size_t stage_bytes(const View& view, const Schedule& schedule) {
   return round_up(bytes, kLineBytes);
 }
 
+bool can_have_seams(const Program& program, const Bucket& bucket, const Schedule& schedule) {
+  // A tile must stay within one set of a broadcast sum.
+  return schedule.across_rows && staging_in(bucket, schedule) <= View::Staging::box &&
+         !program.has_broadcast_sums;
+}
+
 bool can_load_late(const Program& program, std::size_t input) {
   if (input >= program.inputs.size() || !program.is_tiled(input) || input == program.leader)
     return false;

@@ -22,6 +22,7 @@ Expression formula(const Module& module, SizeId id, bool defines = false) {
     case rows: return {"rows"};
     case width: return {"width"};
     case rows_side_by_side: return {"rows_side_by_side"};
+    case has_short_runs: return {"has_short_runs"};
     case sets: return {"sets"};
     case resident_blocks: return {"resident_blocks"};
     case l2_bytes: return {"l2_bytes"};

@@ -67,6 +67,16 @@ TEST_CASE("the fitted error function is within four roundings, and ends at 1") {
   CHECK(is_nan(quick_erf(not_a_number<float>())));
 }
 
+TEST_CASE("the quick quotient is the true one at the ends of the range") {
+  const std::array values{0.0F, 0x1p-149F, 0x3p-130F, 0x1p-126F, 3.0F, 41.0F, 0x1.8p127F, infinity<float>()};
+  for (const float a : values) {
+    for (const float b : values) {
+      const float quotient = quick_divide(-a, b);
+      CHECK((is_nan(a / b) ? is_nan(quotient) : bit_cast<u32>(quotient) == bit_cast<u32>(-a / b)));
+    }
+  }
+}
+
 TEST_CASE("the copy kernel copies every pack and no more") {
   std::vector<Pack> from(300);
   std::vector<Pack> to(300);

@@ -1,0 +1,62 @@
+#include "ir/shortcuts.hpp"
+
+#include <algorithm>
+
+namespace rowjit {
+namespace {
+
+constexpr Shortcut kQuickDivide{"quick_divide", 12};
+constexpr Shortcut kRoughLog{"rough_log", 7};
+
+// An exp() is several roundings better than its bound says, and so are its products and sums. The
+// logarithm turns that relative margin into an absolute one, which covers rough_log()'s error.
+std::vector<bool> find_margins(std::span<const Node> nodes) {
+  std::vector<bool> has_margin;
+  for (const Node& node : nodes) {
+    const auto has_one = [&](NodeId id) -> bool { return has_margin[id]; };
+    if (node.kind == Kind::multiply || node.kind == Kind::divide) {
+      has_margin.push_back(std::ranges::any_of(node.operands(), has_one));
+    } else if (node.kind == Kind::add) {
+      has_margin.push_back(std::ranges::all_of(node.operands(), has_one));
+    } else {
+      has_margin.push_back(node.kind == Kind::exp);
+    }
+  }
+  return has_margin;
+}
+
+// The p of p + 1e-9 or maximum(p, 1e-9). Where such a floor counts, the logarithm is so large that
+// its own bound covers the error.
+NodeId without_floor(std::span<const Node> nodes, NodeId id) {
+  constexpr double kHighestFloor = 1e-3;
+  if (nodes[id].kind != Kind::add && nodes[id].kind != Kind::maximum) return id;
+  for (const std::size_t side : {0, 1}) {
+    const Node& floor = nodes[nodes[id].slots[side]];
+    if (floor.kind == Kind::constant && floor.payload.real() >= 0 &&
+        floor.payload.real() <= kHighestFloor)
+      return nodes[id].slots[1 - side];
+  }
+  return id;
+}
+
+}  // namespace
+
+std::vector<std::optional<Shortcut>> find_shortcuts(std::span<const Node> nodes,
+                                                    const std::vector<bool>& is_decisive) {
+  const std::vector<bool> has_margin = find_margins(nodes);
+  std::vector<std::optional<Shortcut>> shortcuts(nodes.size());
+  for (std::size_t id = 0; id < nodes.size(); ++id) {
+    const Node& node = nodes[id];
+    const KindFacts& facts = facts_of(node.kind);
+    if (is_decisive[id]) continue;
+    if (!facts.quick.empty()) shortcuts[id] = {facts.quick, facts.cost};
+    if (node.kind == Kind::divide && varies_along_row(nodes[node.slots[1]].level))
+      shortcuts[id] = kQuickDivide;
+    if (node.kind == Kind::log && varies_along_row(node.level) &&
+        has_margin[without_floor(nodes, node.slots[0])])
+      shortcuts[id] = kRoughLog;
+  }
+  return shortcuts;
+}
+
+}  // namespace rowjit
