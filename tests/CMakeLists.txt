@@ -2,6 +2,9 @@ find_package(Catch2 REQUIRED)
 list(APPEND CMAKE_MODULE_PATH "${Catch2_DIR}")
 include(Catch)
 
+# The host twin compiles thousands of kernels, which Clang does in half the time that GCC takes.
+find_program(ROWJIT_HOST_COMPILER NAMES clang++-14 clang++ "${CMAKE_CXX_COMPILER}")
+
 # Catch2 2 is one header whose main() is slow to compile, so all the test programs share one.
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(test_common STATIC ${common_sources})
@@ -10,7 +13,7 @@ target_link_libraries(test_common PUBLIC rowjit_commands Catch2::Catch2)
 target_compile_definitions(test_common PUBLIC
   "ROWJIT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""
   "ROWJIT_COMMAND=\"${PROJECT_BINARY_DIR}/rowjit\""
-  "ROWJIT_HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\"")
+  "ROWJIT_HOST_COMPILER=\"${ROWJIT_HOST_COMPILER}\"")
 # The tests spend their time in the library, and compile much faster without optimisation.
 target_compile_options(test_common PUBLIC -O0)
 add_dependencies(test_common rowjit_cli)

@@ -68,7 +68,7 @@ double instructions_per_element(const KernelFacts& kernel, const Tally& tally, d
   const double lone_load = schedule.moves_packs() ? w.column_load : w.lone_column_load;
   const bool is_scattered = kernel.view.addresses > View::Addresses::strided;
   const double late_load =
-      w.late_load + (is_staged ? lone_load + (is_scattered ? w.scattered_move : 0) : 0);
+      w.late_load + (is_staged ? lone_load + (is_scattered ? w.scattered_late_load : 0) : 0);
   return w.arithmetic * tally.instructions * kernel.real_words + unpacking * tally.unpackings +
          (w.term + masking) * tally.terms + w.search * tally.searches + w.scan * tally.scans +
          lone_load * tally.column_loads + late_load * tally.late_loads +
@@ -95,7 +95,7 @@ double instructions_per_tile(const KernelFacts& kernel, const Tally& tally, cons
             std::ceil(2 * kPackBytes / element_bytes(kernel) / lanes_of(schedule));
   }
   return tile * tally.sweeps + w.merged_part * tally.running_results +
-         (schedule.cluster_blocks > 1 ? w.cluster_search_tile : w.search_tile) * tally.searches +
+         ((schedule.cluster_blocks > 1 ? w.cluster_search_tile : w.search_tile) + w.search_bins / schedule.threads()) * tally.searches +
          operand * (tally.loads + tally.stores);
 }
 
@@ -108,9 +108,9 @@ double instructions_of(const Meetings& meetings, const Schedule& schedule, const
     if (schedule.cluster_blocks > 1) parts = (parts + schedule.cluster_blocks) / 2;
     lanes = std::max(1.0 * kWarpLanes / schedule.rows_per_block, 1.0);
   }
+  const int to_all_blocks = schedule.cluster_blocks > 1 ? meetings.exchanges - meetings.sends : 0;
   return w.shuffle * meetings.shuffled * std::log2(lanes_of(schedule)) +
-         meetings.exchanges *
-             (w.exchange + (schedule.cluster_blocks > 1 ? w.cluster_exchange : 0)) +
+         w.exchange * meetings.exchanges + w.cluster_exchange * to_all_blocks +
          meetings.exchanged * (w.merged_part * parts / lanes + w.shuffle * std::log2(lanes));
 }
 
@@ -124,6 +124,8 @@ double bytes_side_by_side(const KernelFacts& kernel, const CallSize& call) {
   const double size = element_bytes(kernel);
   const double lanes = lanes_of(schedule);
   const double rows_in_warp = kWarpLanes / lanes;
+  if (schedule.access == Access::staged && bucket.arrangement == Arrangement::crossed)
+    return std::min(1.0 * schedule.threads_per_row * kPackBytes, kCacheLine);
   if (schedule.access == Access::staged)
     return kernel.view.staging == View::Staging::each_row ? lanes * kPackBytes : kCacheLine;
   if (bucket.arrangement == Arrangement::groups) return size * kUsualChannels;
@@ -175,14 +177,12 @@ double accesses_per_element(const KernelFacts& kernel, const Tally& tally, const
   if (schedule.access == Access::scalar && kernel.bucket.layout <= Layout::contiguous)
     lines = std::min(lines, 1 + whole * static_cast<double>(call.width) / lanes_of(schedule));
   const double least = schedule.access == Access::scalar ? 1 : whole;
-  const double line = schedule.access == Access::scalar ? w.scalar_line : w.line;
-  const double move = least + line * std::max(lines - least, 0.0);
-  const double split_sectors = whole * split_sectors_of(kernel, call);
-  const double split_sector =
-      schedule.access == Access::scalar ? w.scalar_split_sector : w.split_sector;
-  double accesses = tally.column_loads * (schedule.moves_packs() ? whole : 1) +
-                    move * (tally.loads + tally.stores) +
-                    split_sector * split_sectors * tally.stores;
+  const bool is_scalar = schedule.access == Access::scalar;
+  const double further = std::max(lines - least, 0.0);
+  const double load = least + further * (is_scalar ? w.scalar_load_line : w.load_line);
+  const double store = least + further * (is_scalar ? w.scalar_store_line : w.store_line);
+  double accesses = tally.column_loads * (schedule.moves_packs() ? whole : 1) + load * tally.loads +
+                    (store + w.split_sector * whole * split_sectors_of(kernel, call)) * tally.stores;
   if (schedule.access == Access::staged) {
     accesses += w.shared_access * (tally.unpackings + tally.stores) * bank_turns(kernel, w) +
                 whole * (tally.loads + tally.stores);
@@ -190,6 +190,17 @@ double accesses_per_element(const KernelFacts& kernel, const Tally& tally, const
     accesses += w.stray_element * tally.stores;
   }
   return accesses;
+}
+
+// The L1 cache has what the blocks' shared memory leaves.
+double column_misses_of(const BlockWork& work, const Launch& launch, const Target& target,
+                        const Weights& w) {
+  constexpr double kLeastCache = 28 * kKiB;
+  const double shared = std::round(work.resident) * static_cast<double>(launch.shared_bytes);
+  const double cache = kLeastCache + std::max(target.max_shared_bytes - shared, 0.0);
+  const double wanted =
+      static_cast<double>(work.call.width) * work.tally.column_bytes / work.tally.sweeps;
+  return wanted / (wanted + w.l1_share * cache);
 }
 
 }  // namespace
@@ -201,13 +212,14 @@ double resident_blocks(const KernelFacts& kernel, const KernelFacts::OfLaunch& o
   constexpr std::array kDoubts{0.88, 0.96, 1.04, 1.12};
   const int by_shared = (target.max_shared_bytes + kReservedBytes) /
                         (static_cast<int>(launch.shared_bytes) + kReservedBytes);
-  const double most =
-      std::min(by_shared, target.most_resident_blocks(launch.threads) / target.sm_count);
+  constexpr int kMostOfClusters = 8;  // The timings show no gain from room for more.
+  int most = std::min(by_shared, target.most_resident_blocks(launch.threads) / target.sm_count);
+  if (launch.cluster_blocks > 1) most = std::min(most, kMostOfClusters);
   double sum = 0;
   for (const double doubt : kDoubts) {
     const double registers =
         8 * std::max(std::round(doubt * likely_registers(kernel, of_launch) / 8), 4.0);
-    sum += std::clamp(std::floor(kRegistersOfSm / launch.threads / registers), 1.0, most);
+    sum += std::clamp(std::floor(kRegistersOfSm / launch.threads / registers), 1.0, 1.0 * most);
   }
   return sum / kDoubts.size();
 }
@@ -219,8 +231,7 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
       tally(launch.tally),
       call(size),
       blocks(block_count),
-      resident(resident_blocks(facts, launch, target) /
-               (1 + weights.cluster_crowding * (facts.schedule.cluster_blocks - 1))),
+      resident(resident_blocks(facts, launch, target)),
       is_persistent(launch.launch.is_persistent),
       shuffle_steps(std::log2(lanes_of(facts.schedule))) {
   const Schedule& schedule = kernel.schedule;
@@ -228,6 +239,7 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
   // A cluster that takes row after row was seen to lose by the branch as often as it gains.
   if (schedule.access == Access::direct && !(is_persistent && schedule.cluster_blocks > 1))
     direct_loads = 1.0 * tally.loads * schedule.trips / tally.sweeps;
+  if (!schedule.branch_after_loads) put_off_loads = std::log2(std::max(direct_loads, 1.0));
   const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
   const bool has_seams = kernel.can_have_seams && call.has_short_runs();
   const std::int64_t together = schedule.across_rows && !has_seams ? call.side_by_side : call.rows;
@@ -244,19 +256,21 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
   }
   if (tally.waits_for_blocks) blocks = tiles;
   tiles_per_block = std::max(tiles / blocks, 1.0);
-  if (launch.launch.is_persistent)
-    tiles_per_block += w.imbalance * (std::ceil(tiles_per_block) - tiles_per_block);
+  if (is_persistent) tiles_per_block = std::ceil(tiles_per_block);
+  column_misses = column_misses_of(*this, launch.launch, target, w);
 
   const double room = schedule.elements_per_thread();
   const double busy = std::min(room, length / schedule.threads_per_row + 1);
   const double unsure = std::max(1 - kernel.sure_length / length, 0.0);
   const double rows =
       schedule.strategy == Strategy::stream ? 1 / tiles_per_block : schedule.row_turns;
+  opening_instructions = instructions_per_tile(kernel, tally, w);
   instructions =
-      instructions_per_tile(kernel, tally, w) + rows * w.row_arithmetic * kernel.row_instructions +
+      opening_instructions + rows * w.row_arithmetic * kernel.row_instructions +
       schedule.row_turns * (busy * instructions_per_element(kernel, tally, unsure, w) +
                             (room - busy) * w.idle_element * (tally.loads + tally.stores) +
                             instructions_of(tally.in_sweeps, schedule, w));
+  if (schedule.access == Access::staged) staged_reads = schedule.row_turns * busy * tally.unpackings;
   constexpr double kCachedInstructions = 2048;
   const double most_registers = std::min(255.0, kRegistersOfSm / schedule.threads());
   const double spilled = std::max(1.1 * likely_registers(kernel, launch) / most_registers - 1, 0.0);
@@ -290,7 +304,8 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
     const double across = std::max(static_cast<double>(held) * channels * bytes, kSector / 2);
     const bool starts_anywhere =
         bucket.layout == Layout::columns && bucket.arrangement == Arrangement::any;
-    waste += (starts_anywhere ? w.odd_side_waste : w.side_waste) / across;
+    const double tiles_across = std::max(static_cast<double>(call.side_by_side) / static_cast<double>(held), 1.0);
+    waste += ((starts_anywhere ? w.odd_side_waste : w.side_waste) + w.far_side_waste * std::log2(tiles_across)) / across;
     accesses += w.short_run * busy * (tally.loads + tally.stores) * bytes / across;
   }
   if (tally.stores > 0)

@@ -26,8 +26,15 @@ struct BlockWork {
   double shuffle_steps = 0;
   double direct_loads = 0;  // Of a thread, in one sweep.
 
+  // The doublings of those, if no branch follows. With each the assembler is likelier to put one off.
+  double put_off_loads = 0;
+
+  double column_misses = 0;  // The share of the inputs with a value a column that miss the L1 cache.
+
   // Of each thread, for all sweeps of a tile.
   double instructions = 0;
+  double opening_instructions = 0;  // Those of them that place the tile and open its operands.
+  double staged_reads = 0;
   double accesses = 0;  // To the L1 cache and to shared memory, in turns that its warp takes.
 
   double closing_instructions = 0;  // After its last tile.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "choose/block_work.hpp"
+#include "choose/block_waits.hpp"
 #include "lower/lower.hpp"
 #include "lower/views.hpp"
 #include "schedule/operands.hpp"
@@ -13,13 +13,14 @@ namespace {
 
 // Their sum if they do not overlap at all, and ever nearer to the largest the more they do.
 double overlapped(std::initializer_list<double> times, double overlap) {
+  const double largest = *std::ranges::max_element(times);
   double sum = 0;
-  for (const double time : times) sum += std::pow(time, 1 + overlap);
-  return std::pow(sum, 1 / (1 + overlap));
+  for (const double time : times) sum += std::pow(time / largest, 1 + overlap);
+  return largest * std::pow(sum, 1 / (1 + overlap));
 }
 
-// A launch is as slow as its tightest limit, if it has enough blocks for the limits to overlap.
-// With a single wave its blocks all load, compute and store in step, and the limits add up.
+// A launch is nearly as slow as its tightest limit, the more so the more blocks an SM holds. With a
+// single wave its blocks all load, compute and store in step, and the limits add up further.
 class LaunchCost {
  public:
   LaunchCost(const BlockWork& work, const Target& target, const Weights& weights)
@@ -28,26 +29,29 @@ class LaunchCost {
   [[nodiscard]] double microseconds() const {
     const double together = std::min(blocks_per_sm_, work_.resident);
     double waves = blocks_per_sm_ / together;
+    const double crowding = 1 - 1 / (waves * work_.tiles_per_block);
     waves += w_.partial_wave * (std::ceil(waves) - waves);
-    const double life = work_.tiles_per_block * wait_for_tile();
-    const double turns = std::log2(waves * work_.tiles_per_block);
-    const double on_sm =
-        overlapped({issuing(), accessing(), starting(), waves * life},
-                   w_.overlap + w_.wave_overlap * turns + w_.block_overlap * std::log2(together));
-    const double in_memory = memory_traffic() * (1 + w_.put_off_traffic * put_off_) *
-                             (1 + w_.long_run_traffic * std::log2(work_.tiles_per_block) *
-                                      (work_.is_persistent ? 0 : 1));
-    // The last blocks end at different times, and too few of them are left to keep memory busy.
-    const double drain = w_.drain * misses_ * in_memory / waves * (work_.is_persistent ? 0 : 1);
-    return w_.launch + drain +
-           overlapped({on_sm, cache_traffic(), in_memory},
-                      w_.memory_overlap + w_.memory_wave_overlap * turns);
+    const double turns = waves * work_.tiles_per_block;
+    const double working = std::max(issuing(), accessing());
+    const double moving = overlapped({cache_traffic(), memory_traffic()}, w_.memory_overlap);
+    const double waiting = turns * wait_for_tile(work_, {misses_, crowding}, w_) +
+                           (w_.own_work * working + w_.own_traffic * moving) / together;
+    const double steady = overlapped({working, moving, starting(), waiting},
+                                     w_.overlap + w_.block_overlap * std::log2(together));
+    const double in_step = working + moving + starting() + waiting;
+    // Streams end at different times, and too few of them are left to keep memory busy.
+    const double drain = schedule_.strategy == Strategy::stream ? w_.drain * moving / waves : 0;
+    return w_.launch + steady + w_.in_step * (in_step - steady) / (turns * turns) + drain;
   }
 
  private:
+  // Blocks start while the launch before still runs, on whichever SMs have room. So where not all
+  // room is needed, some SMs get more than their share.
   [[nodiscard]] double busiest_sm() const {
     const double mean = work_.blocks / target_.sm_count;
-    return std::max(mean + w_.imbalance * (std::ceil(mean) - mean), 1.0);
+    const double spare = std::max(std::min(work_.resident - mean, mean - 1), 0.0);
+    return std::ceil(mean) +
+           spare * (w_.early_start + (schedule_.cluster_blocks > 1 ? w_.early_cluster_start : 0));
   }
 
   [[nodiscard]] double warps() const { return 1.0 * schedule_.threads() / kWarpLanes; }
@@ -74,7 +78,9 @@ class LaunchCost {
   }
 
   [[nodiscard]] double cache_traffic() const {
-    const double bytes = work_.tally.loaded_bytes + work_.tally.stored_bytes * w_.stored_byte;
+    const Tally& tally = work_.tally;
+    double bytes = tally.loaded_bytes + tally.stored_bytes * w_.stored_byte;
+    if (!schedule_.across_rows) bytes += w_.column_byte * tally.column_bytes * work_.column_misses;
     return elements() * bytes * work_.cache_waste * w_.cached_byte * blocks_per_sm_ / work_.blocks;
   }
 
@@ -94,50 +100,9 @@ class LaunchCost {
     const double read_once = 1.0 * tally.loaded_bytes / tally.sweeps;
     double bytes = (read_once + tally.stored_bytes) * misses_;
     if (tally.sweeps > 1) bytes += (tally.loaded_bytes - read_once) * rereads_missing();
-    if (schedule_.prefetch) {
-      bytes += read_once * w_.prefetch_waste * work_.blocks * tile_bytes() / target_.l2_bytes;
-    }
+    bytes *= 1 + w_.put_off_traffic * work_.put_off_loads;
+    if (!work_.is_persistent) bytes *= 1 + w_.long_run_traffic * std::log2(work_.tiles_per_block);
     return elements() * bytes * work_.memory_waste * w_.memory_byte / target_.sm_count;
-  }
-
-  [[nodiscard]] double tile_bytes() const {
-    return elements() * (work_.tally.loaded_bytes + work_.tally.stored_bytes) /
-           (work_.blocks * work_.tiles_per_block);
-  }
-
-  [[nodiscard]] double wait_for_loads() const {
-    const Tally& tally = work_.tally;
-    double wait =
-        w_.cache_wait + w_.memory_wait * misses_ * (schedule_.prefetch ? w_.prefetched_wait : 1);
-    if (work_.direct_loads > 1 && schedule_.branch_after_loads) wait += w_.branch_wait;
-    wait *= 1 + w_.put_off_wait * put_off_;
-    if (schedule_.strategy == Strategy::stream) wait += w_.stream_wait;
-    if (schedule_.access == Access::staged)
-      wait += w_.staged_wait + (work_.kernel.bucket.has_whole_packs() ? w_.aligned_staged_wait : 0);
-    if (work_.has_ragged_box) wait += w_.edge_wait / schedule_.threads_per_row;
-    const bool loads_late = tally.late_column_loads + tally.late_loads > 0;
-    return tally.sweeps * wait +
-           (loads_late ? w_.late_wait * std::sqrt(schedule_.trips * schedule_.pack / 8.0) : 0);
-  }
-
-  [[nodiscard]] double wait_for(const Meetings& meetings) const {
-    const int cluster = schedule_.cluster_blocks;
-    const double each = w_.exchange_wait + w_.warp_wait * warps() +
-                        (cluster > 1 ? w_.cluster_wait + w_.cluster_block_wait * cluster : 0);
-    return meetings.exchanges * each + meetings.shuffles * work_.shuffle_steps * w_.shuffle_wait;
-  }
-
-  [[nodiscard]] double wait_for_tile() const {
-    const Tally& tally = work_.tally;
-    const double closing =
-        wait_for(tally.after_sweeps) + work_.closing_instructions * w_.instruction_wait;
-    return wait_for_loads() + wait_for(tally.in_sweeps) +
-           tally.searches *
-               (w_.search_wait + (schedule_.cluster_blocks > 1 ? w_.cluster_search_wait : 0)) +
-           tally.scans * w_.scan_wait +
-           (tally.waits_for_blocks ? w_.ticket_wait * tally.sweeps : 0) +
-           work_.instructions * w_.instruction_wait + tile_bytes() * w_.byte_wait +
-           closing / work_.tiles_per_block;
   }
 
   const BlockWork& work_;
@@ -145,8 +110,6 @@ class LaunchCost {
   const Target& target_;
   const Weights& w_;
   double blocks_per_sm_ = busiest_sm();
-  // The more loads a thread has, the likelier the assembler is to put one off.
-  double put_off_ = schedule_.branch_after_loads ? 0 : std::log2(std::max(work_.direct_loads, 1.0));
   double misses_ = share_missing(elements() * work_.kernel.tiled_bytes, w_.cache_share);
 };
 

@@ -31,6 +31,7 @@ class Tallier {
       tally_.late_loads += view.is_read_at_use ? 1 : 0;
     } else if (view.extent == Extent::column) {
       ++tally_.column_loads;
+      tally_.column_bytes += static_cast<int>(size_of(view.dtype));
       tally_.late_column_loads += view.is_read_at_use ? 1 : 0;
     }
   }
@@ -53,8 +54,8 @@ class Tallier {
   void operator()(const Exchange& exchange) {
     const Phase& phase = module_.phases[exchange.phase];
     ++meetings().exchanges;
-    meetings().exchanged +=
-        static_cast<int>(phase.reductions.size() + phase.rescaled.size() + phase.places.size());
+    meetings().sends += exchange.ends_in_first ? 1 : 0;
+    meetings().exchanged += exchange.ends_in_first ? 0 : static_cast<int>(phase.results().size());
     tally_.scans += phase.is_scan && is_in_sweep_ ? 1 : 0;
   }
 

@@ -12,7 +12,8 @@ struct Meetings {
   int shuffles = 0;   // Among the lanes of a warp.
   int shuffled = 0;   // Values in those.
   int exchanges = 0;  // Through shared memory.
-  int exchanged = 0;  // Values in those.
+  int sends = 0;      // Those of them after which only the row's first warp goes on.
+  int exchanged = 0;  // Values in the others.
 };
 
 // A sweep is the work on a tile with elements. The counts are sums over all sweeps of a launch.
@@ -29,6 +30,7 @@ struct Tally {
   int stores = 0;
   int stored_bytes = 0;
   int column_loads = 0;
+  int column_bytes = 0;
   int late_column_loads = 0;
   int kept_values = 0;  // The most of any sweep.
 

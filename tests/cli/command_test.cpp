@@ -191,7 +191,7 @@ TEST_CASE_METHOD(Command, "what the machine lacks exits with 1 and leaves no fil
                 {"NVIDIA driver"}, kNoGpu);
   check_failure(1, "dump softmax --shape 4 --emit cubin -o k.cubin", {"'none.so'", "ROWJIT_NVRTC"},
                 "ROWJIT_NVRTC=none.so");
-#ifndef __SANITIZE_ADDRESS__  // Its operator new aborts, and never throws.
+#ifndef ROWJIT_SANITIZED  // A sanitizer's operator new aborts, and never throws.
   check_failure(1, "run softmax --shape 1000000,1000000000 --output y=y.npy",
                 {"out of host memory"});
 #endif

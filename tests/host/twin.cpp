@@ -20,7 +20,8 @@ namespace twin {
 namespace {
 
 constexpr std::uint32_t kLanes = 32;
-constexpr std::size_t kStackBytes = std::size_t{32} * 1024;
+// With a power of two, the tops of all stacks would compete for the same lines of the CPU's cache.
+constexpr std::size_t kStackBytes = std::size_t{32} * 1024 + 448;
 constexpr std::size_t kPackBytes = 16;
 constexpr std::size_t kLineBytes = 128;
 

@@ -4,6 +4,7 @@
 #include "runtime/fixture.hpp"
 #include "support/files.hpp"
 
+#ifndef ROWJIT_SANITIZED  // A sanitizer has its own operator new.
 namespace {
 thread_local std::size_t allocations = 0;
 }
@@ -19,6 +20,7 @@ void* operator new(std::size_t bytes) {
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
+#endif
 
 namespace rowjit::test {
 
@@ -39,6 +41,7 @@ TEST_CASE_METHOD(Gpu, "the engine compiles once for each dtype and bucket, and s
   CHECK((compiles[0].seconds > 0 && engine.counters().compile_seconds > compiles[0].seconds));
 }
 
+#ifndef ROWJIT_SANITIZED
 TEST_CASE_METHOD(Gpu, "a warm call allocates nothing, whatever its shape") {
   Engine engine(options);
   const Softmax softmax(DType::f32, {2, kSplitWidth});
@@ -57,6 +60,7 @@ TEST_CASE_METHOD(Gpu, "a warm call allocates nothing, whatever its shape") {
   CHECK(run_all() == 0);
   check_cuda(driver().cuStreamSynchronize(nullptr), "finish");
 }
+#endif
 
 TEST_CASE_METHOD(Gpu, "a second engine finds the kernel on disk, and repairs a damaged entry") {
   const auto compiles_of_new_engine = [&] {
