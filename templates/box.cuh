@@ -70,7 +70,8 @@ class StagedBox : public StagedColumns<Schedule, T, sizeof(Pack)> {
     return strides.column == 1 && strides.rows[0] != 1;
   }
 
-  ROWJIT_DEVICE bool has_packed_columns(const T* row, const Strides& strides, const Seams& seams) const {
+  ROWJIT_DEVICE bool has_packed_columns(const T* row, const Strides& strides,
+                                        const Seams& seams) const {
     const u32 first = u32(bit_cast<u64>(row)) - tile_.row_in_block() * kSize;
     // If the seams pass this test too, none of them changes the alignment.
     const u32 at_seams = seams.apart > 0 ? u32(strides.rows[1]) | seams.apart : 0;
@@ -83,11 +84,13 @@ class StagedBox : public StagedColumns<Schedule, T, sizeof(Pack)> {
   }
 
   template <class Element>
-  ROWJIT_DEVICE Share<Element> share_of_row(Element* own_row, const Strides& strides, const Seams& seams) const {
+  ROWJIT_DEVICE Share<Element> share_of_row(Element* own_row, const Strides& strides,
+                                            const Seams& seams) const {
     constexpr int kRows = Schedule::kRowsPerBlock;
     const int row = int(thread_index() / kLanes % kRows);
     const int member = int(thread_index() % kLanes + thread_index() / (kLanes * kRows) * kLanes);
-    Element* first = own_row + seams.distance(strides, row - tile_.row_in_block()) + tile_.first_column;
+    Element* first =
+        own_row + seams.distance(strides, row - tile_.row_in_block()) + tile_.first_column;
     const int length = row < tile_.rows ? tile_.length : 0;
     const int head = minimum(int((0 - u32(bit_cast<u64>(first))) % sizeof(Pack) / kSize), length);
     const int tail = head + ((length - head) & -kPerPack);

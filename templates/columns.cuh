@@ -26,7 +26,8 @@ ROWJIT_DEVICE Tile<Schedule> tile_of_columns(i64 width, i64 side_by_side, u32 bl
 }
 
 // The same where the rows may have two axes, of which the first is short. Tiles then go on from one
-// step along the second to the next, so that few threads idle. Blocks go along `run` rows at a time.
+// step along the second to the next, so that few threads idle. Blocks go along `run` rows at a
+// time.
 template <class Schedule>
 ROWJIT_DEVICE Tile<Schedule> tile_with_seams(i64 rows, i64 width, const RowAxes& axes, i64 run,
                                              u32 block, u32 chunks) {
@@ -100,12 +101,13 @@ class StagedColumns {
   }
 
   template <class Element, class Move>
-  ROWJIT_DEVICE void for_each_pack(Element* row, const Strides& strides, const Seams& seams, Move move) const {
+  ROWJIT_DEVICE void for_each_pack(Element* row, const Strides& strides, const Seams& seams,
+                                   Move move) const {
     const int column = int(thread_index() / kPacksPerColumn);
     const int first_row = int(thread_index() % kPacksPerColumn) * kPerPack;
     const int rest = first_row < tile_.rows ? tile_.length - column : 0;
-    const Steps steps(row + seams.distance(strides, first_row - tile_.row_in_block()), tile_.first_column + column,
-                      strides.column);
+    const Steps steps(row + seams.distance(strides, first_row - tile_.row_in_block()),
+                      tile_.first_column + column, strides.column);
 #pragma unroll
     for (int step = 0; step < kChunkLength<Schedule>; step += kColumnsPerMove)
       move(step < rest, place(first_row, column) + offset_of(step), steps[step]);

@@ -46,9 +46,10 @@ double wait_for_tile(const BlockWork& work, const Conditions& conditions, const 
   const bool is_cluster = work.kernel.schedule.cluster_blocks > 1;
   const double loading =
       tally.sweeps * wait_for_sweep(work, conditions.misses, w) + wait_for_late_loads(work, w);
-  const double meeting = wait_for_meetings(work, tally.in_sweeps, conditions.crowding, w) +
-                         (work.is_persistent && is_cluster ? w.cluster_round_wait : 0) +
-                         tally.searches * (w.search_wait + (is_cluster ? w.cluster_search_wait : 0));
+  const double meeting =
+      wait_for_meetings(work, tally.in_sweeps, conditions.crowding, w) +
+      (work.is_persistent && is_cluster ? w.cluster_round_wait : 0) +
+      tally.searches * (w.search_wait + (is_cluster ? w.cluster_search_wait : 0));
   const double working = (work.instructions - work.opening_instructions) * w.instruction_wait +
                          work.opening_instructions * w.opening_wait +
                          work.staged_reads * w.staged_read_wait;

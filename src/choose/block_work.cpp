@@ -95,7 +95,9 @@ double instructions_per_tile(const KernelFacts& kernel, const Tally& tally, cons
             std::ceil(2 * kPackBytes / element_bytes(kernel) / lanes_of(schedule));
   }
   return tile * tally.sweeps + w.merged_part * tally.running_results +
-         ((schedule.cluster_blocks > 1 ? w.cluster_search_tile : w.search_tile) + w.search_bins / schedule.threads()) * tally.searches +
+         ((schedule.cluster_blocks > 1 ? w.cluster_search_tile : w.search_tile) +
+          w.search_bins / schedule.threads()) *
+             tally.searches +
          operand * (tally.loads + tally.stores);
 }
 
@@ -181,8 +183,9 @@ double accesses_per_element(const KernelFacts& kernel, const Tally& tally, const
   const double further = std::max(lines - least, 0.0);
   const double load = least + further * (is_scalar ? w.scalar_load_line : w.load_line);
   const double store = least + further * (is_scalar ? w.scalar_store_line : w.store_line);
-  double accesses = tally.column_loads * (schedule.moves_packs() ? whole : 1) + load * tally.loads +
-                    (store + w.split_sector * whole * split_sectors_of(kernel, call)) * tally.stores;
+  double accesses =
+      tally.column_loads * (schedule.moves_packs() ? whole : 1) + load * tally.loads +
+      (store + w.split_sector * whole * split_sectors_of(kernel, call)) * tally.stores;
   if (schedule.access == Access::staged) {
     accesses += w.shared_access * (tally.unpackings + tally.stores) * bank_turns(kernel, w) +
                 whole * (tally.loads + tally.stores);
@@ -270,7 +273,8 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
       schedule.row_turns * (busy * instructions_per_element(kernel, tally, unsure, w) +
                             (room - busy) * w.idle_element * (tally.loads + tally.stores) +
                             instructions_of(tally.in_sweeps, schedule, w));
-  if (schedule.access == Access::staged) staged_reads = schedule.row_turns * busy * tally.unpackings;
+  if (schedule.access == Access::staged)
+    staged_reads = schedule.row_turns * busy * tally.unpackings;
   constexpr double kCachedInstructions = 2048;
   const double most_registers = std::min(255.0, kRegistersOfSm / schedule.threads());
   const double spilled = std::max(1.1 * likely_registers(kernel, launch) / most_registers - 1, 0.0);
@@ -304,8 +308,11 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
     const double across = std::max(static_cast<double>(held) * channels * bytes, kSector / 2);
     const bool starts_anywhere =
         bucket.layout == Layout::columns && bucket.arrangement == Arrangement::any;
-    const double tiles_across = std::max(static_cast<double>(call.side_by_side) / static_cast<double>(held), 1.0);
-    waste += ((starts_anywhere ? w.odd_side_waste : w.side_waste) + w.far_side_waste * std::log2(tiles_across)) / across;
+    const double tiles_across =
+        std::max(static_cast<double>(call.side_by_side) / static_cast<double>(held), 1.0);
+    waste += ((starts_anywhere ? w.odd_side_waste : w.side_waste) +
+              w.far_side_waste * std::log2(tiles_across)) /
+             across;
     accesses += w.short_run * busy * (tally.loads + tally.stores) * bytes / across;
   }
   if (tally.stores > 0)

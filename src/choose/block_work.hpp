@@ -26,10 +26,12 @@ struct BlockWork {
   double shuffle_steps = 0;
   double direct_loads = 0;  // Of a thread, in one sweep.
 
-  // The doublings of those, if no branch follows. With each the assembler is likelier to put one off.
+  // The doublings of those, if no branch follows. With each the assembler is likelier to put one
+  // off.
   double put_off_loads = 0;
 
-  double column_misses = 0;  // The share of the inputs with a value a column that miss the L1 cache.
+  double column_misses =
+      0;  // The share of the inputs with a value a column that miss the L1 cache.
 
   // Of each thread, for all sweeps of a tile.
   double instructions = 0;

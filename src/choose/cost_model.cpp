@@ -101,7 +101,8 @@ class LaunchCost {
     double bytes = (read_once + tally.stored_bytes) * misses_;
     if (tally.sweeps > 1) bytes += (tally.loaded_bytes - read_once) * rereads_missing();
     bytes *= 1 + w_.put_off_traffic * work_.put_off_loads;
-    if (!work_.is_persistent) bytes *= 1 + w_.long_run_traffic * std::log2(work_.tiles_per_block);
+    bytes *= 1 + (work_.is_persistent ? w_.round_traffic * std::log2(work_.resident)
+                                      : w_.long_run_traffic * std::log2(work_.tiles_per_block));
     return elements() * bytes * work_.memory_waste * w_.memory_byte / target_.sm_count;
   }
 
@@ -147,10 +148,11 @@ double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, co
   });
   const double resident = std::max(std::round(resident_blocks(kernel, last, target)), 1.0);
   SizeValues sizes;
-  evaluate_sizes(kernel.sizes,
-                 {call.rows, call.width, call.side_by_side,
-                  static_cast<int>(resident) * target.sm_count, target.l2_bytes, 1, call.has_short_runs()},
-                 sizes);
+  evaluate_sizes(
+      kernel.sizes,
+      {call.rows, call.width, call.side_by_side, static_cast<int>(resident) * target.sm_count,
+       target.l2_bytes, 1, call.has_short_runs()},
+      sizes);
   double total = 0;
   double parts = 0;
   for (const KernelFacts::OfLaunch& each : kernel.launches) {

@@ -12,7 +12,7 @@ namespace {
 constexpr int kSamples = 4;
 
 // Beyond these multiples of the L2 cache, and of a bucket's first width, nothing changes.
-constexpr std::int64_t kLargestInCaches = 6;
+constexpr std::int64_t kLargestInCaches = 10;
 constexpr std::int64_t kWidestInFirsts = 16;
 
 // A bucket's smallest calls are this much smaller than its largest, or hardly differ from those.

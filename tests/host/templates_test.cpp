@@ -68,7 +68,8 @@ TEST_CASE("the fitted error function is within four roundings, and ends at 1") {
 }
 
 TEST_CASE("the quick quotient is the true one at the ends of the range") {
-  const std::array values{0.0F, 0x1p-149F, 0x3p-130F, 0x1p-126F, 3.0F, 41.0F, 0x1.8p127F, infinity<float>()};
+  const std::array values{0.0F, 0x1p-149F, 0x3p-130F,  0x1p-126F,
+                          3.0F, 41.0F,     0x1.8p127F, infinity<float>()};
   for (const float a : values) {
     for (const float b : values) {
       const float quotient = quick_divide(-a, b);

@@ -24,11 +24,12 @@ TEST_CASE("a quotient that leads to a decision is the true quotient") {
 TEST_CASE("a quotient of two elements is exact if a float can hold it") {
   const auto backend = make_backend();
   const Op op = Op::parse("input x\noutput y = 3 * x / x");
-  check_trials({{.call = planned(op, DType::f32, {250, 264}),
-                 .accuracy = FixedBounds{},
-                 .values = [](auto row, auto column) { return std::ldexp(column + 1, int(row) - 140); },
-                 .inspect = equals({3}, 0, true)}},
-               *backend);
+  check_trials(
+      {{.call = planned(op, DType::f32, {250, 264}),
+        .accuracy = FixedBounds{},
+        .values = [](auto row, auto column) { return std::ldexp(column + 1, int(row) - 140); },
+        .inspect = equals({3}, 0, true)}},
+      *backend);
 }
 
 TEST_CASE("only the logarithm of exponentials is a rough one, and it keeps its bound") {
@@ -41,7 +42,8 @@ TEST_CASE("only the logarithm of exponentials is a rough one, and it keeps its b
                                         {"log(1 + exp(x))", false},
                                         {"log(abs(x))", false},
                                         {"x * (log(p) > -3)", false}}) {
-    const Op op = Op::parse(std::string("input x\np = normalize(exp(x - max(x)))\noutput y = ") + value);
+    const Op op =
+        Op::parse(std::string("input x\np = normalize(exp(x - max(x)))\noutput y = ") + value);
     for (const double scale : {0.01, 3.0})
       trials.push_back({.call = planned(op, DType::f32, {50, 1096}), .scale = scale});
     const std::string source = kernel_of(trials.back(), *backend).source();

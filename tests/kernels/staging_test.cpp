@@ -49,14 +49,15 @@ TEST_CASE("a box takes operands that are contiguous along different axes", "[san
 TEST_CASE("a tile of rows side by side goes on in the next image", "[sanitize]") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
-  for (const auto& [pixels, gap] : {std::pair<std::int64_t, std::int64_t>{49, 0}, {48, 0}, {16, 3}}) {
+  for (const auto& [pixels, gap] :
+       {std::pair<std::int64_t, std::int64_t>{49, 0}, {48, 0}, {16, 3}}) {
     const std::int64_t width = 70;
     const Dims across{pixels * width + gap, 1, pixels};
     const Dims along{pixels * width + 8, width, 1};
     const Dims& y = pixels == 48 ? across : along;
-    append(trials, only(in_every_style({.call = laid_out({5, pixels, width}, across, across, y)},
-                                       *backend),
-                        [](const Schedule& schedule) { return !schedule.keep; }));
+    append(trials,
+           only(in_every_style({.call = laid_out({5, pixels, width}, across, across, y)}, *backend),
+                [](const Schedule& schedule) { return !schedule.keep; }));
   }
   // With more rows the blocks go along several runs of them, of which the last has empty tiles.
   const Op sums = Op::parse("input x\noutput y = x - max(x) + row\noutput total = sum_rows(x)");

@@ -59,8 +59,8 @@ std::vector<double> slopes_of_loss(const Contest& contest, const std::vector<dou
   // The looser draw still learns where the fastest schedule is thought to be far behind.
   constexpr std::array kTemperatures{0.03, 0.08};
   constexpr double kRegret = 1.2;
-  constexpr double kRelative = 1.5;
-  constexpr double kLevel = 0.6;
+  constexpr double kRelative = 3;
+  constexpr double kLevel = 1.2;
   constexpr double kLargeError = 0.2;
   constexpr double kLongCall = 30;
   const double fastest = std::ranges::min(contest.microseconds);
@@ -88,7 +88,7 @@ std::vector<double> slopes_of_loss(const Contest& contest, const std::vector<dou
       slopes[i] += kRegret * chances[i] * (regret - regrets[i]) / temperature;
   }
   // Long calls are where the time goes, and a few percent there are no noise.
-  for (double& slope : slopes) slope *= fastest > kLongCall ? 2 : 1;
+  for (double& slope : slopes) slope *= fastest > kLongCall ? 3 : 1;
   return slopes;
 }
 
@@ -171,7 +171,7 @@ Weights fit(const std::vector<Contest>& contests, const Target& target, int step
   constexpr std::size_t kBatch = 64;
   constexpr double kFirstRate = 0.04;
   // Without it, a weight that the timings say little about would drift away.
-  constexpr double kPull = 0.0005;
+  constexpr double kPull = 0.0003;
   std::vector<const Contest*> seen;
   for (const Contest& contest : contests) {
     if (!contest.is_held_out) seen.push_back(&contest);
