@@ -40,20 +40,20 @@ double wait_for_meetings(const BlockWork& work, const Meetings& meetings, double
 
 }  // namespace
 
-double wait_for_tile(const BlockWork& work, const Conditions& conditions, const Weights& weights) {
+double wait_for_tile(const BlockWork& work, const Surroundings& around, const Weights& weights) {
   const Tally& tally = work.tally;
   const Weights& w = weights;
   const bool is_cluster = work.kernel.schedule.cluster_blocks > 1;
   const double loading =
-      tally.sweeps * wait_for_sweep(work, conditions.misses, w) + wait_for_late_loads(work, w);
+      tally.sweeps * wait_for_sweep(work, around.misses, w) + wait_for_late_loads(work, w);
   const double meeting =
-      wait_for_meetings(work, tally.in_sweeps, conditions.crowding, w) +
+      wait_for_meetings(work, tally.in_sweeps, around.crowding, w) +
       (work.is_persistent && is_cluster ? w.cluster_round_wait : 0) +
       tally.searches * (w.search_wait + (is_cluster ? w.cluster_search_wait : 0));
   const double working = (work.instructions - work.opening_instructions) * w.instruction_wait +
                          work.opening_instructions * w.opening_wait +
                          work.staged_reads * w.staged_read_wait;
-  const double closing = wait_for_meetings(work, tally.after_sweeps, conditions.crowding, w) +
+  const double closing = wait_for_meetings(work, tally.after_sweeps, around.crowding, w) +
                          work.closing_instructions * w.instruction_wait;
   return loading + meeting + working + closing / work.tiles_per_block;
 }

@@ -6,7 +6,7 @@
 namespace rowjit {
 
 // What the rest of a launch does to each of its blocks.
-struct Conditions {
+struct Surroundings {
   double misses = 0;  // The share of the bytes that the L2 cache does not have.
 
   // It is 0 in a single wave, where all blocks work in step, and nears 1 with many.
@@ -14,6 +14,6 @@ struct Conditions {
 };
 
 // The microseconds that a block would take for each tile if it never had to queue.
-double wait_for_tile(const BlockWork& work, const Conditions& conditions, const Weights& weights);
+double wait_for_tile(const BlockWork& work, const Surroundings& around, const Weights& weights);
 
 }  // namespace rowjit
