@@ -90,7 +90,7 @@ ROWJIT_DEVICE float quick_rsqrt(float x) {
 ROWJIT_DEVICE double quick_rsqrt(double x) { return rsqrt(x); }
 
 // A true division has a branch, which keeps a thread from working on several elements at once. The
-// correction makes this quotient exact wherever a float can hold it.
+// correction makes this quotient exact wherever a float can hold it, if `a` is above 2^-125.
 ROWJIT_DEVICE float quick_divide(float a, float b) {
   const float scale = abs(b) > 0x1p126F ? 0.25F : (abs(b) < 0x1p-126F ? 0x1p24F : 1);
   const float inverse = fast_reciprocal(b * scale);

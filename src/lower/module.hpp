@@ -81,6 +81,9 @@ struct Launch {
   std::size_t shared_bytes = 0;
   bool is_persistent = false;  // It has no more blocks than the GPU runs at once.
   Body body = {};
+
+  // Persistent clusters that start beside another kernel's blocks are placed unevenly, and stay so.
+  [[nodiscard]] bool can_start_early() const { return !is_persistent || cluster_blocks == 1; }
 };
 
 struct Module {

@@ -11,7 +11,7 @@ LoadedKernel::LoadedKernel(const Kernel& kernel, const std::string& image, Devic
     : module_(kernel.module), device_(device), library_(image) {
   for (Launch& launch : module_.launches) {
     const LaunchShape shape{launch.threads, launch.cluster_blocks, launch.shared_bytes,
-                            module_.dependent_launch};
+                            module_.dependent_launch && launch.can_start_early()};
     entries_.push_back(library_.entry(kernel.entry(launch), shape, device.handle()));
     if (launch.is_persistent) {
       resident_blocks_ = launch.cluster_blocks > 1

@@ -33,12 +33,12 @@ double mean_of(const std::vector<double>& values) {
 }  // namespace
 
 TEST_CASE("the cost model chooses well in calls that it was not fitted to") {
-  constexpr double kMostMeanRegret = 1.075;
+  constexpr double kMostMeanRegret = 1.065;
   const std::vector<costs::Contest> contests = contests_of(h100_timings(), target_named("sm_90"));
   const std::vector<double> regrets = held_out_regrets(contests, {});
-  REQUIRE(regrets.size() > 250);
+  REQUIRE(regrets.size() > 500);
   CHECK(mean_of(regrets) < kMostMeanRegret);
-  CHECK(regrets[regrets.size() * 95 / 100] < 1.35);
+  CHECK(regrets[regrets.size() * 95 / 100] < 1.28);
 
   Weights without_instructions;
   without_instructions.instruction = without_instructions.instruction_wait = 0;
