@@ -107,8 +107,9 @@ struct FillingPack {
   template <class Value>
   ROWJIT_DEVICE void set(int at, Value value) {
     if (at == 0) pack = {};
-    if constexpr (kIsHalf<T>) {
-      if (at % 2 == 1) pack.words[at / 2] = narrow_pair<T>(previous, for_16_bits(value));
+    if constexpr (kNarrowsInPairs<T>) {
+      using Pair = typename Unsigned<2 * sizeof(T)>::Type;
+      if (at % 2 == 1) insert<Pair>(pack, at / 2, narrow_pair<T>(previous, for_16_bits(value)));
       previous = for_16_bits(value);
     } else {
       insert<T>(pack, at, narrow<T>(value));

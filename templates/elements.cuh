@@ -2,7 +2,7 @@
 #ifndef ROWJIT_ELEMENTS_CUH
 #define ROWJIT_ELEMENTS_CUH
 
-#include "intrinsics.cuh"
+#include "eight_bits.cuh"
 
 namespace rowjit::device {
 
@@ -12,6 +12,16 @@ struct f16 {
 struct bf16 {
   u16 bits;
 };
+struct f8e4m3 {
+  u8 bits;
+};
+struct f8e5m2 {
+  u8 bits;
+};
+struct e8m0 {
+  u8 bits;
+};
+using i8 = signed char;
 using f32 = float;
 using f64 = double;
 using i32 = int;
@@ -21,8 +31,13 @@ constexpr bool kIsSame = false;
 template <class A>
 constexpr bool kIsSame<A, A> = true;
 
+// One instruction rounds two floats to these.
 template <class T>
-constexpr bool kIsHalf = kIsSame<T, f16> || kIsSame<T, bf16>;
+constexpr bool kNarrowsInPairs =
+    kIsSame<T, f16> || kIsSame<T, bf16> || kIsSame<T, f8e4m3> || kIsSame<T, f8e5m2>;
+
+template <class T>
+constexpr bool kIsByte = kIsSame<T, i8> || kIsSame<T, u8>;
 
 template <class T>
 constexpr int kElementsPerPack = sizeof(Pack) / sizeof(T);
@@ -55,6 +70,14 @@ ROWJIT_DEVICE auto widen(Bits<T> bits) {
     return f16_to_float(static_cast<u16>(bits));
   } else if constexpr (kIsSame<T, bf16>) {
     return bit_cast<float>(bits << 16);
+  } else if constexpr (kIsSame<T, f8e4m3>) {
+    return e4m3_to_float(static_cast<u16>(bits), 0);
+  } else if constexpr (kIsSame<T, f8e5m2>) {
+    return f16_to_float(static_cast<u16>(bits << 8));
+  } else if constexpr (kIsSame<T, e8m0>) {
+    return e8m0_to_float(bits & 0xffU);
+  } else if constexpr (kIsByte<T>) {
+    return i64{static_cast<T>(bits)};
   } else if constexpr (kIsSame<T, bool>) {
     return (bits & 0xffU) != 0;
   } else if constexpr (kIsSame<T, i32> || kIsSame<T, u32>) {
@@ -64,7 +87,7 @@ ROWJIT_DEVICE auto widen(Bits<T> bits) {
   }
 }
 
-// A float that rounds to 16 bits as the value itself would: an inexact one is made odd.
+// A float that rounds to 16 bits or fewer as the value itself would: an inexact one is made odd.
 ROWJIT_DEVICE float for_16_bits(float value) { return value; }
 ROWJIT_DEVICE float for_16_bits(double value) {
   const auto near = static_cast<float>(value);
@@ -75,6 +98,8 @@ ROWJIT_DEVICE float for_16_bits(double value) {
 
 template <class T>
 ROWJIT_DEVICE u32 narrow_pair(float low, float high) {
+  if constexpr (kIsSame<T, f8e4m3>) return floats_to_e4m3(low, high);
+  if constexpr (kIsSame<T, f8e5m2>) return floats_to_e5m2(low, high);
   return kIsSame<T, f16> ? floats_to_f16(low, high) : floats_to_bf16(low, high);
 }
 
@@ -83,12 +108,23 @@ template <class T, class Value>
 ROWJIT_DEVICE Bits<T> narrow(Value value) {
   if constexpr (kIsSame<T, bool>) {
     return value ? 1 : 0;
-  } else if constexpr (kIsHalf<T>) {
+  } else if constexpr (kNarrowsInPairs<T>) {
     // The instruction for a pair is four times as fast as the one for a single value.
     return narrow_pair<T>(for_16_bits(value), 0);
+  } else if constexpr (kIsSame<T, e8m0>) {
+    return float_to_e8m0(for_16_bits(value));
+  } else if constexpr (kIsByte<T> && kIsSame<Value, i64>) {
+    return static_cast<u8>(value);
+  } else if constexpr (kIsByte<T>) {
+    return float_to_byte<kIsSame<T, i8>>(for_16_bits(value));
   } else {
     return bit_cast<Bits<T>>(static_cast<T>(value));
   }
+}
+
+template <class T, class Real>
+ROWJIT_DEVICE Real cast_to(Real value) {
+  return static_cast<Real>(widen<T>(narrow<T>(value)));
 }
 
 template <class T>
@@ -127,6 +163,8 @@ ROWJIT_DEVICE auto unpack(const Pack& pack, int at) {
   if constexpr (kIsSame<T, bf16>) {
     const u32 word = pack.words[at / 2];
     return bit_cast<float>(at % 2 == 0 ? word << 16 : word & 0xffff0000U);
+  } else if constexpr (kIsSame<T, f8e4m3>) {
+    return e4m3_to_float(static_cast<u16>(bits_at<u16>(pack, at / 2)), at % 2);
   } else {
     return widen<T>(bits_at<T>(pack, at));
   }

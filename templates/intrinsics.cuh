@@ -322,6 +322,43 @@ ROWJIT_DEVICE u32 floats_to_bf16(float low, float high) {
 #endif
 }
 
+// Rounds to nearest and saturates. NaN gives 0.
+template <bool IsSigned>
+ROWJIT_DEVICE u32 float_to_byte(float value) {
+  u32 bits;
+  if constexpr (IsSigned) {
+    asm("cvt.rni.sat.s8.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  } else {
+    asm("cvt.rni.sat.u8.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  }
+  return bits & 0xffU;
+}
+
+// Older GPUs take the conversions of eight_bits.cuh, which give the same bytes.
+#if __CUDA_ARCH__ >= 890
+#define ROWJIT_CONVERTS_FLOAT8
+
+ROWJIT_DEVICE u32 floats_to_e4m3(float low, float high) {
+  u16 pair;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+ROWJIT_DEVICE u32 floats_to_e5m2(float low, float high) {
+  u16 pair;
+  asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+// Element `at` of a pair.
+ROWJIT_DEVICE float e4m3_to_float(u16 pair, int at) {
+  u32 halves;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
+  return f16_to_float(static_cast<u16>(halves >> 16 * at));
+}
+
+#endif
+
 // Warps and blocks. Every lane of a warp takes part in a shuffle.
 
 template <class T>

@@ -59,6 +59,35 @@ ROWJIT_DEVICE i64 subtract(i64 a, i64 b) { return i64(u64(a) - u64(b)); }
 ROWJIT_DEVICE i64 multiply(i64 a, i64 b) { return i64(u64(a) * u64(b)); }
 ROWJIT_DEVICE i64 negate(i64 x) { return subtract(0, x); }
 ROWJIT_DEVICE i64 abs(i64 x) { return x < 0 ? negate(x) : x; }
+ROWJIT_DEVICE i64 invert(i64 x) { return ~x; }
+
+template <class T>
+ROWJIT_DEVICE T bit_and(T a, T b) {
+  return a & b;
+}
+
+template <class T>
+ROWJIT_DEVICE T bit_or(T a, T b) {
+  return a | b;
+}
+
+// As in Python, the quotient rounds down. A divisor of 0 gives 0.
+ROWJIT_DEVICE i64 floor_divide(i64 a, i64 b) {
+  if (b == 0 || b == -1) return multiply(a, b);
+  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+}
+
+ROWJIT_DEVICE i64 floor_remainder(i64 a, i64 b) {
+  return b == 0 ? 0 : subtract(a, multiply(floor_divide(a, b), b));
+}
+
+ROWJIT_DEVICE i64 shift_left(i64 a, i64 count) { return u64(count) < 64 ? i64(u64(a) << count) : 0; }
+ROWJIT_DEVICE i64 shift_right(i64 a, i64 count) { return a >> (u64(count) < 64 ? count : 63); }
+
+template <class T>
+ROWJIT_DEVICE T detach(T x) {
+  return x;
+}
 
 // The quotient loses its accuracy near 0, where the Taylor series takes over.
 ROWJIT_DEVICE float tanh(float x) {
@@ -75,6 +104,32 @@ ROWJIT_DEVICE Real sigmoid(Real x) {
 }
 
 template <class Real>
+ROWJIT_DEVICE Real silu(Real x) {
+  return x / (1 + exp(-x));
+}
+
+template <class Real>
+ROWJIT_DEVICE Real softplus(Real x) {
+  return (x > 0 ? x : 0) + log1p(exp(-abs(x)));
+}
+
+// These call CUDA's library as PyTorch's kernels do, and so give their bits.
+ROWJIT_DEVICE float careful_exp(float x) { return ::expf(x); }
+ROWJIT_DEVICE double careful_exp(double x) { return exp(x); }
+ROWJIT_DEVICE float careful_tanh(float x) { return ::tanhf(x); }
+ROWJIT_DEVICE double careful_tanh(double x) { return tanh(x); }
+
+template <class Real>
+ROWJIT_DEVICE Real careful_sigmoid(Real x) {
+  return 1 / (1 + careful_exp(-x));
+}
+
+template <class Real>
+ROWJIT_DEVICE Real careful_silu(Real x) {
+  return x / (1 + careful_exp(-x));
+}
+
+template <class Real>
 ROWJIT_DEVICE bool is_nan(Real x) {
   return !(abs(x) <= infinity<Real>());
 }
@@ -82,6 +137,8 @@ ROWJIT_DEVICE bool is_nan(Real x) {
 // These have the error bounds of the plain functions, with no division and no branch.
 ROWJIT_DEVICE float quick_sigmoid(float x) { return fast_reciprocal(1 + exp(-x)); }
 ROWJIT_DEVICE double quick_sigmoid(double x) { return sigmoid(x); }
+ROWJIT_DEVICE float quick_silu(float x) { return x * quick_sigmoid(x); }
+ROWJIT_DEVICE double quick_silu(double x) { return silu(x); }
 ROWJIT_DEVICE float quick_rsqrt(float x) {
   const float near = fast_rsqrt(x);
   const float rest = ::fmaf(-(x * near), near, 1);  // NaN where x is 0 or infinite.
@@ -99,6 +156,20 @@ ROWJIT_DEVICE float quick_divide(float a, float b) {
   return abs(nearer) > 0 ? nearer : near;  // The correction spoils an infinity, and the sign of 0.
 }
 ROWJIT_DEVICE double quick_divide(double a, double b) { return a / b; }
+
+// The steps of a true division, without its branch. This is the true quotient wherever that lies
+// from 2^-33 to 2^127, which is all that a narrow dtype can tell apart. Elements with the same
+// divisor share the steps up to `inverse`.
+ROWJIT_DEVICE float divide_for_cast(float a, float b) {
+  const float scale = abs(b) > 0x1p40F ? 0x1p-80F : (abs(b) < 0x1p-40F ? 0x1p80F : 1);
+  const float rough = fast_reciprocal(b * scale);
+  const float refined = ::fmaf(::fmaf(-(b * scale), rough, 1), rough, rough);
+  const float inverse = is_nan(refined) ? rough : refined;
+  const float near = a * scale * inverse;
+  const float nearer = ::fmaf(::fmaf(-near, b * scale, a * scale), inverse, near);
+  return abs(nearer) > 0 ? nearer : near;
+}
+ROWJIT_DEVICE double divide_for_cast(double a, double b) { return a / b; }
 
 // Beside the relative error of log(), it has an absolute one of three roundings.
 ROWJIT_DEVICE float rough_log(float x) {

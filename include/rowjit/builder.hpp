@@ -9,6 +9,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -45,6 +46,7 @@ struct InputOptions {
   std::optional<DType> dtype = {};
 
   Extent per = Extent::element;
+  std::int64_t group = 0;  // For Extent::group: how many columns share a value.
 };
 
 class Builder {
@@ -158,6 +160,56 @@ Value gradient(const Value& a, const Value& input);
 // a / sum(a)
 Value normalize(const Value& a);
 
+// Each run of so many columns, of which the last may be short.
+struct ColumnGroup {
+  std::int64_t columns;
+};
+
+// Any function or operator of a program's text, by its name there.
+Value apply_named(std::string_view name, std::initializer_list<Value> arguments,
+                  std::optional<ColumnGroup> group = {});
+
+// Rounds to the dtype, ties to even, and gives a real. To an 8-bit dtype it saturates.
+Value rounded_to(DType dtype, const Value& a);
+
 #pragma GCC visibility pop
+
+// These are templates so that a program's own function of the same name is preferred to them.
+// clang-format off
+template <class = void> Value cast(const Value& a, DType dtype) { return rounded_to(dtype, a); }
+
+// On conditions and integers, as in Python.
+template <class = void> Value operator~(const Value& a) { return apply_named("~", {a}); }
+template <class = void> Value operator&(const Value& a, const Value& b) { return apply_named("&", {a, b}); }
+template <class = void> Value operator|(const Value& a, const Value& b) { return apply_named("|", {a, b}); }
+template <class = void> Value operator%(const Value& a, const Value& b) { return apply_named("%", {a, b}); }
+template <class = void> Value operator<<(const Value& a, const Value& b) { return apply_named("<<", {a, b}); }
+template <class = void> Value operator>>(const Value& a, const Value& b) { return apply_named(">>", {a, b}); }
+template <class = void> Value floor_divide(const Value& a, const Value& b) { return apply_named("//", {a, b}); }
+
+template <class = void> Value silu(const Value& a) { return apply_named("silu", {a}); }
+template <class = void> Value gelu(const Value& a) { return apply_named("gelu", {a}); }
+template <class = void> Value gelu_tanh(const Value& a) { return apply_named("gelu_tanh", {a}); }
+template <class = void> Value softplus(const Value& a) { return apply_named("softplus", {a}); }
+template <class = void> Value detach(const Value& a) { return apply_named("detach", {a}); }
+template <class = void> Value clamp_min(const Value& a, const Value& low) { return apply_named("clamp_min", {a, low}); }
+template <class = void> Value clamp_max(const Value& a, const Value& high) { return apply_named("clamp_max", {a, high}); }
+template <class = void> Value clamp(const Value& a, const Value& low, const Value& high) { return apply_named("clamp", {a, low, high}); }
+
+// Over the row, or over each group. The variance divides by the number of elements.
+template <class = void> Value softmax(const Value& a, std::optional<ColumnGroup> group = {}) { return apply_named("softmax", {a}, group); }
+template <class = void> Value log_softmax(const Value& a, std::optional<ColumnGroup> group = {}) { return apply_named("log_softmax", {a}, group); }
+template <class = void> Value logsumexp(const Value& a, std::optional<ColumnGroup> group = {}) { return apply_named("logsumexp", {a}, group); }
+template <class = void> Value variance(const Value& a, std::optional<ColumnGroup> group = {}) { return apply_named("variance", {a}, group); }
+// clang-format on
+
+// Each element gets the result for its own group. As an output, that has one value for each group.
+inline Value max(const Value& a, ColumnGroup group) { return apply_named("max", {a}, group); }
+inline Value min(const Value& a, ColumnGroup group) { return apply_named("min", {a}, group); }
+inline Value sum(const Value& a, ColumnGroup group) { return apply_named("sum", {a}, group); }
+inline Value prod(const Value& a, ColumnGroup group) { return apply_named("prod", {a}, group); }
+inline Value mean(const Value& a, ColumnGroup group) { return apply_named("mean", {a}, group); }
+inline Value argmax(const Value& a, ColumnGroup group) { return apply_named("argmax", {a}, group); }
+inline Value normalize(const Value& a, ColumnGroup group) { return apply_named("normalize", {a}, group); }
 
 }  // namespace rowjit

@@ -31,12 +31,13 @@ class WorkspaceSource;
 
 #pragma GCC visibility push(default)
 
-inline constexpr std::size_t kMaxOperands = 16;
+inline constexpr std::size_t kMaxOperands = 32;
 inline constexpr std::size_t kMaxSettings = 16;
 
 // What an operand has one value for. Its shape has the call's axes, less those that it is the same
-// along: the reduced ones, the others, or all.
-enum class Extent : std::uint8_t { element, row, column, call };
+// along: the reduced ones, the others, or all. With a value for each group of a row's columns, the
+// last reduced axis counts the groups, and the other reduced axes are left out.
+enum class Extent : std::uint8_t { element, row, column, call, group };
 
 // A row program with named operands. Immutable, cheap to copy, and safe to share among threads.
 class Op {

@@ -48,7 +48,12 @@ enum {
   ROWJIT_I32,
   ROWJIT_I64,
   ROWJIT_BOOL,
-  ROWJIT_U32
+  ROWJIT_U32,
+  ROWJIT_F8E4M3,
+  ROWJIT_F8E5M2,
+  ROWJIT_E8M0,
+  ROWJIT_I8,
+  ROWJIT_U8
 };
 
 typedef int rowjit_event;

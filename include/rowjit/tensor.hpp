@@ -14,12 +14,17 @@ namespace rowjit {
 
 #pragma GCC visibility push(default)
 
-enum class DType : std::uint8_t { f16, bf16, f32, f64, i32, i64, boolean, u32 };
+// clang-format off
+enum class DType : std::uint8_t {
+  f16, bf16, f32, f64, i32, i64, boolean, u32,
+  f8e4m3, f8e5m2, e8m0, i8, u8,
+};
+// clang-format on
 
 std::string_view name_of(DType dtype);
 
 constexpr std::size_t size_of(DType dtype) {
-  constexpr std::array<std::uint8_t, 8> kSizes{2, 2, 4, 8, 4, 8, 1, 4};
+  constexpr std::array<std::uint8_t, 13> kSizes{2, 2, 4, 8, 4, 8, 1, 4, 1, 1, 1, 1, 1};
   return kSizes.at(static_cast<std::size_t>(dtype));
 }
 

@@ -6,6 +6,7 @@
 #include "choose/flags.hpp"
 #include "ir/philox.hpp"
 #include "lower/lower.hpp"
+#include "schedule/column_groups.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
 
@@ -41,7 +42,7 @@ bool has_room(const Module& module, const Target& target) {
 // It is for rows that are read more than once, by blocks that take one chunk each. Tuning records
 // may also have it for an argmax, which once took two passes.
 bool can_relay(const Program& program) {
-  std::size_t passes = program.has_output(Extent::element) ? 1 : 0;
+  std::size_t passes = program.stores_along_rows() ? 1 : 0;
   for (const Phase& phase : find_phases(program, /*rescale=*/true, /*is_on_chip=*/false))
     passes += phase.places.empty() ? 1 : 2;
   return !program.has_cutoff && !program.has_totals() && passes > 1;
@@ -109,12 +110,13 @@ class Enumerator {
 
   void add_flats(Schedule schedule) {
     schedule.strategy = Strategy::flat;
-    for (const int lanes : {1, 8, kWarpLanes}) {
+    const bool has_groups = signature_.program->has_groups();
+    for (const int lanes : has_groups ? powers_of_two(4, kWarpLanes) : std::vector{1, 8, kWarpLanes}) {
       for (const int threads : powers_of_two(128, 512)) {
         schedule.threads_per_row = lanes;
         schedule.rows_per_block = threads / lanes;
         // With one trip the lanes change nothing, and a lone lane's trips would split sectors.
-        for (const int trips : lanes == 1 ? std::vector{1} : std::vector{2, 4}) {
+        for (const int trips : powers_of_two(lanes == 1 || has_groups ? 1 : 2, lanes == 1 ? 1 : 4)) {
           set_elements(schedule, trips * pack_length(signature_));
           add(schedule);
         }
@@ -212,8 +214,11 @@ class Enumerator {
     schedule.rows_per_block = rows;
     for (const int packs : powers_of_two(1, 16)) {
       set_elements(schedule, packs * pack_length(signature_));
-      // A row within one chunk is the same as on chip, with more launches.
-      if (schedule.columns_per_block() >= bucket_.first_width) continue;
+      // A row within one chunk is the same as on chip, with more launches. But only a split takes
+      // every size of group.
+      if (schedule.columns_per_block() >= bucket_.first_width &&
+          (packs > 1 || signature_.program->group_reductions.empty()))
+        continue;
       add(schedule);
       add_single_launches(schedule);
     }
@@ -229,9 +234,10 @@ class Enumerator {
   // With as many elements for each thread as the bucket's widest row needs.
   void add_whole_rows(Schedule schedule) {
     std::int64_t share = bucket_.last_width;
+    set_elements(schedule, 1);
     if (schedule.cluster_blocks > 1) {
       share = round_up<std::int64_t>(ceil_div<std::int64_t>(share, schedule.cluster_blocks),
-                                     schedule.share_multiple());
+                                     share_multiple(*signature_.program, schedule));
     }
     // With half of the threads idle at every width, half as many would do the same.
     const std::int64_t per_trip = std::int64_t{schedule.threads_per_row} * schedule.cluster_blocks *
@@ -252,6 +258,8 @@ class Enumerator {
     if (schedule.access == Access::staged && signature_.program->draws &&
         signature_.program->uses_element_index && !schedule.across_rows)
       schedule.pack = kWordsPerBlock;
+    if (signature_.program->has_groups() && !schedule.moves_packs())
+      schedule.pack = pack_for_groups(*signature_.program, schedule);
     if (signature_.program->has_scan && !schedule.moves_packs()) {
       // For a scan each thread takes one run of columns. Runs of an odd number of 4-byte words
       // start in different banks of shared memory.
@@ -264,6 +272,7 @@ class Enumerator {
 
   void add(const Schedule& schedule) {
     if (signature_.program->has_scan && schedule.trips > 1) return;
+    if (!suits_groups(*signature_.program, schedule)) return;
     if (schedule.access != Access::staged || can_stage(schedule, bucket_))
       found_.push_back(schedule);
   }
@@ -298,6 +307,7 @@ bool can_run(const Schedule& schedule, const Signature& signature, const Bucket&
   return (schedule.strategy != Strategy::relay || can_relay(*signature.program)) &&
          (schedule.strategy != Strategy::chain || can_chain(*signature.program)) &&
          (schedule.strategy != Strategy::stream || can_stream(signature)) &&
+         suits_groups(*signature.program, schedule) &&
          has_room(lower(signature, bucket, schedule), target);
 }
 

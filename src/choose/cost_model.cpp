@@ -14,6 +14,7 @@ namespace {
 // Their sum if they do not overlap at all, and ever nearer to the largest the more they do.
 double overlapped(std::initializer_list<double> times, double overlap) {
   const double largest = *std::ranges::max_element(times);
+  if (largest == 0) return 0;
   double sum = 0;
   for (const double time : times) sum += std::pow(time / largest, 1 + overlap);
   return largest * std::pow(sum, 1 / (1 + overlap));

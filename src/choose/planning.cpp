@@ -14,11 +14,12 @@ namespace {
 // Chunks short enough that a short row wastes little, and that any program has the registers.
 Schedule general_schedule(const Program& program, const Target& target) {
   constexpr int kElements = 8;
+  const bool takes_one_run = program.has_scan || program.has_groups();
   return {.strategy = Strategy::split,
           .access = Access::scalar,
           .threads_per_row = 128,
-          .pack = program.has_scan ? kElements : 1,
-          .trips = program.has_scan ? 1 : kElements,
+          .pack = takes_one_run ? kElements : 1,
+          .trips = takes_one_run ? 1 : kElements,
           .dependent_launch = target.dependent_launch};
 }
 
@@ -87,7 +88,8 @@ void Planning::add_records(const TuningRecords& records) {
 
 Bucket Planning::bucket_of(const Signature& signature, const CallForm& form) const {
   // Every kernel gives the same bits where nothing is added up.
-  if (batch_invariant && !can_be_flat(*signature.program))
+  const Program& program = *signature.program;
+  if (batch_invariant && !(can_be_flat(program) && program.group_reductions.empty()))
     return classify_invariant(signature, form, target);
   if (const Bucket* named = bucket_with_rows(signature, form)) return *named;
   const Bucket usual = classify(signature, form, target);

@@ -51,6 +51,7 @@ void StatementWriter::operator()(const Pass& pass) {
   for (const Term& term : pass.terms) {
     if (term.use == Term::Use::find_place)
       code_.line("i64 {0} = {0}_first.column(tile);", name(term.node));
+    if (term.use == Term::Use::reduce_group) code_.line("{}.combine_lanes();", name(term.node));
   }
 }
 
@@ -75,6 +76,8 @@ void StatementWriter::write_term(const Term& term, const std::string& value) {
   } else if (term.use == Term::Use::find_place) {
     code_.line("FirstPlace {}_first;", name(id));
     pass.line("{}_first.look_at(tile, i, {});", name(id), value);
+  } else if (program_[id].reduces_groups()) {
+    write_group_term(term, value);
   } else if (term.use == Term::Use::add_early) {
     code_.line("if (tile.has_row()) {0} = Sum::combine({0}, {1});", name(id), value);
   } else if (term.use == Term::Use::add_to_rows && varies_along_row(program_[id].level)) {

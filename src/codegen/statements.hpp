@@ -43,6 +43,9 @@ class StatementWriter {
   void operator()(const Partials& partials);
   void operator()(const Running& running);
 
+  // column_groups.cpp
+  void operator()(const GroupTotals& totals);
+
   // search.cpp
   void operator()(const Search& search);
 
@@ -77,6 +80,9 @@ class StatementWriter {
   void merge(std::size_t phase, const std::string& parts, bool is_final);
   void declare_results(std::size_t phase);
   void recall(std::size_t phase);
+
+  void write_group_term(const Term& term, const std::string& value);
+  [[nodiscard]] std::string group_area(NodeId id, std::size_t area) const;
 
   void define_for_search(const std::string& function, NodeId id, bool is_stored);
 

@@ -12,6 +12,9 @@ void StatementWriter::operator()(const Load& load) {
     code_.line("const auto {} = load_value({});", own, pointer);
   } else if (view.extent == Extent::row) {
     code_.line("const auto {} = tile.load_for_row({});", own, row_of(load.operand));
+  } else if (view.extent == Extent::group) {
+    code_.line("const auto {} = load_for_groups<{}>(tile, {}, {});", own, view.group,
+               row_of(load.operand), stride);
   } else if (load.is_one_column) {
     code_.line("const OneColumn {}{{look_up({}, {}, tile.column(0), width)}};", own, pointer,
                stride);
@@ -56,6 +59,9 @@ void StatementWriter::write_store(std::size_t operand, const std::string& value)
     case Extent::column:
       return values_->pass().line("tile.store_for_column({}, {}, {});", pointer,
                                   column_stride(view, operand), value);
+    case Extent::group:
+      return values_->pass().line("store_for_group<{}>(tile, i, {}, {}, {});", view.group,
+                                  row_of(operand), column_stride(view, operand), value);
     case Extent::row:
       return code_.line("tile.store_for_row({}, {});", row_of(operand), value);
     case Extent::call:
@@ -70,6 +76,8 @@ std::string StatementWriter::row_of(std::size_t operand) const {
   if (view.extent == Extent::column) return pointer;
   if (view.addresses != View::Addresses::dense)
     return fmt::format("{} + offsets.of[{}]", pointer, operand);
+  if (view.extent == Extent::group)
+    return fmt::format("{} + tile.row() * groups_in<{}>(width)", pointer, view.group);
   if (view.extent != Extent::element) return pointer + " + tile.row()";
   const bool is_one_run = view.access == Access::staged && view.staging == View::Staging::one_run;
   return fmt::format("{} + tile.{} * width", pointer, is_one_run ? "first_row" : "row()");

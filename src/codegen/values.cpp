@@ -12,6 +12,7 @@ namespace rowjit {
 
 std::string column_stride(const View& view, std::size_t operand) {
   if (view.has_unit_stride) return "1";
+  if (view.extent == Extent::group) return fmt::format("layout.operands[{}].column", operand);
   if (view.addresses == View::Addresses::two_axes)
     return fmt::format("layout.two_axes({})", operand);
   return view.addresses == View::Addresses::scattered
@@ -47,7 +48,8 @@ Expression ValueWriter::value(NodeId id) {
 // The operands that a node's own expression is made of.
 std::vector<NodeId> ValueWriter::sources_of(NodeId id) const {
   const Node& node = program_[id];
-  if (node.is_reduction() || node.is_row_sum() || node.runs_backward()) return {};
+  if (node.is_reduction() || node.is_row_sum() || node.runs_backward() || node.reduces_groups())
+    return {};
   if (node.kind == Kind::look_up || compared_column(program_.nodes, id)) return {node.slots[1]};
   if (node.kind == Kind::philox && draws_in_blocks(node)) return {node.slots[0], node.slots[1]};
   return node.operand_list();
@@ -129,6 +131,7 @@ void ValueWriter::end_pass(const std::string& open, const std::string& close) {
 Expression ValueWriter::compute(NodeId id, const Operands& operands) {
   const Node& node = program_[id];
   if (node.is_reduction() || node.is_row_sum()) return {result_name(program_, id)};
+  if (node.reduces_groups()) return {result_name(program_, id) + "[i]"};
   if (node.is_scan()) return scan(id, operands);
   switch (node.kind) {
     case Kind::input:
@@ -155,6 +158,8 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
       return {"layout.axes.height"};
     case Kind::convert:
       return spell(node.kind, fmt::format("static_cast<{}>", cuda_type(node.type)), operands);
+    case Kind::cast:
+      return spell(node.kind, fmt::format("cast_to<{}>", name_of(node.dtype())), operands);
     default:
       break;
   }
@@ -165,7 +170,7 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
   const KindFacts& facts = facts_of(node.kind);
   if (const auto column = compared_column(program_.nodes, id))
     return spell(node.kind, facts.cuda, {{"tile.step_to(i)"}, step_to(*column)});
-  if (node.type == Type::integer && !facts.wrapping.empty())
+  if (node.type != Type::real && !facts.wrapping.empty())
     return spell_call(facts.wrapping, operands);
   if (const auto& shortcut = program_.shortcuts[id])
     return spell_call(shortcut->function, operands);

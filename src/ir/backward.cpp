@@ -10,7 +10,7 @@ namespace {
 // A gradient looks for the elements that equal an extreme, and no rounded one would do.
 bool can_stand_in(const Program& forward, const Output& output) {
   const Node& node = forward[output.node];
-  if (node.kind == Kind::input) return node.level == Level::element;
+  if (node.kind == Kind::input) return output.extent == Extent::element && node.level == Level::element;
   return node.type == Type::real && !node.operands().empty() && !facts_of(node.kind).picks_element;
 }
 
@@ -37,17 +37,18 @@ Program with_saved(Program forward, const GradientRequest& request,
   }
   std::vector<NodeId> params;
   for (const Param& param : forward.params) params.push_back(graph.param(param));
+  const auto input_like = [&](const Output& output, const std::string& name) {
+    return graph.input({name, output.dtype, output.extent, forward[output.node].group});
+  };
   std::map<NodeId, NodeId> values;
   for (const Output& output : forward.outputs) {
     if (saved.contains(output.name))
-      values[node_held_by(forward, output)] =
-          graph.input({output.name, output.dtype, output.extent});
+      values[node_held_by(forward, output)] = input_like(output, output.name);
   }
   std::vector<Upstream> upstream;
   for (const Output& output : forward.outputs) {
     if (!request.upstream.contains(output.name)) continue;
-    upstream.push_back(
-        {output.node, graph.input({gradient_name(output.name), output.dtype, output.extent})});
+    upstream.push_back({output.node, input_like(output, gradient_name(output.name))});
   }
 
   const auto copy = [&](NodeId id, const std::vector<NodeId>& operands) {

@@ -8,7 +8,8 @@
 #include "support/error.hpp"
 
 // A gradient is worked out for each row, also that of a value which all rows share. Only at an
-// input are the rows added up, so that this happens in the same pass as everything else.
+// input are the rows added up, so that this happens in the same pass as everything else. Likewise
+// each column has its own part of the gradient of a value that its group shares.
 
 namespace rowjit {
 namespace {
@@ -33,7 +34,7 @@ class Differentiator {
       for (std::size_t i = 0; i < nodes_[id].operands().size(); ++i)
         is_active_[id] = is_active_[id] || flows_to(id, i);
     }
-    for (const Upstream& each : upstream) add_terms(terms_[each.result], {{each.gradient, 1}});
+    for (const Upstream& each : upstream) add_terms(terms_[each.result], {{given(each), 1}});
     go_back();
     std::vector<NodeId> gradients;
     gradients.reserve(wanted.size());
@@ -52,10 +53,19 @@ class Differentiator {
  private:
   using Names = std::map<std::string_view, NodeId>;
 
+  NodeId given(const Upstream& upstream) {
+    const std::int32_t group = nodes_[upstream.result].group;
+    if (group == 0) return upstream.gradient;
+    return parse_formula(graph_, "where(col % n == 0, g, 0)",
+                         {{"g", upstream.gradient}, {"n", graph_.integer(group)}});
+  }
+
   void go_back() {
     for (auto id = static_cast<NodeId>(nodes_.size()); id-- > 0;) {
       if (!is_active_[id]) continue;
       const Node& node = nodes_[id];
+      if (!terms_[id].empty() && node.reduces_groups())
+        terms_[id] = {{graph_.reduce(Kind::sum, linear_.total(terms_[id]), node.group), 1}};
       if (!terms_[id].empty() && !pass_on_as_unit(id))
         pass_on(id, node.is_total && !node.is_row_sum());
       if (from_rows_[id].empty()) continue;
@@ -94,7 +104,7 @@ class Differentiator {
   Terms apply(NodeId id, std::string_view formula, Names names, bool mixes_columns) {
     const auto map = [&](NodeId gradient) {
       names["g"] = gradient;
-      return parse_formula(graph_, formula, names);
+      return parse_formula(graph_, formula, names, nodes_[id].reduces_groups() ? nodes_[id].group : 0);
     };
     // A choice computes nothing, so it can make no NaN.
     const bool only_routes = nodes_[id].kind == Kind::where && names.contains("a");
@@ -142,8 +152,10 @@ class Differentiator {
   NodeId gradient_of(const Wanted& wanted) {
     NodeId gradient = linear_.total(terms_[wanted.input]);
     const auto [extent, sum] = wanted.broadcast;
+    if (extent == Extent::group)
+      return graph_.reduce(Kind::sum, gradient, nodes_[wanted.input].group);
     if (has_columns(extent)) {
-      if (!varies_along_row(graph_[gradient].level))
+      if (!varies_along_row(graph_[gradient].level) || graph_[gradient].group > 0)
         gradient = parse_formula(graph_, "where(col < width, g, 0)", {{"g", gradient}});
     } else if (varies_along_row(nodes_[wanted.input].level)) {
       gradient = linear_.sum_along_row(gradient);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/differentiate.hpp"
+#include "ir/parse.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -12,28 +13,49 @@ namespace {
 
 using Arguments = std::span<const NodeId>;
 
-NodeId mean(Graph& g, Arguments a) {
-  return g.apply(Kind::divide, {g.apply(Kind::sum, a), g.position(Kind::width)});
+// A function of the arguments a, b and c.
+struct Formula {
+  std::string_view name;
+  int arity;
+  std::string_view text;
+  bool takes_group = false;
+};
+
+// clang-format off
+constexpr std::array<Formula, 9> kFormulas{{
+    {"relu", 1, "where(a <= 0, 0, a)"},  // Not maximum(), whose gradient at 0 is a half.
+    {"clamp", 3, "clamp_max(clamp_min(a, b), c)"},
+    {"gelu", 1, "a * 0.5 * (1 + erf(a * 0.7071067811865476))"},
+    {"gelu_tanh", 1, "0.5 * a * (1 + tanh(0.7978845608028654 * (a + 0.044715 * (a * a * a))))"},
+    {"normalize", 1, "a / sum(a)", true},
+    {"softmax", 1, "normalize(exp(a - max(a)))", true},
+    {"log_softmax", 1, "a - max(a) - log(sum(exp(a - max(a))))", true},
+    {"logsumexp", 1, "where(isinf(max(a)), max(a), max(a) + log(sum(exp(a - max(a)))))", true},
+    {"variance", 1, "mean((a - mean(a)) * (a - mean(a)))", true},
+}};
+// clang-format on
+
+NodeId mean(Graph& g, NodeId value, std::int32_t group) {
+  const NodeId sum = g.reduce(Kind::sum, value, group);
+  return g.apply(Kind::divide,
+                 {sum, group == 0 ? g.position(Kind::width) : g.reduce(Kind::sum, g.real(1), group)});
 }
 
-NodeId normalize(Graph& g, Arguments a) {
-  return g.apply(Kind::divide, {a[0], g.apply(Kind::sum, a)});
-}
-
-// Not maximum(), whose gradient at 0 is a half.
-NodeId relu(Graph& g, Arguments a) {
-  const NodeId zero = g.integer(0);
-  return g.apply(Kind::where, {g.apply(Kind::less_equal, {a[0], zero}), zero, a[0]});
-}
-
-NodeId argmax(Graph& g, Arguments a) {
+NodeId argmax(Graph& g, NodeId value, std::int32_t group) {
   const NodeId col = g.position(Kind::col);
-  const NodeId is_max = g.apply(Kind::equal, {a[0], g.apply(Kind::max, a)});
+  const NodeId is_max = g.apply(Kind::equal, {value, g.reduce(Kind::max, value, group)});
   NodeId place = g.apply(Kind::where, {is_max, col, g.position(Kind::width)});
-  if (g[a[0]].type == Type::real)
-    place = g.apply(Kind::where, {g.apply(Kind::isnan, a), col, place});
-  return g.apply(Kind::min, {place});
+  if (g[value].type == Type::real)
+    place = g.apply(Kind::where, {g.apply(Kind::isnan, {value}), col, place});
+  return g.reduce(Kind::min, place, group);
 }
+
+struct Reducer {
+  std::string_view name;
+  NodeId (*build)(Graph&, NodeId, std::int32_t);
+};
+
+constexpr std::array<Reducer, 2> kReducers{{{"mean", mean}, {"argmax", argmax}}};
 
 NodeId take(Graph& g, Arguments a) {
   const NodeId index = a[1];
@@ -85,11 +107,7 @@ struct Composite {
   NodeId (*build)(Graph&, Arguments);
 };
 
-constexpr std::array<Composite, 10> kComposites{{{"mean", 1, mean},
-                                                 {"normalize", 1, normalize},
-                                                 {"argmax", 1, argmax},
-                                                 {"take", 2, take},
-                                                 {"relu", 1, relu},
+constexpr std::array<Composite, 6> kComposites{{{"take", 2, take},
                                                  {"gradient", 2, gradient},
                                                  {"random_bits", 0, random_bits},
                                                  {"uniform", 0, draw<Kind::to_uniform>},
@@ -97,7 +115,8 @@ constexpr std::array<Composite, 10> kComposites{{{"mean", 1, mean},
                                                  {"philox", 4, philox_word}}};
 
 bool is_callable(const KindFacts& facts) {
-  return facts.typing != Typing::given && !facts.follows_output && is_identifier(facts.name);
+  return facts.typing != Typing::given && !facts.follows_output &&
+         facts.form != Form::group_reduction && is_identifier(facts.name);
 }
 
 void check_arity(std::string_view name, int arity, Arguments arguments) {
@@ -108,24 +127,71 @@ void check_arity(std::string_view name, int arity, Arguments arguments) {
              means_elementwise ? fmt::format("; did you mean {}imum?", name) : "");
 }
 
-}  // namespace
+template <class Table>
+auto entry_of(const Table& table, std::string_view name) -> const typename Table::value_type* {
+  const auto found = std::ranges::find(table, name, &Table::value_type::name);
+  return found != table.end() ? &*found : nullptr;
+}
 
-NodeId call_function(Graph& graph, std::string_view name, Arguments arguments) {
-  std::vector<std::string> names = names_of(kComposites);
-  for (const Composite& composite : kComposites) {
-    if (composite.name != name) continue;
-    check_arity(name, composite.arity, arguments);
-    return composite.build(graph, arguments);
-  }
+const KindFacts* callable_kind(std::string_view name) {
+  const auto found = std::ranges::find_if(
+      all_kinds(), [&](const KindFacts& facts) { return facts.name == name && is_callable(facts); });
+  return found != all_kinds().end() ? &*found : nullptr;
+}
+
+[[noreturn]] void fail_unknown_function(std::string_view name) {
+  std::vector<std::string> names{"cast"};
+  for (const auto& more : {names_of(kFormulas), names_of(kReducers), names_of(kComposites)})
+    names.insert(names.end(), more.begin(), more.end());
   for (const KindFacts& facts : all_kinds()) {
-    if (!is_callable(facts)) continue;
-    names.emplace_back(facts.name);
-    if (facts.name != name) continue;
-    check_arity(name, facts.arity, arguments);
-    return graph.apply(facts.kind, arguments);
+    if (is_callable(facts)) names.emplace_back(facts.name);
   }
   std::ranges::sort(names);
   fail_input("unknown function {}; {}", quote(name), suggest(name, names));
+}
+
+}  // namespace
+
+bool is_builtin_function(std::string_view name) {
+  return entry_of(kFormulas, name) != nullptr || entry_of(kReducers, name) != nullptr ||
+         entry_of(kComposites, name) != nullptr || callable_kind(name) != nullptr;
+}
+
+bool takes_group(std::string_view name) {
+  if (const Formula* formula = entry_of(kFormulas, name)) return formula->takes_group;
+  return entry_of(kReducers, name) != nullptr ||
+         std::ranges::any_of(all_kinds(), [&](const KindFacts& facts) {
+           return facts.form == Form::group_reduction && facts.name == name;
+         });
+}
+
+NodeId call_function(Graph& graph, std::string_view name, Arguments arguments, std::int32_t group) {
+  const auto check = [&](int arity) {
+    check_arity(name, arity, arguments);
+    if (group == 0 || takes_group(name)) return;
+    fail_input("{} takes no group; max, min, sum, prod, mean, argmax and what is made of them do",
+               name);
+  };
+  if (const Formula* formula = entry_of(kFormulas, name)) {
+    check(formula->arity);
+    std::map<std::string_view, NodeId> names;
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      names[std::string_view("abc").substr(i, 1)] = arguments[i];
+    return parse_formula(graph, formula->text, names, group);
+  }
+  if (const Reducer* reducer = entry_of(kReducers, name)) {
+    check(1);
+    return reducer->build(graph, arguments[0], group);
+  }
+  if (const Composite* composite = entry_of(kComposites, name)) {
+    check(composite->arity);
+    return composite->build(graph, arguments);
+  }
+  const KindFacts* facts = callable_kind(name);
+  if (facts == nullptr) fail_unknown_function(name);
+  check(facts->arity);
+  return group == 0 ? graph.apply(facts->kind, arguments)
+                    : graph.reduce(facts->kind, arguments[0], group);
 }
 
 }  // namespace rowjit

@@ -2,14 +2,17 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "ir/graph.hpp"
 
 namespace rowjit {
 
-NodeId call_function(Graph& graph, std::string_view name, std::span<const NodeId> arguments);
+// With a group, the function's reductions are over each run of so many columns.
+NodeId call_function(Graph& graph, std::string_view name, std::span<const NodeId> arguments,
+                     std::int32_t group = 0);
+
+bool is_builtin_function(std::string_view name);
+bool takes_group(std::string_view name);
 
 }  // namespace rowjit

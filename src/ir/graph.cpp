@@ -1,9 +1,11 @@
 #include "ir/graph.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/patterns.hpp"
 #include "rowjit/op.hpp"
+#include "support/dtype.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -33,7 +35,7 @@ Level level_of(Extent extent) {
 void check_use_of_late_total(const Node& node) {
   constexpr std::string_view kReason =
       "a sum_rows that takes the elements of the rows is known only after the last row";
-  if (node.is_reduction() || node.is_scan() || node.is_row_sum()) {
+  if (node.mixes_columns() || node.is_row_sum()) {
     fail_input("{}, so {} cannot take it", kReason, facts_of(node.kind).name);
   }
   if (varies_by_row(node.level)) {
@@ -41,14 +43,45 @@ void check_use_of_late_total(const Node& node) {
   }
 }
 
+// The runs of columns within which all the operands of an elementwise node are the same.
+std::int32_t common_group(const Program& program, const Node& node) {
+  std::int32_t group = 0;
+  for (const NodeId id : node.operands()) {
+    const Node& operand = program[id];
+    if (!varies_along_row(operand.level)) continue;
+    if (operand.group == 0) return 0;
+    group = std::gcd(group, operand.group);
+  }
+  return group;
+}
+
 }  // namespace
+
+void check_name(std::string_view name) {
+  if (!is_identifier(name) || name.size() > kLongestName) {
+    fail_input("{} is not a valid name: use up to {} letters, digits and _, and no digit first",
+               quote(name), kLongestName);
+  }
+  if (std::ranges::count(kReservedNames, name) > 0) {
+    fail_input("the name {} is reserved; choose another", quote(name));
+  }
+}
+
+std::int32_t checked_group(std::int64_t size) {
+  if (size < 1 || size > kLargestGroup) {
+    fail_input("a group has from 1 to {} columns, and not {}; for the whole row, leave it out",
+               kLargestGroup, size);
+  }
+  return static_cast<std::int32_t>(size);
+}
 
 NodeId Graph::input(const Input& input) {
   check_new_name(input.name);
   check_room_for_operand(input.name);
   Node node = leaf(Kind::input, type_of(input.dtype.value_or(DType::f32)), level_of(input.extent),
                    index_of_next(program_.inputs));
-  if (input.extent == Extent::element) node.readiness = Readiness::after_elements;
+  if (node.level == Level::element) node.readiness = Readiness::after_elements;
+  if (input.extent == Extent::group) node.group = checked_group(input.group);
   const NodeId id = insert(node);
   program_.inputs.push_back(input);
   return id;
@@ -78,6 +111,7 @@ NodeId Graph::apply(Kind kind, std::span<const NodeId> operands) {
   if (facts.typing == Typing::truncation || facts.typing == Typing::words ||
       facts.typing == Typing::integer || facts.typing == Typing::weighted)
     return apply_with_own_types(kind, operands);
+  if (facts.typing == Typing::bitwise) return apply_to_bits(kind, operands);
   const bool is_choice = facts.typing == Typing::choice;
   if (is_choice && program_[operands[0]].type != Type::boolean) {
     fail_input("the first argument of {} must be a condition, such as x > 0", facts.name);
@@ -96,6 +130,47 @@ NodeId Graph::apply(Kind kind, std::span<const NodeId> operands) {
     node.slots[i] = i < first_value ? operands[i] : convert(operands[i], common);
   }
   return insert_with_operands(node);
+}
+
+NodeId Graph::reduce(Kind kind, NodeId value, std::int32_t group) {
+  if (group == 0) return apply(kind, {value});
+  const auto over_groups = std::ranges::find_if(all_kinds(), [&](const KindFacts& facts) {
+    return facts.form == Form::group_reduction && facts.name == facts_of(kind).name;
+  });
+  if (over_groups == all_kinds().end()) fail_input("{} takes no group", facts_of(kind).name);
+  Node node = leaf(over_groups->kind, std::max(program_[value].type, Type::integer), Level::element);
+  node.slots[0] = convert(value, node.type);
+  node.group = group;
+  return insert_with_operands(node);
+}
+
+NodeId Graph::apply_to_bits(Kind kind, std::span<const NodeId> operands) {
+  Node node = leaf(kind, Type::boolean, Level::uniform);
+  for (const NodeId operand : operands) node.type = std::max(node.type, program_[operand].type);
+  if (node.type == Type::real) {
+    fail_input(
+        "{} takes conditions or integers, and not reals. It binds tighter than a comparison, so "
+        "write (a > 0) & (b > 0)",
+        facts_of(kind).name);
+  }
+  // The bits of a condition are its truth alone.
+  if (kind == Kind::invert && node.type == Type::boolean)
+    return apply(Kind::equal, {operands[0], integer(0)});
+  std::ranges::transform(operands, node.slots.begin(),
+                         [&](NodeId operand) { return convert(operand, node.type); });
+  return insert_with_operands(node);
+}
+
+NodeId Graph::cast(NodeId value, DType dtype) {
+  if (!is_float(dtype) && !saturates(dtype)) {
+    fail_input("cast takes a floating-point or an 8-bit dtype, and not {}; {}", name_of(dtype),
+               dtype == DType::boolean ? "write v != 0" : "write integer(round(v))");
+  }
+  Node node = leaf(Kind::cast, Type::real, Level::uniform,
+                   Number::of_integer(static_cast<std::int64_t>(dtype)));
+  node.slots[0] = convert(value, Type::real);
+  const Node& from = program_[node.slots[0]];
+  return from.kind == Kind::cast && from.dtype() == dtype ? value : insert_with_operands(node);
 }
 
 NodeId Graph::apply_with_own_types(Kind kind, std::span<const NodeId> operands) {
@@ -151,6 +226,8 @@ NodeId Graph::integer_named(std::string_view name) {
 NodeId Graph::copy(const Node& node, std::span<const NodeId> operands) {
   if (node.kind == Kind::constant) return constant(node.type, node.payload);
   if (node.kind == Kind::convert) return convert(operands[0], node.type);
+  if (node.reduces_groups()) return reduce(node.kind, operands[0], node.group);
+  if (node.kind == Kind::cast) return cast(operands[0], node.dtype());
   if (node.kind == Kind::look_up) return look_up(operands[0], operands[1]);
   if (node.kind == Kind::philox)
     return philox(operands[0], operands[1], operands[2], node.payload.integer());
@@ -167,12 +244,17 @@ void Graph::output(std::string_view name, NodeId value, std::optional<DType> dty
   check_new_name(name);
   check_room_for_operand(name);
   const Type type = dtype ? type_of(*dtype) : program_[value].type;
+  if (dtype && saturates(*dtype) && (type == Type::real || program_[value].type == Type::real)) {
+    value = cast(value, *dtype);
+    if (type == Type::integer) value = apply(Kind::integer, {value});
+  }
   if (type < program_[value].type) {
     fail_input("the output {} cannot be {}, which would lose part of its value", quote(name),
                name_of(*dtype));
   }
   const bool per_column = varies_along_row(program_[value].level);
   Extent extent = per_column ? Extent::element : Extent::row;
+  if (program_[value].group > 0) extent = Extent::group;
   if (program_[value].is_total) extent = per_column ? Extent::column : Extent::call;
   program_.outputs.push_back({std::string(name), dtype, extent, convert(value, type)});
 }
@@ -218,9 +300,11 @@ NodeId Graph::insert_with_operands(Node node) {
   }
   if (takes_late_total) check_use_of_late_total(node);
   if (node.kind == Kind::look_up) node.level = program_[node.slots[1]].level;
-  if (node.is_reduction() || node.is_scan()) {
-    node.level = node.is_scan() ? Level::element : Level::row;
+  if (node.mixes_columns()) {
+    node.level = node.is_reduction() ? Level::row : Level::element;
     node.readiness = Readiness::after_elements;
+  } else if (!node.is_row_sum()) {
+    node.group = common_group(program_, node);
   }
   if (node.is_row_sum()) {
     const bool per_column = varies_along_row(node.level);
@@ -245,13 +329,7 @@ NodeId Graph::convert(NodeId value, Type type) {
 }
 
 void Graph::check_new_name(std::string_view name) const {
-  if (!is_identifier(name) || name.size() > kLongestName) {
-    fail_input("{} is not a valid name: use up to {} letters, digits and _, and no digit first",
-               quote(name), kLongestName);
-  }
-  if (std::ranges::count(kReservedNames, name) > 0) {
-    fail_input("the name {} is reserved; choose another", quote(name));
-  }
+  check_name(name);
   const auto has_name = [&](const auto& item) { return item.name == name; };
   if (std::ranges::any_of(program_.inputs, has_name) ||
       std::ranges::any_of(program_.params, has_name) ||

@@ -11,6 +11,12 @@ namespace rowjit {
 
 inline constexpr std::size_t kMaxNodes = 4096;
 
+// Refuses a name that is malformed or reserved.
+void check_name(std::string_view name);
+
+// Refuses a number that is no size of a group of columns.
+std::int32_t checked_group(std::int64_t size);
+
 class Graph {
  public:
   NodeId input(const Input& input);
@@ -28,6 +34,12 @@ class Graph {
 
   // The same node on other operands. It must not be an input or a param.
   NodeId copy(const Node& node, std::span<const NodeId> operands);
+
+  // A reduction over each group of so many columns or, for 0, over the row.
+  NodeId reduce(Kind kind, NodeId value, std::int32_t group);
+
+  // The value rounded to the dtype, as a real.
+  NodeId cast(NodeId value, DType dtype);
 
   // The value of an input with one value a column, at an index that is the same along the row.
   NodeId look_up(NodeId input, NodeId index);
@@ -49,7 +61,7 @@ class Graph {
   // As it stands: nothing is dropped, and only its lists are set.
   [[nodiscard]] const Program& unfinished() const { return program_; }
 
-  // Refuses a name that is malformed, reserved, or that of an operand or a param.
+  // As check_name(), and also refuses that of an operand or a param.
   void check_new_name(std::string_view name) const;
 
   [[nodiscard]] Program finish(std::string_view name) const;
@@ -58,6 +70,7 @@ class Graph {
   NodeId insert(const Node& node);
   NodeId insert_with_operands(Node node);
   NodeId convert(NodeId value, Type type);
+  NodeId apply_to_bits(Kind kind, std::span<const NodeId> operands);
   NodeId apply_with_own_types(Kind kind, std::span<const NodeId> operands);
   void check_room_for_operand(std::string_view name) const;
 

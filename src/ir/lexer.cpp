@@ -27,12 +27,14 @@ Token Lexer::next() {
     return take(Token::Kind::number, word_length(true));
   }
   if (is_word_part(first)) return take(Token::Kind::name, word_length(false));
-  for (const std::string_view symbol : {"<=", ">=", "==", "!="}) {
+  for (const std::string_view symbol : {"<=", ">=", "==", "!=", "<<", ">>", "//"}) {
     if (rest.starts_with(symbol)) return take(Token::Kind::symbol, 2);
   }
   if (first == '^' || rest.starts_with("**"))
     fail(at_, "there is no power operator; use pow(a, b)");
-  if (std::string_view("+-*/<>=(),:").find(first) == std::string_view::npos) {
+  if (rest.starts_with("&&") || rest.starts_with("||") || first == '!')
+    fail(at_, "conditions combine with &, | and ~, as in (a > 0) & ~(b > 0)");
+  if (std::string_view("+-*/%&|~<>=(),:").find(first) == std::string_view::npos) {
     const auto* end = std::find_if_not(rest.begin() + 1, rest.end(), continues_character);
     fail(at_, "unexpected character " + quote({rest.begin(), end}));
   }

@@ -95,6 +95,42 @@ double inverse_root(double value) { return 1 / std::sqrt(value); }
 
 double logistic(double value) { return 1 / (1 + std::exp(-value)); }
 
+double swish(double value) { return value / (1 + std::exp(-value)); }
+
+double smooth_ramp(double value) {
+  return std::max(value, 0.0) + std::log1p(std::exp(-std::abs(value)));
+}
+
+Number same(Number a, Number /*b*/, Number /*c*/) { return a; }
+
+Number invert(Number a, Number /*b*/, Number /*c*/) { return Number::of_integer(~a.integer()); }
+
+// As in Python, the quotient rounds down. As in NumPy, a divisor of 0 gives 0.
+Number floor_divide(Number a, Number b, Number c) {
+  if (b.integer() == 0) return {};
+  if (b.integer() == -1) return negate_integer(a, b, c);
+  const bool falls = a.integer() % b.integer() != 0 && (a.integer() < 0) != (b.integer() < 0);
+  return Number::of_integer(a.integer() / b.integer() - (falls ? 1 : 0));
+}
+
+Number floor_remainder(Number a, Number b, Number c) {
+  if (b.integer() == 0) return {};
+  const Number multiple = integer_operator<std::multiplies<>>(floor_divide(a, b, c), b, c);
+  return integer_operator<std::minus<>>(a, multiple, c);
+}
+
+// A count that is negative, or 64 or more, shifts every bit out.
+Number shift_left(Number a, Number b, Number /*c*/) {
+  return Number::of_integer(b.integer() >> 6 == 0 ? a.integer() << b.integer() : 0);
+}
+
+Number shift_right(Number a, Number b, Number /*c*/) {
+  return Number::of_integer(a.integer() >> (b.integer() >> 6 == 0 ? b.integer() : 63));
+}
+
+// As in Python.
+enum Precedence : std::uint8_t { kCompare = 1, kOr, kAnd, kShift, kAdd, kMultiply, kPrefix };
+
 constexpr KindFacts with_gradients(KindFacts facts, std::string_view a, std::string_view b = "",
                                    std::string_view c = "") {
   facts.gradients = {a, b, c};
@@ -125,6 +161,10 @@ constexpr KindFacts with(Fact KindFacts::*fact, const std::type_identity_t<Fact>
                          KindFacts facts) {
   facts.*fact = value;
   return facts;
+}
+
+constexpr KindFacts correct(const KindFacts& facts) {
+  return with(&KindFacts::rounds_correctly, true, facts);
 }
 
 constexpr KindFacts drawing(const KindFacts& facts) {
@@ -175,20 +215,30 @@ constexpr KindFacts broadcast_sum(Kind kind, std::string_view name) {
 
 template <class Operator>
 constexpr KindFacts arithmetic(Kind kind, std::string_view symbol, int precedence) {
-  return {kind,
-          symbol,
-          symbol,
-          Form::infix,
-          2,
-          Typing::arithmetic,
-          precedence,
-          real_operator<Operator>,
-          integer_operator<Operator>};
+  return correct({kind, symbol, symbol, Form::infix, 2, Typing::arithmetic, precedence,
+                  real_operator<Operator>, integer_operator<Operator>});
+}
+
+// C++ gives these operators other meanings or another precedence, so a kernel calls a function.
+constexpr KindFacts on_integers(Kind kind, std::string_view symbol, std::string_view function,
+                                Typing typing, int precedence, Evaluate evaluate, int cost = 2) {
+  const bool is_prefix = precedence == kPrefix;
+  const KindFacts facts{kind,   symbol,     symbol,  is_prefix ? Form::prefix : Form::infix,
+                        is_prefix ? 1 : 2,
+                        typing, precedence, nullptr, evaluate};
+  return wrapped_by(function, with_cost(facts, cost, 0));
+}
+
+// At the limit itself, the value gets the whole gradient.
+template <class Prefer>
+constexpr KindFacts limit(Kind kind, std::string_view name, std::string_view function) {
+  return exact({kind, name, function, Form::function, 2, Typing::arithmetic, 0, pick_real<Prefer>,
+                pick_integer<Prefer>});
 }
 
 template <class Compare>
 constexpr KindFacts comparison(Kind kind, std::string_view symbol) {
-  return deciding({kind, symbol, symbol, Form::infix, 2, Typing::comparison, 1,
+  return deciding({kind, symbol, symbol, Form::infix, 2, Typing::comparison, kCompare,
                    compare_reals<Compare>, compare_integers<Compare>});
 }
 
@@ -205,6 +255,19 @@ constexpr std::string_view kRunningProductGradient = R"(where(a != 0, suffix_sum
     where(cumsum(a == 0) == 1, suffix_sum(g * cumprod(where(a == 0, cumsum(a == 0) == 1, a))), 0)))";
 
 // clang-format off
+constexpr KindFacts kMax = picking({Kind::max, "max", "Max", Form::reduction, 1, Typing::arithmetic, 0,
+                                    pick_real<std::greater<>>, pick_integer<std::greater<>>, -kInfinity});
+constexpr KindFacts kMin = picking({Kind::min, "min", "Min", Form::reduction, 1, Typing::arithmetic, 0,
+                                    pick_real<std::less<>>, pick_integer<std::less<>>, kInfinity});
+constexpr KindFacts kSum =
+    with_gradients(fold<std::plus<>>(Kind::sum, "sum", "Sum", Form::reduction, 0), "g");
+constexpr KindFacts kProduct = with_gradients(
+    fold<std::multiplies<>>(Kind::prod, "prod", "Product", Form::reduction, 1), kProductGradient);
+
+constexpr KindFacts over_groups(Kind kind, const KindFacts& reduction) {
+  return with(&KindFacts::kind, kind, with(&KindFacts::form, Form::group_reduction, reduction));
+}
+
 constexpr std::array kKinds{
     leaf(Kind::input, "input"),
     leaf(Kind::param, "param"),
@@ -218,7 +281,7 @@ constexpr std::array kKinds{
 
     KindFacts{Kind::convert, "convert", "static_cast", Form::function, 1, Typing::given},
     with_gradients(wrapped_by("negate", exact({Kind::negate, "-", "-", Form::prefix, 1,
-                                               Typing::arithmetic, 4, negate_real, negate_integer})),
+                                               Typing::arithmetic, kPrefix, negate_real, negate_integer})),
                    "-g"),
     with_gradients(exact({Kind::abs, "abs", "abs", Form::function, 1, Typing::arithmetic, 0,
                           real_function<std::fabs>, abs_integer}),
@@ -226,20 +289,28 @@ constexpr std::array kKinds{
     deciding(math<std::floor>(Kind::floor, "floor", 4, 0)),
     deciding(math<std::ceil>(Kind::ceil, "ceil", 4, 0)),
     deciding(math<std::nearbyint>(Kind::round, "round", 4, 0)),
-    exponential(math<std::exp>(Kind::exp, "exp", 4, 12, "g * y")),
+    with(&KindFacts::careful, "careful_exp",
+         exponential(math<std::exp>(Kind::exp, "exp", 4, 12, "g * y"))),
     math<std::exp2>(Kind::exp2, "exp2", 5, 4, "g * y * 0.6931471805599453"),
     math<std::expm1>(Kind::expm1, "expm1", 24, 4, "g * exp(a)"),
     math<std::log>(Kind::log, "log", 22, 4, "g / a"),
     math<std::log2>(Kind::log2, "log2", 22, 4, "g / a * 1.4426950408889634"),
     math<std::log1p>(Kind::log1p, "log1p", 26, 4, "g / (1 + a)"),
-    math<std::sqrt>(Kind::sqrt, "sqrt", 10, 1, "g / (2 * y)"),
+    correct(math<std::sqrt>(Kind::sqrt, "sqrt", 10, 1, "g / (2 * y)")),
     with(&KindFacts::quick, "quick_rsqrt",
          math<inverse_root>(Kind::rsqrt, "rsqrt", 9, 2, "-0.5 * g * y * y * y")),
     with(&KindFacts::oscillates, true, math<std::sin>(Kind::sin, "sin", 30, 4, "g * cos(a)")),
     with(&KindFacts::oscillates, true, math<std::cos>(Kind::cos, "cos", 30, 4, "-(g * sin(a))")),
-    math<std::tanh>(Kind::tanh, "tanh", 14, 32, "g * (1 - y * y)"),
-    with(&KindFacts::quick, "quick_sigmoid",
-         exponential(math<logistic>(Kind::sigmoid, "sigmoid", 6, 16, "g * y * (1 - y)"))),
+    with(&KindFacts::careful, "careful_tanh",
+         math<std::tanh>(Kind::tanh, "tanh", 14, 32, "g * (1 - y * y)")),
+    with(&KindFacts::quick, "quick_sigmoid", with(&KindFacts::careful, "careful_sigmoid",
+         exponential(math<logistic>(Kind::sigmoid, "sigmoid", 6, 16, "g * y * (1 - y)")))),
+    // Where its sigmoid underflows, it is 0 a little too soon.
+    with(&KindFacts::quick, "quick_silu", with(&KindFacts::careful, "careful_silu",
+         with(&KindFacts::absolute_roundings, 1e-28,
+              exponential(math<swish>(Kind::silu, "silu", 7, 18,
+                                      "g * (sigmoid(a) * (1 + a * (1 - sigmoid(a))))"))))),
+    exponential(math<smooth_ramp>(Kind::softplus, "softplus", 32, 18, "g * sigmoid(a)")),
     with(&KindFacts::quick, "quick_erf",
          math<std::erf>(Kind::erf, "erf", 17, 4, "g * exp(-(a * a)) * 1.1283791670955126")),
     deciding({Kind::isinf, "isinf", "is_infinite", Form::function, 1, Typing::real_test, 0,
@@ -247,6 +318,10 @@ constexpr std::array kKinds{
     deciding({Kind::isnan, "isnan", "is_nan", Form::function, 1, Typing::real_test, 0, is_nan}),
     deciding(with_cost({Kind::integer, "integer", "to_integer", Form::function, 1,
                         Typing::truncation, 0, truncate}, 4, 0)),
+    with_gradients(deciding(with_cost({Kind::cast, "cast", "cast_to", Form::function, 1,
+                                       Typing::given}, 2, 0)), "g"),
+    with_cost({Kind::detach, "detach", "detach", Form::function, 1, Typing::arithmetic, 0, same, same},
+              0, 0),
 
     // The one random node: a word, for a seed, an offset and a position.
     drawing(with_cost({Kind::philox, "philox", "random_word", Form::function, 3, Typing::given}, 14, 0)),
@@ -259,14 +334,14 @@ constexpr std::array kKinds{
     drawing(exact({Kind::to_below, "to_below", "to_below", Form::function, 3, Typing::integer, 0,
                    nullptr, below})),
 
-    with_gradients(wrapped_by("add", arithmetic<std::plus<>>(Kind::add, "+", 2)), "g", "g"),
-    with_gradients(wrapped_by("subtract", arithmetic<std::minus<>>(Kind::subtract, "-", 2)),
+    with_gradients(wrapped_by("add", arithmetic<std::plus<>>(Kind::add, "+", kAdd)), "g", "g"),
+    with_gradients(wrapped_by("subtract", arithmetic<std::minus<>>(Kind::subtract, "-", kAdd)),
                    "g", "-g"),
-    with_gradients(wrapped_by("multiply", arithmetic<std::multiplies<>>(Kind::multiply, "*", 3)),
+    with_gradients(wrapped_by("multiply", arithmetic<std::multiplies<>>(Kind::multiply, "*", kMultiply)),
                    "g * b", "g * a"),
     with_gradients(with(&KindFacts::pole, 1,
-                        with_cost({Kind::divide, "/", "/", Form::infix, 2, Typing::real, 3,
-                                   real_operator<std::divides<>>}, 2, 3)),
+                        correct(with_cost({Kind::divide, "/", "/", Form::infix, 2, Typing::real,
+                                           kMultiply, real_operator<std::divides<>>}, 2, 3))),
                    "g / b", "-(g * y / b)"),
     // Under a negative base, an exponent that is not quite whole gives NaN.
     with_gradients(deciding(with(&KindFacts::pole, 0,
@@ -281,6 +356,18 @@ constexpr std::array kKinds{
                           0, pick_real<std::less<>>, pick_integer<std::less<>>}),
                    "where(b < a, 0, where(a == b, 0.5 * g, g))",
                    "where(a < b, 0, where(a == b, 0.5 * g, g))"),
+    with_gradients(limit<std::greater<>>(Kind::clamp_min, "clamp_min", "maximum"),
+                   "where(a < b, 0, g)", "where(a < b, g, 0)"),
+    with_gradients(limit<std::less<>>(Kind::clamp_max, "clamp_max", "minimum"),
+                   "where(b < a, 0, g)", "where(b < a, g, 0)"),
+
+    on_integers(Kind::invert, "~", "invert", Typing::bitwise, kPrefix, invert),
+    on_integers(Kind::bit_and, "&", "bit_and", Typing::bitwise, kAnd, integer_operator<std::bit_and<>>),
+    on_integers(Kind::bit_or, "|", "bit_or", Typing::bitwise, kOr, integer_operator<std::bit_or<>>),
+    on_integers(Kind::remainder, "%", "floor_remainder", Typing::integer, kMultiply, floor_remainder, 12),
+    on_integers(Kind::floor_divide, "//", "floor_divide", Typing::integer, kMultiply, floor_divide, 12),
+    on_integers(Kind::shift_left, "<<", "shift_left", Typing::integer, kShift, shift_left),
+    on_integers(Kind::shift_right, ">>", "shift_right", Typing::integer, kShift, shift_right),
 
     comparison<std::less<>>(Kind::less, "<"),
     comparison<std::less_equal<>>(Kind::less_equal, "<="),
@@ -300,13 +387,7 @@ constexpr std::array kKinds{
     with_gradients(exact({Kind::surrogate, "surrogate", "", Form::function, 2, Typing::given}),
                    "", "g"),
 
-    picking({Kind::max, "max", "Max", Form::reduction, 1, Typing::arithmetic, 0,
-             pick_real<std::greater<>>, pick_integer<std::greater<>>, -kInfinity}),
-    picking({Kind::min, "min", "Min", Form::reduction, 1, Typing::arithmetic, 0,
-             pick_real<std::less<>>, pick_integer<std::less<>>, kInfinity}),
-    with_gradients(fold<std::plus<>>(Kind::sum, "sum", "Sum", Form::reduction, 0), "g"),
-    with_gradients(fold<std::multiplies<>>(Kind::prod, "prod", "Product", Form::reduction, 1),
-                   kProductGradient),
+    kMax, kMin, kSum, kProduct,
     // Values that tie pool their weights.
     deciding(searching(picking({Kind::cutoff, "cutoff", "CutoffSearch", Form::reduction, 3,
                                 Typing::weighted}))),
@@ -319,6 +400,8 @@ constexpr std::array kKinds{
     with_gradients(fold<std::plus<>>(Kind::sum_rows, "sum_rows", "Sum", Form::row_sum, 0), "g"),
     broadcast_sum(Kind::sum_broadcast, "sum_broadcast"),
     with(&KindFacts::has_runs, true, broadcast_sum(Kind::sum_runs, "sum_runs")),
+    over_groups(Kind::group_max, kMax), over_groups(Kind::group_min, kMin),
+    over_groups(Kind::group_sum, kSum), over_groups(Kind::group_prod, kProduct),
 };
 // clang-format on
 

@@ -60,15 +60,26 @@ void store_number(DType dtype, void* address, Number value);
 enum class Kind : std::uint8_t {
   input, param, constant, col, width, row, height, element_index, row_index,
   convert, negate, abs, floor, ceil, round, exp, exp2, expm1, log, log2, log1p, sqrt, rsqrt,
-  sin, cos, tanh, sigmoid, erf, isinf, isnan, integer,
+  sin, cos, tanh, sigmoid, silu, softplus, erf, isinf, isnan, integer, cast, detach,
   philox, to_uniform, to_normal, to_below,
-  add, subtract, multiply, divide, pow, maximum, minimum,
+  add, subtract, multiply, divide, pow, maximum, minimum, clamp_min, clamp_max,
+  invert, bit_and, bit_or, remainder, floor_divide, shift_left, shift_right,
   less, less_equal, greater, greater_equal, equal, not_equal, where, look_up, surrogate,
   max, min, sum, prod, cutoff, cumsum, cumprod, suffix_sum, sum_rows, sum_broadcast, sum_runs,
+  group_max, group_min, group_sum, group_prod,
 };
 // clang-format on
 
-enum class Form : std::uint8_t { leaf, function, prefix, infix, reduction, scan, row_sum };
+enum class Form : std::uint8_t {
+  leaf,
+  function,
+  prefix,
+  infix,
+  reduction,
+  scan,
+  row_sum,
+  group_reduction,  // Each element gets the result for its own group of columns.
+};
 
 // How the operands' types give the result's.
 enum class Typing : std::uint8_t {
@@ -80,6 +91,7 @@ enum class Typing : std::uint8_t {
   truncation,  // A real operand, an integer result.
   words,       // Integer operands, a real result whose bits depend on the compute type.
   integer,     // Integer operands and result.
+  bitwise,     // Conditions or integers, and a result of their common type.
   weighted,    // A real, then integers; a real result.
   choice,      // A condition, then operands of their common type.
 };
@@ -100,12 +112,15 @@ struct KindFacts {
   double identity = 0;   // Of a reduction; for integers an infinity stands for the extreme value.
   int cost = 1;          // About how many instructions it takes in f32.
   double roundings = 1;  // Its own error in a kernel, in relative errors of one rounding.
-  std::string_view wrapping = {};  // The CUDA function that stands for an operator on integers.
+  std::string_view wrapping = {};  // The CUDA function that stands for an operator, but on reals.
   std::string_view quick = {};  // A faster function within the same bound, where nothing decides.
+  std::string_view careful = {};  // The one that PyTorch's kernels call, where a cast follows.
 
   // The last bit of an operand can change its result altogether. What leads to such a node is
   // computed as it was written, and from values that were never rounded.
   bool decides = false;
+
+  bool rounds_correctly = false;  // In every kernel, if a decision follows.
 
   bool picks_element = false;  // A reduction whose result is one of the row's own values.
   bool adds = false;
@@ -130,7 +145,7 @@ struct KindFacts {
   bool oscillates = false;
 
   // By operand: what it gets of the result's gradient g, in terms of the operands a and b and the
-  // result y. Where this is empty it gets nothing.
+  // result y. Where this is empty it gets nothing. For a reduction over groups, so are its own.
   std::array<std::string_view, 3> gradients = {};
 };
 
@@ -155,7 +170,8 @@ struct Node {
   bool is_total = false;  // It follows from a sum across rows, and is the same for all rows.
   Readiness readiness = Readiness::at_once;
   std::array<NodeId, 3> slots{};
-  Number payload;  // A constant's value, the index of an input or a param, or a draw's lane.
+  Number payload;  // A constant's value, an input's or param's index, a draw's lane, or a dtype.
+  std::int32_t group = 0;  // If not 0, its value is the same within each run of so many columns.
 
   [[nodiscard]] std::span<const NodeId> operands() const {
     return {slots.data(), static_cast<std::size_t>(facts_of(kind).arity)};
@@ -164,8 +180,11 @@ struct Node {
     return {operands().begin(), operands().end()};
   }
   [[nodiscard]] std::size_t index() const { return static_cast<std::size_t>(payload.integer()); }
+  [[nodiscard]] DType dtype() const { return static_cast<DType>(payload.integer()); }  // A cast's.
   [[nodiscard]] bool is_reduction() const { return facts_of(kind).form == Form::reduction; }
+  [[nodiscard]] bool reduces_groups() const { return facts_of(kind).form == Form::group_reduction; }
   [[nodiscard]] bool is_scan() const { return facts_of(kind).form == Form::scan; }
+  [[nodiscard]] bool mixes_columns() const { return is_reduction() || is_scan() || reduces_groups(); }
   [[nodiscard]] bool runs_backward() const { return facts_of(kind).runs_backward; }
   [[nodiscard]] bool is_search() const { return facts_of(kind).searches; }
   [[nodiscard]] bool is_row_sum() const { return facts_of(kind).form == Form::row_sum; }

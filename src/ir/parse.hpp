@@ -17,7 +17,8 @@ Program parse_program(std::string_view text, std::string_view name, std::string_
 
 Program read_program(const std::filesystem::path& path, std::string_view name);
 
-// Adds one of rowjit's own expressions to a graph.
-NodeId parse_formula(Graph& graph, std::string_view text, std::map<std::string_view, NodeId> names);
+// Adds one of rowjit's own expressions to a graph. With a group, all its reductions are over that.
+NodeId parse_formula(Graph& graph, std::string_view text,
+                     const std::map<std::string_view, NodeId>& names, std::int32_t group = 0);
 
 }  // namespace rowjit

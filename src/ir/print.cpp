@@ -33,6 +33,8 @@ Expression expression_of(const Program& program, const Node& node,
   std::vector<Expression> operands;
   for (const NodeId operand : node.operands()) operands.push_back(earlier[operand]);
   if (node.kind == Kind::philox) operands.push_back({std::to_string(node.payload.integer())});
+  if (node.reduces_groups()) operands.push_back({fmt::format("group={}", node.group)});
+  if (node.kind == Kind::cast) operands.push_back({std::string(name_of(node.dtype()))});
   return spell(node.kind, facts.name, operands);
 }
 
@@ -43,8 +45,9 @@ std::string print(const Program& program, std::vector<std::string>* spellings) {
   std::set<std::string> taken;
   for (const Input& input : program.inputs) {
     text += fmt::format(
-        "input {}{}{}\n", input.name, annotation(input.dtype),
-        input.extent == Extent::element ? "" : fmt::format(" per {}", name_of(input.extent)));
+        "input {}{}{}{}\n", input.name, annotation(input.dtype),
+        input.extent == Extent::element ? "" : fmt::format(" per {}", name_of(input.extent)),
+        input.extent == Extent::group ? fmt::format("={}", input.group) : "");
     taken.insert(input.name);
   }
   for (const Param& param : program.params) {
@@ -70,7 +73,7 @@ std::string print(const Program& program, std::vector<std::string>* spellings) {
       expression = {name};
     }
     const Node& node = program[id];
-    const bool is_fold = node.is_reduction() || node.is_scan() || node.is_row_sum();
+    const bool is_fold = node.mixes_columns() || node.is_row_sum();
     if (spellings != nullptr) spellings->push_back(is_fold ? definition : expression.text);
     expressions.push_back(expression);
   }

@@ -12,8 +12,11 @@ void for_each_axis(const Problem& problem, std::size_t operand, Visit visit) {
   const RowAxes& axes = problem.axes;
   const std::int64_t inner = axes.inner_width > 0 ? axes.inner_width : 1;
   const bool is_inner = axes.outer_column_axes > 0 || problem.width == 0;
-  if (has_columns(problem.program().extent(operand)))
-    visit(problem.strides[operand].column, is_inner ? inner : problem.width);
+  const Extent extent = problem.program().extent(operand);
+  if (has_columns(extent)) {
+    visit(problem.strides[operand].column,
+          is_inner && extent != Extent::group ? inner : problem.row_length(operand));
+  }
   for (std::int64_t axis = 0; axis < axes.count + axes.outer_column_axes; ++axis)
     visit(problem.strides[operand].rows[axis], axes.sizes[axis]);
 }

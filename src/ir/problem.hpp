@@ -9,6 +9,7 @@
 
 #include "ir/program.hpp"
 #include "rowjit/op.hpp"
+#include "support/arithmetic.hpp"
 
 namespace rowjit {
 
@@ -88,6 +89,8 @@ struct Problem {
 
   // How many elements of an operand belong to one row.
   [[nodiscard]] std::int64_t row_length(std::size_t operand) const {
+    if (program().extent(operand) == Extent::group)
+      return ceil_div<std::int64_t>(width, program().columns_per_value(operand));
     return has_columns(program().extent(operand)) ? width : 1;
   }
 
@@ -95,10 +98,14 @@ struct Problem {
     return has_rows(program().extent(operand)) ? rows : 1;
   }
 
+  // Of an operand with a value for each group, `column` counts the groups.
   [[nodiscard]] std::byte* address_of(std::size_t operand, std::int64_t row,
                                       std::int64_t column) const {
     const std::int64_t offset =
-        axes.offset_of(row, strides[operand]) + axes.offset_of_column(column, strides[operand]);
+        axes.offset_of(row, strides[operand]) +
+        (program().extent(operand) == Extent::group
+             ? column * strides[operand].column
+             : axes.offset_of_column(column, strides[operand]));
     return data[operand] + offset * static_cast<std::int64_t>(size_of(signature.dtypes[operand]));
   }
 

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "ir/print.hpp"
+#include "ir/shortcuts.hpp"
 #include "support/bottom_up.hpp"
 
 namespace rowjit {
@@ -25,12 +27,15 @@ void keep_reachable(Program& program) {
   program.nodes = std::move(nodes);
 }
 
-void find_decisive(Program& program) {
-  program.is_decisive.assign(program.nodes.size(), false);
+// By node: whether one that passes the test follows from it.
+template <class Test>
+std::vector<bool> leads_to(const Program& program, Test test) {
+  std::vector<bool> leads(program.nodes.size());
   for (NodeId id = program.size(); id-- > 0;) {
-    if (!program.is_decisive[id] && !facts_of(program[id].kind).decides) continue;
-    for (const NodeId operand : program[id].operands()) program.is_decisive[operand] = true;
+    if (!leads[id] && !test(program[id])) continue;
+    for (const NodeId operand : program[id].operands()) leads[operand] = true;
   }
+  return leads;
 }
 
 Digest outline_of(const Program& program) {
@@ -39,11 +44,22 @@ Digest outline_of(const Program& program) {
   for (std::size_t i = 0; i < program.operand_count(); ++i)
     text += fmt::format(" {}:{}", program.operand_name(i), name_of(program.extent(i)));
   for (const Param& param : program.params) text += " " + param.name;
+  for (const int size : program.group_sizes) text += fmt::format(" /{}", size);
   for (const Output& output : program.outputs) {
     if (const Node& node = program[output.node]; node.is_broadcast_sum())
       text += fmt::format(" {}={}", output.name, facts_of(node.kind).name);
   }
   return digest_of(text);
+}
+
+void find_groups(Program& program) {
+  std::set<int> sizes;
+  program.group_reductions.clear();
+  for (NodeId id = 0; id < program.size(); ++id) {
+    sizes.insert(program[id].group);
+    if (program[id].reduces_groups()) program.group_reductions.push_back(id);
+  }
+  program.group_sizes.assign(sizes.upper_bound(0), sizes.end());
 }
 
 void sort_row_sums(Program& program) {
@@ -91,9 +107,13 @@ Program canonical(Program program) {
   for (const Input& input : program.inputs) program.extents.push_back(input.extent);
   for (const Output& output : program.outputs) program.extents.push_back(output.extent);
   program.leader = std::ranges::find(program.extents, Extent::element) - program.extents.begin();
+  find_groups(program);
   sort_row_sums(program);
-  find_decisive(program);
-  program.shortcuts = find_shortcuts(program.nodes, program.is_decisive);
+  program.is_decisive =
+      leads_to(program, [](const Node& node) { return facts_of(node.kind).decides; });
+  program.leads_to_cast =
+      leads_to(program, [](const Node& node) { return node.kind == Kind::cast; });
+  program.shortcuts = find_shortcuts(program);
   program.digest = digest_of(print(program));
   program.named_digest = digest_of(to_hex(program.digest) + program.name);
   program.outline = outline_of(program);
@@ -107,7 +127,7 @@ Program without_unused_inputs(Program program) {
   for (const Node& node : program.nodes) {
     if (node.kind != Kind::input) continue;
     stays[node.index()] = true;
-    has_width = has_width || node.level == Level::element;
+    has_width = has_width || program.is_tiled(node.index());
   }
   if (!has_width && program.leader < stays.size()) stays[program.leader] = true;
   for (Node& node : program.nodes) {

@@ -7,20 +7,19 @@
 #include <vector>
 
 #include "ir/node.hpp"
-#include "ir/shortcuts.hpp"
 #include "rowjit/op.hpp"
 #include "support/hash.hpp"
 
 namespace rowjit {
 
-inline constexpr std::array<std::string_view, 4> kExtentNames{"element", "row", "column", "call"};
+inline constexpr std::array<std::string_view, 5> kExtentNames{"element", "row", "column", "call", "group"};
 
 std::string_view name_of(Extent extent);
 
-inline bool has_columns(Extent extent) {
-  return extent == Extent::element || extent == Extent::column;
-}
-inline bool has_rows(Extent extent) { return extent == Extent::element || extent == Extent::row; }
+inline bool has_columns(Extent extent) { return extent != Extent::row && extent != Extent::call; }
+inline bool has_rows(Extent extent) { return extent != Extent::column && extent != Extent::call; }
+
+inline constexpr std::int64_t kLargestGroup = std::int64_t{1} << 30;
 
 // The params, or inputs, that a program's draws use.
 inline constexpr std::string_view kSeed = "seed";
@@ -30,6 +29,7 @@ struct Input {
   std::string name;
   std::optional<DType> dtype;  // None: the call's.
   Extent extent = Extent::element;
+  std::int32_t group = 0;  // For that extent: the columns in a group.
 };
 
 struct Param {
@@ -43,6 +43,12 @@ struct Output {
   std::optional<DType> dtype;
   Extent extent = Extent::element;
   NodeId node = 0;
+};
+
+// Another function that computes a node; see shortcuts.hpp.
+struct Shortcut {
+  std::string_view function;  // Of templates/numeric.cuh.
+  int cost = 0;               // About how many instructions it takes in f32.
 };
 
 struct Program {
@@ -63,11 +69,14 @@ struct Program {
   bool has_cutoff = false;
   bool has_scan = false;
   bool has_broadcast_sums = false;
-  bool is_elementwise = false;     // No reduction or scan runs along its rows.
+  bool is_elementwise = false;     // No reduction or scan runs along its whole rows.
+  std::vector<NodeId> group_reductions;
+  std::vector<int> group_sizes;  // Those of its reductions and its operands, the smallest first.
   std::vector<NodeId> early_sums;  // The sums across rows that the rows themselves need.
   std::vector<NodeId> row_sums;    // The others.
   std::vector<bool> is_late;       // By node: whether it follows from one of those.
   std::vector<bool> is_decisive;   // By node: whether it leads to a node that `decides`.
+  std::vector<bool> leads_to_cast;  // By node.
   std::vector<std::optional<Shortcut>> shortcuts;  // By node.
   Digest digest;        // Of the printed form, so equal programs share their tuning records.
   Digest named_digest;  // With the name, which is part of a kernel's source.
@@ -85,6 +94,14 @@ struct Program {
     return operand < inputs.size() ? inputs[operand].name : outputs[operand - inputs.size()].name;
   }
   [[nodiscard]] Extent extent(std::size_t operand) const { return extents[operand]; }
+
+  // How many columns share each of an operand's values, if it varies along the row.
+  [[nodiscard]] int columns_per_value(std::size_t operand) const {
+    if (extents[operand] != Extent::group) return 1;
+    return operand < inputs.size() ? inputs[operand].group
+                                   : (*this)[outputs[operand - inputs.size()].node].group;
+  }
+  [[nodiscard]] bool has_groups() const { return !group_sizes.empty(); }
   [[nodiscard]] bool has_totals() const {
     return std::ranges::any_of(outputs,
                                [](const Output& output) { return !has_rows(output.extent); });
@@ -94,6 +111,9 @@ struct Program {
   }
   [[nodiscard]] bool has_output(Extent extent) const {
     return std::ranges::count(outputs, extent, &Output::extent) > 0;
+  }
+  [[nodiscard]] bool stores_along_rows() const {
+    return has_output(Extent::element) || has_output(Extent::group);
   }
   [[nodiscard]] bool is_broadcast_sum(std::size_t operand) const {
     return has_broadcast_sums && operand >= inputs.size() &&

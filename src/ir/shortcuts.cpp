@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "support/dtype.hpp"
+
 namespace rowjit {
 namespace {
 
 constexpr Shortcut kQuickDivide{"quick_divide", 12};
 constexpr Shortcut kRoughLog{"rough_log", 7};
+constexpr Shortcut kDivideForCast{"divide_for_cast", 6};
+constexpr int kCostOfCare = 10;
 
 // An exp() is several roundings better than its bound says, and so are its products and sums. The
 // logarithm turns that relative margin into an absolute one, which covers rough_log()'s error.
@@ -39,16 +43,40 @@ NodeId without_floor(std::span<const Node> nodes, NodeId id) {
   return id;
 }
 
+// Whether a node's value matters only as far as a narrow dtype can hold it: a tiny one ends as 0,
+// and a huge one as the largest or as infinity.
+std::vector<bool> find_narrowed(const Program& program) {
+  std::vector<bool> is_narrowed(program.nodes.size(), true);
+  for (const Output& output : program.outputs) is_narrowed[output.node] = false;
+  constexpr std::array kKeepOrder{Kind::maximum,   Kind::minimum, Kind::clamp_min, Kind::clamp_max,
+                                  Kind::negate,    Kind::abs,     Kind::round};
+  for (NodeId id = program.size(); id-- > 0;) {
+    const Node& node = program[id];
+    const bool narrows = node.kind == Kind::cast
+                             ? node.dtype() == DType::f16 ||
+                                   (saturates(node.dtype()) && node.dtype() != DType::e8m0)
+                             : is_narrowed[id] && std::ranges::count(kKeepOrder, node.kind) > 0;
+    for (const NodeId operand : node.operands())
+      is_narrowed[operand] = is_narrowed[operand] && narrows;
+  }
+  return is_narrowed;
+}
+
 }  // namespace
 
-std::vector<std::optional<Shortcut>> find_shortcuts(std::span<const Node> nodes,
-                                                    const std::vector<bool>& is_decisive) {
+std::vector<std::optional<Shortcut>> find_shortcuts(const Program& program) {
+  const std::span<const Node> nodes = program.nodes;
   const std::vector<bool> has_margin = find_margins(nodes);
+  const std::vector<bool> is_narrowed = find_narrowed(program);
   std::vector<std::optional<Shortcut>> shortcuts(nodes.size());
   for (std::size_t id = 0; id < nodes.size(); ++id) {
     const Node& node = nodes[id];
     const KindFacts& facts = facts_of(node.kind);
-    if (is_decisive[id]) continue;
+    if (program.leads_to_cast[id] && !facts.careful.empty())
+      shortcuts[id] = {facts.careful, facts.cost + kCostOfCare};
+    if (node.kind == Kind::divide && is_narrowed[id] && varies_along_row(node.level))
+      shortcuts[id] = kDivideForCast;
+    if (program.is_decisive[id]) continue;
     if (!facts.quick.empty()) shortcuts[id] = {facts.quick, facts.cost};
     if (node.kind == Kind::divide && varies_along_row(nodes[node.slots[1]].level))
       shortcuts[id] = kQuickDivide;

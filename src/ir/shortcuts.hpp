@@ -1,21 +1,15 @@
-// Cheaper ways to compute a node, which keep every result within its error bound.
+// Which function computes a node. Where nothing decides, it is the cheapest that keeps every result
+// within its error bound. Before a cast, it is the one that gives PyTorch's bits.
 #pragma once
 
 #include <optional>
-#include <span>
 #include <vector>
 
-#include "ir/node.hpp"
+#include "ir/program.hpp"
 
 namespace rowjit {
 
-struct Shortcut {
-  std::string_view function;  // Of templates/numeric.cuh.
-  int cost = 0;               // About how many instructions it takes in f32.
-};
-
-// By node. One that leads to a decision has none.
-std::vector<std::optional<Shortcut>> find_shortcuts(std::span<const Node> nodes,
-                                                    const std::vector<bool>& is_decisive);
+// By node. The program must know which of its nodes lead to a decision, and to a cast.
+std::vector<std::optional<Shortcut>> find_shortcuts(const Program& program);
 
 }  // namespace rowjit

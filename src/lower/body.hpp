@@ -81,6 +81,8 @@ struct Term {
     reduce,        // The node is a reduction or a scan.
     sum_rescaled,  // It is a RescaledSum, taken against the warp's own maximum.
     find_place,    // It is an argmax, which looks for the same.
+    reduce_group,  // It is a reduction over groups that stay within a warp.
+    leave_runs,    // One over other groups, whose parts go to the area `operand` of the workspace.
     add_to_rows,   // It is a sum across rows.
     add_early,     // The same, in the launch that comes before the rows.
     store,         // It goes to `operand`.
@@ -130,6 +132,16 @@ struct Running {
   std::size_t phase;
 };
 
+// The results of a reduction over groups, in their area of the workspace.
+struct GroupTotals {
+  enum class Action : std::uint8_t { merge, recall };
+
+  Action action;
+  NodeId node;
+  std::size_t area;
+  int lanes = 1;  // That merge the parts of one group.
+};
+
 // A cutoff is found byte by byte, with a histogram for each.
 struct Search {
   enum class Action : std::uint8_t {
@@ -166,7 +178,7 @@ struct EarlySums {
 
 using Statement = std::variant<Heading, TemplateCall, Begin, End, WaitForPreviousKernel, PlaceTile,
                                Load, OpenOutput, Transfer, Pass, WarpExchange, Exchange, Partials,
-                               Running, Search, RowSums, EarlySums>;
+                               Running, GroupTotals, Search, RowSums, EarlySums>;
 
 using Body = std::vector<Statement>;
 

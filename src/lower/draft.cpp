@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lower/group_passes.hpp"
 #include "lower/names.hpp"
 #include "lower/read_limits.hpp"
 #include "lower/trace.hpp"
@@ -240,6 +241,11 @@ Body Draft::load_row_inputs() const {
 Body Draft::work_on(TileWork work) {
   Pass outputs = work.writes_outputs ? output_pass() : Pass{};
   const bool stores_early = store_in_first_pass(outputs, work.phases);
+  if (!program.group_reductions.empty()) {
+    GroupPasses groups(program, schedule, module.phases);
+    work.phases = groups.added_to(work.phases);
+    work.phases += groups.before(outputs);
+  }
   const Trace trace = trace_passes(program, module.phases, work.phases, outputs, schedule.keep);
   module.demands = most_of(module.demands, trace.demands);
   std::set<std::size_t> open = trace.inputs;
@@ -319,8 +325,10 @@ Pass Draft::output_pass() const {
   Pass pass;
   for (const NodeId id : program.row_sums) pass.terms.push_back({Term::Use::add_to_rows, id});
   for (std::size_t i = 0; i < program.outputs.size(); ++i) {
-    if (const Output& output = program.outputs[i]; has_rows(output.extent))
-      pass.terms.push_back({Term::Use::store, output.node, program.inputs.size() + i});
+    const std::size_t operand = program.inputs.size() + i;
+    const NodeId value =
+        before_cast_to(program.nodes, program.outputs[i].node, signature.dtypes[operand]);
+    if (has_rows(program.extent(operand))) pass.terms.push_back({Term::Use::store, value, operand});
   }
   return pass;
 }
@@ -336,7 +344,7 @@ bool Draft::store_in_first_pass(Pass& outputs, Body& phases) const {
     return false;
   std::vector<bool> needs_row(program.nodes.size());
   for (NodeId id = 0; id < program.size(); ++id) {
-    needs_row[id] = program[id].is_reduction() || program[id].is_scan() ||
+    needs_row[id] = program[id].mixes_columns() ||
                     std::ranges::any_of(program[id].operands(),
                                         [&](NodeId operand) { return needs_row[operand]; });
   }

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
+#include "lower/group_passes.hpp"
 #include "lower/names.hpp"
 #include "lower/row_sums.hpp"
 #include "schedule/operands.hpp"
@@ -126,6 +128,45 @@ void add_search_launch(Draft& draft, std::size_t phase) {
   draft.module.launches.push_back(std::move(launch));
 }
 
+// A slot for each pack of a row, and one more wherever a group ends within a pack.
+void add_group_space(Draft& draft, const std::vector<NodeId>& nodes) {
+  constexpr std::int64_t kSlotBytes = 8;
+  int smallest = kLargestGroup;
+  for (const NodeId id : nodes) smallest = std::min(smallest, draft.program[id].group);
+  const Size pitch =
+      (draft.width() / draft.schedule.pack + draft.width() / smallest + 1).named("group_pitch");
+  draft.add_workspace(
+      "GroupSpace",
+      {"group_space", (draft.rows() * pitch * (kSlotBytes * std::ssize(nodes))).id(), {pitch.id()}});
+}
+
+// For the reductions over groups that go through the workspace, and are first possible after so
+// many phases: a launch that leaves their parts, and one that merges those.
+void add_group_launches(Draft& draft, std::size_t phase) {
+  constexpr int kThreads = 256;
+  constexpr int kPartsPerLane = 4;
+  const std::vector<NodeId> nodes = groups_in_workspace(draft.program, draft.schedule);
+  for (std::size_t area = 0; area < nodes.size(); ++area) {
+    const NodeId id = nodes[area];
+    if (phases_before(draft.program, draft.module.phases, id) != phase) continue;
+    TileWork work{.tile = draft.tile(chunk_of(draft, "block_index()"), "a chunk"),
+                  .phases = recall_phases(draft, phase, true)};
+    work.phases.emplace_back(Pass{{{Term::Use::leave_runs, id, area}}});
+    add_launch(draft, draft.launch_of_tiles(fmt::format("_runs{}", area + 1)),
+               draft.row_tiles() * draft.chunks(), std::move(work));
+
+    const int group = draft.program[id].group;
+    const auto wanted = static_cast<unsigned>(group / draft.schedule.pack / kPartsPerLane);
+    const int lanes = std::clamp(static_cast<int>(std::bit_floor(wanted)), 1, kWarpLanes);
+    const Size groups = draft.rows() * draft.width().divided_up(group);
+    Launch merge{fmt::format("_groups{}", area + 1), groups.divided_up(kThreads / lanes).id(),
+                 kThreads};
+    merge.body = draft.wait();
+    merge.body.emplace_back(GroupTotals{GroupTotals::Action::merge, id, area, lanes});
+    draft.module.launches.push_back(std::move(merge));
+  }
+}
+
 // Returns how many blocks the relay has. Each pass is `lag` rows behind the one before.
 Size add_relay_space(Draft& draft, std::int64_t passes, std::int64_t merges) {
   const Size rows = draft.rows();
@@ -146,7 +187,10 @@ Size add_relay_space(Draft& draft, std::int64_t passes, std::int64_t merges) {
 void lower_split(Draft& draft) {
   add_slots(draft);
   const std::size_t phases = draft.module.phases.size();
+  if (const auto nodes = groups_in_workspace(draft.program, draft.schedule); !nodes.empty())
+    add_group_space(draft, nodes);
   for (std::size_t phase = 0; phase < phases; ++phase) {
+    add_group_launches(draft, phase);
     if (draft.module.phases[phase].is_search) {
       add_search_launch(draft, phase);
       continue;
@@ -162,6 +206,7 @@ void lower_split(Draft& draft) {
     add_launch(draft, std::move(merge), draft.rows(), std::move(work));
   }
   if (ends_with_merge(draft)) return;
+  add_group_launches(draft, phases);
 
   const OutputLaunch output{draft.chunks(), "chunks"};
   const bool in_rounds = takes_rounds(draft, output);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "lower/row_sums.hpp"
+#include "schedule/column_groups.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
 
@@ -29,18 +30,19 @@ void add_templates_of_program(Draft& draft) {
   std::set<std::string_view, std::greater<>> names;
   for (const Node& node : draft.program.nodes) names.insert(facts_of(node.kind).own_template);
   names.erase("");
+  if (draft.program.has_groups()) names.insert("column_groups");
   for (const std::string_view name : names) draft.add_template(name);
 }
 
 // How many columns every block of a row holds, at every width of the bucket.
-int sure_length(const Bucket& bucket, const Schedule& schedule) {
+int sure_length(const Program& program, const Bucket& bucket, const Schedule& schedule) {
   if (!schedule.holds_whole_rows()) return 0;
   const std::int64_t narrowest = round_up<std::int64_t>(
       bucket.first_width, schedule.access == Access::direct ? schedule.pack : 1);
   // In a cluster, the last block gives up what the others' shares were rounded up by.
   const std::int64_t blocks = schedule.cluster_blocks;
   return static_cast<int>(
-      std::max<std::int64_t>(narrowest / blocks - (blocks - 1) * schedule.share_multiple(), 0));
+      std::max<std::int64_t>(narrowest / blocks - (blocks - 1) * share_multiple(program, schedule), 0));
 }
 
 // What searches and scans from the end hold of each element, beside the values that are kept.
@@ -55,6 +57,19 @@ int stored_bytes(const Signature& signature) {
     }
   }
   return static_cast<int>(bytes);
+}
+
+// What a thread holds of the inputs and the results that have a value for each group.
+int group_bytes(const Signature& signature, const Schedule& schedule) {
+  const Program& program = *signature.program;
+  int bytes = 0;
+  for (NodeId id = 0; program.has_groups() && id < program.size(); ++id) {
+    const Node& node = program[id];
+    if (node.group == 0 || !(node.reduces_groups() || node.kind == Kind::input)) continue;
+    bytes += static_cast<int>(value_bytes(signature, id)) * schedule.elements_per_thread() /
+             run_in_group(node.group, schedule);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -93,7 +108,7 @@ Module lower(const Signature& signature, const Bucket& bucket, const Schedule& s
         {Argument::Source::layout, 0,
          fmt::format("const __grid_constant__ Layout<{}> layout", module.views.size())});
   }
-  module.sure_length = sure_length(bucket, schedule);
+  module.sure_length = sure_length(draft.program, bucket, schedule);
   module.tile_sizes.insert(
       module.tile_sizes.end(),
       {{"kPack", schedule.pack}, {"kTrips", schedule.trips}, {"kSureLength", module.sure_length}});
@@ -114,7 +129,7 @@ int estimate_registers(const Signature& signature, const Module& module) {
   }
   bytes += stored_bytes(signature);
   return (bytes * module.schedule.elements_per_thread() +
-          sum_bytes_of_thread(signature, module.schedule)) /
+          sum_bytes_of_thread(signature, module.schedule) + group_bytes(signature, module.schedule)) /
              4 +
          8 * real_bytes;
 }

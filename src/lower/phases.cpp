@@ -42,6 +42,18 @@ std::vector<Phase> find_phases(const Program& program, bool rescale, bool is_on_
   return sorted;
 }
 
+std::size_t phases_before(const Program& program, const std::vector<Phase>& phases, NodeId id) {
+  std::vector<std::size_t> counts(program.nodes.size());
+  for (std::size_t phase = 0; phase < phases.size(); ++phase) {
+    for (const NodeId result : phases[phase].results()) counts[result] = phase + 1;
+  }
+  for (NodeId each = 0; each <= id; ++each) {
+    for (const NodeId operand : program[each].operands())
+      counts[each] = std::max(counts[each], counts[operand]);
+  }
+  return counts[id];
+}
+
 bool comes_in_order(const Program& program, NodeId id) {
   return takes_elements_of(program.nodes, id, [&](const Node& node) {
     return node.is_scan() || node.kind == Kind::philox ||

@@ -28,6 +28,9 @@ struct Phase {
 // On chip, scans can share an exchange with reductions.
 std::vector<Phase> find_phases(const Program& program, bool rescale, bool is_on_chip = true);
 
+// How many of the phases must be over before the node's value is known.
+std::size_t phases_before(const Program& program, const std::vector<Phase>& phases, NodeId id);
+
 // Whether later passes may correct the exponentials that a warp took against its own maximum. Equal
 // values in two warps then differ in their last bits, which no decision may see.
 inline bool can_rescale_exp(const Program& program, const RescaledSum& match) {

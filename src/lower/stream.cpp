@@ -63,7 +63,7 @@ void lower_stream(Draft& draft) {
   body += draft.start();
 
   const std::size_t phases = draft.module.phases.size();
-  const bool writes_elements = draft.program.has_output(Extent::element);
+  const bool writes_elements = draft.program.stores_along_rows();
   for (std::size_t phase = 0; phase < phases; ++phase)
     body += run_phase(draft, phase, phase + 1 == phases && !writes_elements);
   if (writes_elements) {

@@ -51,11 +51,13 @@ class PassTracer {
 
  private:
   [[nodiscard]] bool has(NodeId id) const {
-    return keeps_values_ ? first_pass_[id] != kNever : first_pass_[id] == pass_;
+    // A value that a group shares is cheap to compute again.
+    return keeps_values_ && program_[id].group == 0 ? first_pass_[id] != kNever : first_pass_[id] == pass_;
   }
 
   void computes(NodeId id) {
     if (!has(id)) first_pass_[id] = pass_;
+    if (program_[id].group > 0) return;
     const std::optional<Shortcut>& shortcut = program_.shortcuts[id];
     trace_.demands.instructions += shortcut ? shortcut->cost : facts_of(program_[id].kind).cost;
   }
@@ -73,7 +75,8 @@ class PassTracer {
       const NodeId id = pending.back();
       pending.pop_back();
       const Node& node = program_[id];
-      if (!varies_along_row(node.level) || facts_of(node.kind).position || node.runs_backward())
+      if (!varies_along_row(node.level) || facts_of(node.kind).position || node.runs_backward() ||
+          node.reduces_groups())
         continue;
       if (has(id)) {
         if (first_pass_[id] < pass_) last_pass_[id] = pass_;

@@ -29,6 +29,7 @@ View::Staging staging_in(const Bucket& bucket, const Schedule& schedule) {
 
 bool has_unit_stride(const Program& program, std::size_t operand, const Bucket& bucket) {
   if (bucket.is_dense) return true;
+  if (program.extent(operand) == Extent::group) return false;
   if (program.is_tiled(operand)) return bucket.layout <= Layout::contiguous;
   return operand < program.inputs.size() &&
          (bucket.layout == Layout::aligned || is_columns(bucket.layout));
@@ -45,6 +46,7 @@ std::vector<View> plan_views(const Signature& signature, const Bucket& bucket,
     View view{signature.dtypes[i], program.extent(i), addresses_in(bucket),
               schedule.access,     owners[i],         staging_in(bucket, schedule)};
     view.has_unit_stride = has_unit_stride(program, i, bucket);
+    view.group = program.columns_per_value(i);
     if (view.extent == Extent::column) {
       view.is_read_at_use = schedule.loads != Loads::early && schedule.access != Access::shifted;
     } else {
@@ -58,7 +60,7 @@ std::vector<View> plan_views(const Signature& signature, const Bucket& bucket,
 }
 
 std::vector<std::string> templates_of(const View& view) {
-  if (!has_columns(view.extent)) return {};
+  if (!has_columns(view.extent) || view.extent == Extent::group) return {};
   if (view.is_spaced()) return {"column_inputs", "spaced"};
   if (view.is_read_at_use) return {"column_inputs"};
   std::vector<std::string> names;
@@ -100,7 +102,7 @@ bool can_load_late(const Program& program, std::size_t input) {
     });
   };
   return std::ranges::none_of(program.nodes, [&](const Node& node) {
-    return (node.is_reduction() || node.is_scan()) &&
+    return node.mixes_columns() &&
            std::ranges::any_of(node.operands(), takes_it);
   });
 }

@@ -10,10 +10,6 @@
 namespace rowjit {
 namespace {
 
-bool is_differentiable(const Operand& operand) {
-  return operand.has_gradient && is_float(operand.dtypes.front());
-}
-
 Operand backward_operand(Operand operand, const std::string& name) {
   operand.name = name;
   operand.is_optional = true;
@@ -33,7 +29,11 @@ GradientRequest request_of(const OpDefinition& op, const Choices& choices) {
     if (is_upstream(op, i)) upstream_names.push_back(operand.name);
     if (!choices.operands[i]) continue;
     if (operand.gradient_of) {
-      request.wanted[op.inputs[*operand.gradient_of].name] = choices.broadcasts[i];
+      Broadcast& broadcast = request.wanted[op.inputs[*operand.gradient_of].name];
+      broadcast = choices.broadcasts[i];
+      if (broadcast.extent == Extent::group && operand.group == 0 &&
+          choices.selections[op.setting_index(kGroup)] == 0)
+        broadcast.extent = Extent::row;
     } else if (is_upstream(op, i)) {
       request.upstream.insert(operand.name.substr(1));
     } else {
@@ -51,6 +51,7 @@ GradientRequest request_of(const OpDefinition& op, const Choices& choices) {
 
 Program forward_program(const OpDefinition& op, const Choices& choices) {
   Choices forward{choices.dtype, {}, choices.selections, {}, true};
+  std::copy_n(choices.dtypes.begin(), op.forward->inputs.size(), forward.dtypes.begin());
   for (std::size_t i = 0; i < op.operand_count(); ++i) {
     const std::size_t input = op.operand(i).gradient_of.value_or(i);
     if (choices.operands[i] && input < op.forward->inputs.size()) forward.operands[input] = true;
@@ -105,7 +106,7 @@ void check_backward_operands(const OpDefinition& op) {
   if (op.outputs.empty())
     fail_input("{} cannot be differentiated: it has no floating-point input with a gradient", name);
   if (std::ranges::none_of(op.forward->outputs, is_differentiable))
-    fail_input("{} cannot be differentiated: it has no floating-point output", name);
+    fail_input("{} cannot be differentiated: it has no floating-point output with a gradient", name);
   if (op.operand_count() > kMaxOperands) {
     fail_input(
         "{} cannot be differentiated: with their gradients it would have {} operands, and "
@@ -143,6 +144,7 @@ std::unique_ptr<OpDefinition> make_backward(const OpDefinition& forward) {
       Operand& gradient =
           op->outputs.emplace_back(backward_operand(input, gradient_name(input.name)));
       gradient.is_optional = false;
+      std::erase_if(gradient.dtypes, saturates);
       gradient.gradient_of = op->inputs.size();
       if (gradient.has_call_dtype()) gradient.dtype_rule = DTypeRule::any;
     }
@@ -161,6 +163,10 @@ std::unique_ptr<OpDefinition> make_backward(const OpDefinition& forward) {
 }
 
 }  // namespace
+
+bool is_differentiable(const Operand& operand) {
+  return operand.has_gradient && std::ranges::any_of(operand.dtypes, is_wide_float);
+}
 
 const OpDefinition& OpDefinition::backward() const {
   return backward_.get(true, [&] { return make_backward(*this); });

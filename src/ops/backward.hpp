@@ -6,6 +6,8 @@
 
 namespace rowjit {
 
+bool is_differentiable(const Operand& operand);
+
 // Whether a call that names no output computes this one. Not so the gradient of an absent input.
 bool is_usual_output(const OpDefinition& op, std::size_t output, const Choices::Operands& bound);
 

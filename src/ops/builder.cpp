@@ -5,6 +5,7 @@
 #include "ir/functions.hpp"
 #include "ops/entry.hpp"
 #include "support/error.hpp"
+#include "support/text.hpp"
 
 namespace rowjit {
 
@@ -49,18 +50,16 @@ Value apply(Kind kind, std::initializer_list<Value> operands) {
                  [&](Graph& graph, const auto& nodes) { return graph.apply(kind, nodes); });
 }
 
-Value call(std::string_view name, std::initializer_list<Value> arguments) {
-  return combine(name, arguments, [&](Graph& graph, const auto& nodes) {
-    return call_function(graph, name, nodes);
-  });
-}
-
 }  // namespace
 
 Builder::Builder() : graph_(std::make_shared<Graph>()) {}
 
 Value Builder::input(std::string_view name, const InputOptions& options) {
-  return ValueAccess::make(graph_, graph_->input({std::string(name), options.dtype, options.per}));
+  if (options.per != Extent::group && options.group != 0)
+    fail_input("the input {} has a group, so it must be per Extent::group", quote(name));
+  const std::int32_t group = options.per == Extent::group ? checked_group(options.group) : 0;
+  return ValueAccess::make(graph_,
+                           graph_->input({std::string(name), options.dtype, options.per, group}));
 }
 
 Value Builder::param(std::string_view name, double default_value) {
@@ -97,6 +96,23 @@ void Builder::output(std::string_view name, const Value& value, std::optional<DT
 }
 
 Op Builder::build(std::string_view name) const { return op_of(graph_->finish(name)); }
+
+Value apply_named(std::string_view name, std::initializer_list<Value> arguments,
+                  std::optional<ColumnGroup> group) {
+  for (const KindFacts& facts : all_kinds()) {
+    const bool is_operator = facts.form == Form::prefix || facts.form == Form::infix;
+    if (is_operator && facts.name == name && facts.arity == std::ssize(arguments) && !group)
+      return apply(facts.kind, arguments);
+  }
+  return combine(name, arguments, [&](Graph& graph, const auto& nodes) {
+    return call_function(graph, name, nodes, group ? checked_group(group->columns) : 0);
+  });
+}
+
+Value rounded_to(DType dtype, const Value& a) {
+  return combine("cast", {a},
+                 [&](Graph& graph, const auto& nodes) { return graph.cast(nodes[0], dtype); });
+}
 
 Value operator-(const Value& a) { return apply(Kind::negate, {a}); }
 Value operator+(const Value& a, const Value& b) { return apply(Kind::add, {a, b}); }
@@ -154,7 +170,7 @@ Value cutoff(const Value& a, const Value& weights, const Value& amount) {
 }
 
 Value philox(const Value& seed, const Value& offset, const Value& position, std::uint32_t lane) {
-  return call("philox", {seed, offset, position, lane});
+  return apply_named("philox", {seed, offset, position, lane});
 }
 Value to_uniform(const Value& high, const Value& low) {
   return apply(Kind::to_uniform, {high, low});
@@ -169,11 +185,11 @@ Value with_surrogate(const Value& value, const Value& surrogate) {
   return apply(Kind::surrogate, {value, surrogate});
 }
 
-Value relu(const Value& a) { return call("relu", {a}); }
-Value mean(const Value& a) { return call("mean", {a}); }
-Value argmax(const Value& a) { return call("argmax", {a}); }
-Value normalize(const Value& a) { return call("normalize", {a}); }
-Value gradient(const Value& a, const Value& input) { return call("gradient", {a, input}); }
-Value take(const Value& a, const Value& index) { return call("take", {a, index}); }
+Value relu(const Value& a) { return apply_named("relu", {a}); }
+Value mean(const Value& a) { return apply_named("mean", {a}); }
+Value argmax(const Value& a) { return apply_named("argmax", {a}); }
+Value normalize(const Value& a) { return apply_named("normalize", {a}); }
+Value gradient(const Value& a, const Value& input) { return apply_named("gradient", {a, input}); }
+Value take(const Value& a, const Value& index) { return apply_named("take", {a, index}); }
 
 }  // namespace rowjit

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "ops/backward.hpp"
+#include "ops/halves.hpp"
 #include "ops/overlap.hpp"
 #include "ops/rows.hpp"
 #include "ops/shape_rules.hpp"
@@ -36,9 +37,13 @@ void check_tensor(const OpDefinition& op, const Operand& operand, const Tensor& 
     for (const DType dtype : operand.dtypes) {
       if (!is_listed || operand.allows(dtype, call_dtype)) names.emplace_back(name_of(dtype));
     }
+    std::string more = is_listed ? fmt::format(" in a call of {}", name_of(call_dtype)) : "";
+    if (saturates(tensor.dtype) && std::ranges::none_of(operand.dtypes, saturates)) {
+      more = fmt::format("; quantize and dequantize convert, and a program can declare '{}: {}'",
+                         operand.name, name_of(tensor.dtype));
+    }
     fail_input("{}: '{}' is {}, but must be {}{}", op.name, operand.name, name_of(tensor.dtype),
-               join(names, " or "),
-               is_listed ? fmt::format(" in a call of {}", name_of(call_dtype)) : "");
+               join(names, " or "), more);
   }
   element_count(tensor.shape);
   if (!tensor.strides.empty() && tensor.strides.size() != tensor.shape.size()) {
@@ -81,10 +86,10 @@ Choices check_operands(const Call& call) {
 Tensor needed_output(const Call& call, std::size_t index, DType call_dtype,
                      const CallShape& shape) {
   const Operand& output = call.op().definition().operand(index);
-  DType dtype = output.default_dtype(call_dtype);
+  DType dtype = output.default_dtype(call, call_dtype);
   for (const std::size_t model : {output.gradient_of.value_or(index), index}) {
-    if (const std::optional<Tensor>& tensor = CallAccess::tensor(call, model))
-      dtype = tensor->dtype;
+    const std::optional<Tensor>& tensor = CallAccess::tensor(call, model);
+    if (tensor && (model == index || !saturates(tensor->dtype))) dtype = tensor->dtype;
   }
   return {nullptr, dtype, shape.of_output(index)};
 }
@@ -94,6 +99,10 @@ Problem problem_of(const Call& call, Choices choices, const CallShape& shape) {
   const OpDefinition& op = call.op().definition();
   for (std::size_t i = op.inputs.size(); op.forward != nullptr && i < op.operand_count(); ++i) {
     if (choices.operands[i]) choices.broadcasts[i] = shape.broadcast_of_gradient(i);
+  }
+  for (std::size_t i = 0; i < op.operand_count(); ++i) {
+    if (choices.operands[i] && op.operand(i).selects_program)
+      choices.dtypes[i] = CallAccess::tensor(call, i)->dtype;
   }
   const Variant& variant = op.variant(choices);
   // A kernel finds an element's index from its column by one stride.
@@ -193,7 +202,7 @@ DType dtype_of_call(const Call& call) {
     if (!tensor) continue;
     const Operand& operand = op.operand(i);
     if (operand.has_call_dtype()) return tensor->dtype;
-    if (!is_float(tensor->dtype)) continue;
+    if (!is_wide_float(tensor->dtype)) continue;
     const std::size_t smaller = operand.extent == Extent::element ? 0 : 1;
     const bool is_input = i < op.inputs.size();
     std::optional<DType>& found =
@@ -213,7 +222,7 @@ Choices choices_of_settings(const Call& call) {
     const double value = real_value(CallAccess::setting(call, i));
     const bool is_on = settings[i].off_at != value;
     choices.selections[i] =
-        settings[i].off_at ? std::uint8_t{is_on} : static_cast<std::uint8_t>(value);
+        settings[i].off_at ? int{is_on} : static_cast<int>(value);
   }
   return choices;
 }
@@ -225,6 +234,7 @@ OutputInfo output_named(const Call& call, std::string_view name) {
     fail_input("{} has no output {}; {}", op.name, quote(name),
                suggest(name, names_of(op.outputs)));
   const DType dtype = check_operands(call).dtype;
+  if (const auto apart = with_halves_apart(call)) return output_named(*apart, name);
   const Tensor needed = needed_output(call, op.operand_index(name), dtype, CallShape(call, dtype));
   return {found->name, needed.dtype, needed.shape};
 }
@@ -232,6 +242,7 @@ OutputInfo output_named(const Call& call, std::string_view name) {
 Problem check_shapes(const Call& call) {
   const OpDefinition& op = call.op().definition();
   Choices choices = check_operands(call);
+  if (const auto apart = with_halves_apart(call)) return check_shapes(*apart);
   const bool wants_all = (choices.operands >> op.inputs.size()).none();
   const CallShape shape(call, choices.dtype);
   Call completed = call;
@@ -250,6 +261,7 @@ Problem check_shapes(const Call& call) {
 Problem check(const Call& call) {
   const OpDefinition& op = call.op().definition();
   const Choices choices = check_operands(call);
+  if (const auto apart = with_halves_apart(call)) return check(*apart);
   const std::size_t inputs = op.inputs.size();
   if ((choices.operands >> inputs).none())
     fail_input("{} needs the output '{}'", op.name, join(names_of(op.outputs), "' or '"));
@@ -270,6 +282,7 @@ Problem check(const Call& call) {
 std::vector<OutputInfo> Call::outputs() const {
   const OpDefinition& op = op_.definition();
   const Choices choices = check_operands(*this);
+  if (const auto apart = with_halves_apart(*this)) return apart->outputs();
   const CallShape shape(*this, choices.dtype);
   std::vector<OutputInfo> outputs;
   for (std::size_t i = op.inputs.size(); i < op.operand_count(); ++i) {
@@ -281,7 +294,11 @@ std::vector<OutputInfo> Call::outputs() const {
 }
 
 std::vector<std::string> Call::inputs_read() const {
-  return names_of(check_shapes(*this).program().inputs);
+  std::vector<std::string> names = names_of(check_shapes(*this).program().inputs);
+  std::erase_if(names, [&](const std::string& name) {
+    return !tensors_[op_.definition().operand_index(name)];
+  });
+  return names;
 }
 
 }  // namespace rowjit

@@ -86,6 +86,7 @@ Op op_of(Program program) {
   for (const Input& input : program.inputs) {
     op->inputs.push_back(
         operand_of(input.name, Type::real, input.dtype, program.extent(op->inputs.size())));
+    op->inputs.back().group = input.group;
     if (input.dtype == DType::i32 || input.dtype == DType::i64) {
       op->inputs.back().dtypes = {input.dtype == DType::i32 ? DType::i64 : DType::i32,
                                   *input.dtype};
@@ -94,6 +95,7 @@ Op op_of(Program program) {
   for (const Output& output : program.outputs) {
     op->outputs.push_back(
         operand_of(output.name, program[output.node].type, output.dtype, output.extent));
+    op->outputs.back().group = program[output.node].group;
   }
   for (const Param& param : program.params) {
     op->settings.push_back(
@@ -111,6 +113,15 @@ DType usual_dtype(const OpDefinition& op) {
   const Operand& leader = op.operand(op.dtype_leader());
   return !leader.has_call_dtype() || leader.allows(DType::f32, DType::f32) ? DType::f32
                                                                            : leader.dtypes.back();
+}
+
+std::optional<std::size_t> operand_meant_by(const OpDefinition& op, DType dtype) {
+  if (!saturates(dtype) && op.operand(op.dtype_leader()).leads_dtype()) return std::nullopt;
+  for (std::size_t i = 0; i < op.operand_count(); ++i) {
+    const Operand& operand = op.operand(i);
+    if (operand.extent == Extent::element && std::ranges::count(operand.dtypes, dtype) > 0) return i;
+  }
+  return std::nullopt;
 }
 
 std::vector<std::vector<DType>> dtype_combinations(const OpDefinition& op) {

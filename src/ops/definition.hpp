@@ -29,21 +29,28 @@ enum class Reduces {
   nothing,  // Each element stands alone, so all of them count as one row where their strides allow.
 };
 
+// Two inputs. Without the second, the first holds both: one after the other along the axis.
+struct Halves {
+  std::string_view first;
+  std::string_view second;
+};
+
 // What of a call decides its program. Operands are numbered with the inputs first.
 struct Choices {
   using Operands = std::bitset<kMaxOperands>;
 
   DType dtype = DType::f32;
   Operands operands;
-  std::array<std::uint8_t, kMaxSettings> selections{};  // Of the settings that select a program.
+  std::array<std::int32_t, kMaxSettings> selections{};  // Of the settings that select a program.
   std::array<Broadcast, kMaxOperands> broadcasts{};     // By gradient: that of its input.
   bool is_for_gradient = false;  // The program will be differentiated, and not run.
+  std::array<std::optional<DType>, kMaxOperands> dtypes{};  // Of the operands that select one.
 
   bool operator==(const Choices&) const = default;
 
   struct Hash {
     std::size_t operator()(const Choices& choices) const {
-      return choices.operands.to_ulong() * 8 + static_cast<std::size_t>(choices.dtype);
+      return choices.operands.to_ulong() * 16 + static_cast<std::size_t>(choices.dtype);
     }
   };
 };
@@ -63,6 +70,7 @@ struct OpDefinition {
   std::vector<Setting> settings;
   ShapeRule shape_rule = ShapeRule::broadcast;
   Reduces reduces = Reduces::one_axis;
+  std::optional<Halves> halves;
   bool is_random = false;
   Accuracy accuracy;
   const OpDefinition* forward = nullptr;  // Of a backward op, which it owns.
@@ -98,6 +106,10 @@ Op op_of(Program program);
 
 // f32, unless the op does not take it.
 DType usual_dtype(const OpDefinition& op);
+
+// The operand that a dtype which is given for a whole call is meant for, if it cannot be the call's
+// own: the 8 bits of a quantiser's result, say.
+std::optional<std::size_t> operand_meant_by(const OpDefinition& op, DType dtype);
 
 // Every legal way to give a built-in op's operands dtypes, each by operand.
 std::vector<std::vector<DType>> dtype_combinations(const OpDefinition& op);

@@ -12,10 +12,17 @@ bool OpWriter::has(std::string_view input) const {
   return found != op_.inputs.end() && choices_.operands[found - op_.inputs.begin()];
 }
 
+DType OpWriter::dtype_of(std::string_view operand) const {
+  const std::size_t index = op_.operand_index(operand);
+  return choices_.dtypes[index].value_or(op_.operand(index).dtypes.back());
+}
+
 Value OpWriter::input(std::string_view name) {
   const Operand& operand = op_.operand(op_.operand_index(name));
   InputOptions options{.per = operand.extent};
-  if (operand.dtype_rule == DTypeRule::own) options.dtype = operand.dtypes.back();
+  if (operand.dtype_rule == DTypeRule::own) options.dtype = dtype_of(name);
+  if (operand.extent == Extent::group) options.group = constant(kGroup);
+  if (operand.extent == Extent::group && options.group == 0) options.per = Extent::row;
   return builder_.input(name, options);
 }
 
@@ -32,6 +39,7 @@ Value OpWriter::setting(std::string_view name) {
 
 void OpWriter::output(std::string_view name, const Value& value) {
   const Operand& operand = op_.operand(op_.operand_index(name));
+  if (operand.selects_program) return builder_.output(name, value, dtype_of(name));
   const bool is_real = is_float(operand.dtypes.front()) && is_float(choices_.dtype);
   builder_.output(name, value,
                   is_real ? std::nullopt
@@ -49,6 +57,7 @@ Op op_of(const OpEntry& entry) {
   op->settings = entry.settings;
   op->shape_rule = entry.shape_rule;
   op->reduces = entry.reduces;
+  op->halves = entry.halves;
   op->accuracy = entry.accuracy;
   op->write = [definition = op.get(), body = entry.body](const Choices& choices) {
     OpWriter writer(*definition, choices);

@@ -23,6 +23,13 @@ class OpWriter {
     return choices_.selections[op_.setting_index(name)] != 0 || has(name);
   }
   [[nodiscard]] DType dtype() const { return choices_.dtype; }
+  [[nodiscard]] DType dtype_of(std::string_view operand) const;  // One that selects the program.
+
+  // The value of a setting for which each kernel is compiled.
+  [[nodiscard]] int constant(std::string_view name) const {
+    return choices_.selections[op_.setting_index(name)];
+  }
+  [[nodiscard]] const std::string& name() const { return op_.name; }
   [[nodiscard]] Reduction reduction() const {
     return static_cast<Reduction>(choices_.selections[op_.setting_index(kReduction)]);
   }
@@ -61,6 +68,7 @@ struct OpEntry {
   std::vector<Setting> settings = {};
   ShapeRule shape_rule = ShapeRule::broadcast;
   Reduces reduces = Reduces::one_axis;
+  std::optional<Halves> halves = {};
   Accuracy accuracy = {};
   void (*body)(OpWriter&) = nullptr;
 };
@@ -71,5 +79,14 @@ Op op_of(const OpEntry& entry);
 std::vector<OpEntry> plain_entries();
 std::vector<OpEntry> training_entries();
 std::vector<OpEntry> random_entries();
+std::vector<OpEntry> quantizing_entries();
+
+// What `rms_norm` computes, for the ops that go on from there.
+struct RmsNorm {
+  Value y;
+  Value rstd;
+  Value sum;
+};
+RmsNorm rms_norm_of(OpWriter& op);
 
 }  // namespace rowjit

@@ -45,8 +45,10 @@ Call& Call::set(std::string_view setting, Scalar value) {
   require(rules.kind != Setting::Kind::flag || real == 0 || real == 1, "true or false (1 or 0)");
   require(rules.kind != Setting::Kind::integer || integer_value(value), "a 64-bit integer");
   if (rules.range && !(real >= rules.range->first && real <= rules.range->second)) {
-    require(false,
-            fmt::format("finite, from {:g} to {:g}", rules.range->first, rules.range->second));
+    const auto [least, most] = *rules.range;
+    require(false, rules.kind == Setting::Kind::integer
+                       ? fmt::format("from {:.0f} to {:.0f}", least, most)
+                       : fmt::format("finite, from {:g} to {:g}", least, most));
   }
   settings_[index] = value;
   return *this;

@@ -52,6 +52,13 @@ struct Operand {
   bool has_gradient = true;                     // If it is floating-point.
   std::optional<std::size_t> gradient_of = {};  // For an output of a backward op: which input.
 
+  // With a value for each group: the columns in one. With 0 the setting `group` says, and if that
+  // is 0 too the operand has one value a row.
+  int group = 0;
+
+  bool selects_program = false;                        // By its dtype.
+  DType (*dtype_by_settings)(const Call&) = nullptr;  // In place of the default of its rule.
+
   [[nodiscard]] bool has_call_dtype() const { return dtype_rule == DTypeRule::call; }
   [[nodiscard]] bool has_any_dtype() const {
     return dtype_rule == DTypeRule::any || dtype_rule == DTypeRule::widest;
@@ -60,6 +67,9 @@ struct Operand {
     return dtype_rule == DTypeRule::call || dtype_rule == DTypeRule::widest;
   }
   [[nodiscard]] DType default_dtype(DType of_call) const;
+  [[nodiscard]] DType default_dtype(const Call& call, DType of_call) const {
+    return dtype_by_settings != nullptr ? dtype_by_settings(call) : default_dtype(of_call);
+  }
   [[nodiscard]] bool allows(DType dtype, DType of_call) const;
 };
 
@@ -82,11 +92,14 @@ struct Setting {
   // dtype.
   double (*derive)(const Call&, DType) = nullptr;
 
-  [[nodiscard]] bool selects_program() const { return kind >= Kind::flag || off_at; }
+  bool is_constant = false;  // An integer for which each kernel is compiled.
+
+  [[nodiscard]] bool selects_program() const { return kind >= Kind::flag || off_at || is_constant; }
 };
 
 // These decide the shapes of outputs.
 inline constexpr std::string_view kKeepdim = "keepdim";
+inline constexpr std::string_view kGroup = "group";
 inline constexpr std::string_view kReduction = "reduction";
 enum class Reduction : std::uint8_t { mean, sum, none };
 

@@ -38,18 +38,22 @@ void arrange_columns(Problem& problem, const Dims& whole, const ReducedAxes& red
     return axes.outer_column_axes == 0 ? own.column
                                        : own.rows[axes.count + axes.outer_column_axes - 1];
   };
+  // Groups have an axis of their own.
+  const auto follows = [&](std::size_t i) { return problem.program().extent(i) != Extent::group; };
   for (std::size_t axis = reduced.end; axis-- > reduced.first;) {
     if (whole[axis] <= 1 || !reduced.has(axis)) continue;
     bool continues = *size > 0;
     for (std::size_t i = 0; continues && i < strides.size(); ++i)
-      continues = stride(i) * *size == strides[i][axis];
+      continues = !follows(i) || stride(i) * *size == strides[i][axis];
     if (continues) {
       *size *= whole[axis];
       continue;
     }
     if (*size > 0) size = &axes.sizes[axes.count + axes.outer_column_axes++];
     *size = whole[axis];
-    for (std::size_t i = 0; i < strides.size(); ++i) stride(i) = strides[i][axis];
+    for (std::size_t i = 0; i < strides.size(); ++i) {
+      if (follows(i)) stride(i) = strides[i][axis];
+    }
   }
   if (axes.outer_column_axes > 0) axes.inner_reciprocal = ~std::uint64_t{0} / axes.inner_width + 1;
 }
@@ -64,6 +68,8 @@ void arrange_rows(Problem& problem, const Dims& whole, const ReducedAxes& reduce
     find_strides(*tensors[i].tensor, tensors[i].extent, whole.size(), reduced, strides[i]);
     problem.data[i] = static_cast<std::byte*>(tensors[i].tensor->data);
     problem.strides[i] = {has_columns(program.extent(i)) ? 1 : 0, {}};
+    if (program.extent(i) == Extent::group && !whole.empty())
+      problem.strides[i].column = strides[i][reduced.end - 1];
   }
 
   AxisStrides index_steps{};

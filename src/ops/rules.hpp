@@ -51,6 +51,17 @@ inline Operand per_column(Operand operand) {
   return operand;
 }
 
+// For each group of as many columns as the setting `group` says, or for each row.
+inline Operand per_group(Operand operand) {
+  operand.extent = Extent::group;
+  return operand;
+}
+
+// Each of its dtypes has a program of its own. The last is the default.
+inline Operand one_of(const std::string& name, std::vector<DType> dtypes) {
+  return {.name = name, .dtypes = std::move(dtypes), .selects_program = true};
+}
+
 inline Operand reduced(Operand operand) {
   operand.is_reduced = true;
   return per_row(operand);
@@ -105,6 +116,14 @@ inline Setting probability(const std::string& name, std::optional<Scalar> defaul
 
 inline Setting whole(const std::string& name, std::int64_t default_value) {
   return {name, Setting::Kind::integer, default_value};
+}
+
+inline Setting group_size() {
+  return {.name = std::string(kGroup),
+          .kind = Setting::Kind::integer,
+          .default_value = std::int64_t{0},
+          .range = std::pair(0.0, double{kLargestGroup}),
+          .is_constant = true};
 }
 
 // At its default it costs nothing.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/arithmetic.hpp"
 #include "support/dtype.hpp"
 #include "support/error.hpp"
 #include "support/shape.hpp"
@@ -123,12 +124,17 @@ ReducedAxes reduced_axes(const Call& call, std::size_t rank) {
   return reduces == Reduces::nothing ? ReducedAxes{0, all} : named;
 }
 
+std::int64_t count_groups(const Dims& row, int group) {
+  return ceil_div<std::int64_t>(element_count(row), group);
+}
+
 CallAxes::CallAxes(const Call& call, std::size_t rank)
     : reduced(reduced_axes(call, rank)), op_(call.op().definition()) {
   for (std::size_t i = 0; i < op_.settings.size(); ++i) {
     const Setting& setting = op_.settings[i];
     const auto value = [&] { return real_value(CallAccess::setting(call, i)); };
     if (setting.kind == Setting::Kind::flag && setting.name == kKeepdim) keeps_axis_ = value() != 0;
+    if (setting.is_constant && setting.name == kGroup) group_ = static_cast<int>(value());
     if (setting.kind == Setting::Kind::choice && setting.name == kReduction)
       reduces_rows_ = value() != static_cast<int>(Reduction::none);
   }
@@ -149,13 +155,15 @@ void CallShape::check_smaller_input(std::size_t index) const {
   const Extent extent = axes.extent_of(index);
   const Dims& shape = CallAccess::tensor(call_, index)->shape;
   const Dims needed = axes.shape_of(index, whole, 1);
-  if (shape == needed || (extent == Extent::row && broadcast(needed, shape) == needed) ||
+  if (shape == needed || (has_rows(extent) && broadcast(needed, shape) == needed) ||
       (extent == Extent::call && shape == Dims{1})) {
     return;
   }
   fail_input("{}: '{}' has one value a {}, so its shape {} must {} {}", call_.op().name(),
-             call_.op().definition().inputs[index].name, name_of(extent), to_string(shape),
-             extent == Extent::row ? "broadcast to" : "be", to_string(needed));
+             call_.op().definition().inputs[index].name,
+             extent == Extent::group ? fmt::format("group of {}", axes.group_of(index))
+                                     : std::string(name_of(extent)),
+             to_string(shape), has_rows(extent) ? "broadcast to" : "be", to_string(needed));
 }
 
 Dims CallShape::of_output(std::size_t output) const {
@@ -170,16 +178,25 @@ Dims CallShape::of_output(std::size_t output) const {
 }
 
 Broadcast CallShape::broadcast_of_gradient(std::size_t output) const {
-  const Operand& operand = call_.op().definition().operand(output);
-  if (!has_rows(operand.extent)) return {operand.extent};
+  const Extent extent = axes.extent_of(output);
+  if (!has_rows(extent)) return {extent};
   const Dims shape = of_output(output);
+  if (extent == Extent::group) {
+    const Dims full = axes.shape_of(output, whole, 1);
+    if (element_count(shape) == element_count(full)) return {extent};
+    fail_input(
+        "{}: '{}' would have the shape {}, but a gradient for each group must have {}; expand its "
+        "input to that",
+        call_.op().name(), call_.op().definition().operand(output).name, to_string(shape),
+        to_string(full));
+  }
   // For the rows, and for the columns.
-  std::array has_all{true, has_columns(operand.extent)};
+  std::array has_all{true, has_columns(extent)};
   std::array has_one{true, true};
   std::optional<bool> has_runs;
   std::size_t own = shape.size();
   for (std::size_t axis = whole.size(); axis-- > 0;) {
-    if (!axes.reduced.keeps(operand.extent, axis)) continue;
+    if (!axes.reduced.keeps(extent, axis)) continue;
     const std::int64_t size = own > 0 ? shape[--own] : 1;
     const bool is_reduced = axes.reduced.has(axis);
     if (size != whole[axis]) has_all[is_reduced ? 1 : 0] = false;
@@ -190,7 +207,7 @@ Broadcast CallShape::broadcast_of_gradient(std::size_t output) const {
     if (has_all[0]) return {has_all[1] ? Extent::element : Extent::row};
     return {has_all[1] ? Extent::column : Extent::call};
   }
-  if (element_count(shape) == 0) return {operand.extent};
+  if (element_count(shape) == 0) return {extent};
   if (has_one[1] && !has_all[1]) return {Extent::row, Kind::sum_broadcast};
   return {Extent::element, has_runs.value_or(false) ? Kind::sum_runs : Kind::sum_broadcast};
 }

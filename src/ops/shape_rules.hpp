@@ -19,12 +19,16 @@ struct ReducedAxes {
 
   // Whether an operand of this extent has the axis.
   [[nodiscard]] bool keeps(Extent extent, std::size_t axis) const {
+    if (extent == Extent::group && has(axis)) return axis + 1 == end;
     return has(axis) ? has_columns(extent) : has_rows(extent);
   }
 };
 
 // A 0-D tensor is one row of one element, and takes the axis -1 or 0.
 ReducedAxes reduced_axes(const Call& call, std::size_t rank);
+
+// How many groups of so many columns a row with these axes has.
+std::int64_t count_groups(const Dims& row, int group);
 
 // Which of a call's axes each operand has, by its reduced axes and its settings.
 class CallAxes {
@@ -33,7 +37,12 @@ class CallAxes {
 
   [[nodiscard]] Extent extent_of(std::size_t operand) const {
     const Operand& rules = op_.operand(operand);
+    if (rules.extent == Extent::group && group_of(operand) == 0) return Extent::row;
     return rules.is_reduced && reduces_rows_ ? Extent::call : rules.extent;
+  }
+
+  [[nodiscard]] int group_of(std::size_t operand) const {
+    return op_.operand(operand).group > 0 ? op_.operand(operand).group : group_;
   }
 
   // What the operand keeps of the call's shape. It serves numbers and symbolic sizes alike.
@@ -42,8 +51,12 @@ class CallAxes {
     const Extent extent = extent_of(operand);
     if (extent == Extent::element) return whole;
     Shape shape;
+    Shape row;
     for (std::size_t i = 0; i < whole.size(); ++i) {
-      if (reduced.keeps(extent, i)) {
+      if (extent == Extent::group && reduced.has(i)) {
+        row.push_back(whole[i]);
+        if (reduced.keeps(extent, i)) shape.push_back(count_groups(row, group_of(operand)));
+      } else if (reduced.keeps(extent, i)) {
         shape.push_back(whole[i]);
       } else if (keeps_axis_) {
         shape.push_back(one);
@@ -58,6 +71,7 @@ class CallAxes {
   const OpDefinition& op_;
   bool keeps_axis_ = false;
   bool reduces_rows_ = false;
+  int group_ = 0;
 };
 
 // A call's shape, by its op's shape rule, and what follows from that. The later checks read this.

@@ -45,7 +45,37 @@ Choices::Operands operands_of(const CallPattern& pattern) {
   return named.operands;
 }
 
+// The axis along which its first input holds the second too, if it does.
+std::optional<std::size_t> axis_of_halves(const CallPattern& pattern, std::size_t rank) {
+  const OpDefinition& op = pattern.call.op().definition();
+  if (!op.halves || rank == 0 || operands_of(pattern)[op.operand_index(op.halves->second)])
+    return std::nullopt;
+  return reduced_axes(pattern.call, rank).end - 1;
+}
+
 }  // namespace
+
+Dimension count_groups(const SymbolicShape& row, int group) {
+  std::vector<std::string> factors;
+  Dimension groups{"", count_groups(smallest(row), group), Dimension::kNoEnd};
+  for (const Dimension& size : row)
+    factors.push_back(size.name.empty() ? std::to_string(size.first) : size.name);
+  if (std::ranges::all_of(row, &std::string::empty, &Dimension::name))
+    return Dimension::of(groups.first);
+  groups.name = fmt::format("ceil({}/{})", join(factors, "*"), group);
+  return groups;
+}
+
+CallPattern with_halves_apart(CallPattern pattern) {
+  const std::optional<std::size_t> axis = axis_of_halves(pattern, pattern.shape.size());
+  pattern.shape = make_shape(pattern.shape);
+  if (!axis || pattern.shape[*axis].first == pattern.shape[*axis].last) return pattern;
+  Dimension& size = pattern.shape[*axis];
+  size = {"half of " + size.name, ceil_div<std::int64_t>(size.first, 2), size.last / 2};
+  pattern.operands.emplace_back(pattern.call.op().definition().halves->second);
+  pattern.layout = std::max(pattern.layout, LayoutClass::aligned);
+  return pattern;
+}
 
 Dimension parse_dimension(std::string_view text) {
   const auto size = [&](std::string_view digits) {
@@ -122,18 +152,29 @@ Call CallPattern::at(const Dims& sizes) const {
   const OpDefinition& op = call.op().definition();
   const Choices::Operands wanted = operands_of(*this);
   const CallAxes axes(call, sizes.size());
+  const std::optional<std::size_t> meant = operand_meant_by(op, dtype);
+  const DType common = meant && saturates(dtype) ? DType::f32 : dtype;
+  Dims whole = sizes;
+  Dims with_both_halves = sizes;
+  if (const auto axis = axis_of_halves(*this, sizes.size())) {
+    // Of a range of sizes only the even ones are meant.
+    if (*axis < shape.size() && shape[*axis].first < shape[*axis].last)
+      with_both_halves[*axis] += sizes[*axis] % 2;
+    whole[*axis] = with_both_halves[*axis] / 2;
+  }
   Call bound = call;
   for (std::size_t i = 0; i < op.operand_count(); ++i) {
     const Operand& operand = op.operand(i);
     if (!wanted[i]) continue;
-    DType own = operand.dtype_rule == DTypeRule::any && !is_float(dtype)
+    DType own = operand.dtype_rule == DTypeRule::any && !is_float(common)
                     ? DType::f32
-                    : operand.default_dtype(dtype);
+                    : operand.default_dtype(call, common);
+    if (i == meant) own = dtype;
     for (const std::size_t model : {operand.gradient_of.value_or(i), i}) {
-      if (const auto found = dtypes.find(op.operand(model).name); found != dtypes.end())
+      if (const auto found = dtypes.find(op.operand(model).name); found != dtypes.end() && (model == i || !saturates(found->second)))
         own = found->second;
     }
-    Tensor tensor{nullptr, own, axes.shape_of(i, sizes, 1)};
+    Tensor tensor{nullptr, own, axes.shape_of(i, op.halves && operand.name == op.halves->first ? with_both_halves : whole, 1)};
     if (operand.extent == Extent::element) tensor.strides = typical_strides(layout, tensor.shape);
     bound.bind(operand.name, tensor);
   }
@@ -143,8 +184,11 @@ Call CallPattern::at(const Dims& sizes) const {
 SymbolicShape symbolic_shape_of(const CallPattern& pattern, const OutputInfo& output) {
   const OpDefinition& op = pattern.call.op().definition();
   if (op.shape_rule == ShapeRule::range) return {Dimension::of(output.shape[0])};
-  return CallAxes(pattern.call, pattern.shape.size())
-      .shape_of(op.operand_index(output.name), pattern.shape, Dimension::of(1));
+  const CallAxes axes(pattern.call, pattern.shape.size());
+  SymbolicShape whole = pattern.shape;
+  if (const auto axis = axis_of_halves(pattern, whole.size()))
+    whole[*axis] = count_groups(SymbolicShape{whole[*axis]}, 2);
+  return axes.shape_of(op.operand_index(output.name), whole, Dimension::of(1));
 }
 
 }  // namespace rowjit

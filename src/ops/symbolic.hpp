@@ -24,4 +24,11 @@ SymbolicShape symbolic_shape_of(const CallPattern& pattern, const OutputInfo& ou
 
 LayoutClass parse_layout_class(std::string_view name);
 
+// As for numbers. Of sizes that have names it is called, for example, ceil(H*W/128).
+Dimension count_groups(const SymbolicShape& row, int group);
+
+// If one input holds two, along an axis with a range of sizes: calls that have them apart, and that
+// reach the same kernels.
+CallPattern with_halves_apart(CallPattern pattern);
+
 }  // namespace rowjit

@@ -29,6 +29,18 @@ Normalized with_gradients(const OpWriter& op, const Value& x, const Normalized& 
 
 }  // namespace
 
+RmsNorm rms_norm_of(OpWriter& op) {
+  Value s = op.input("x");
+  if (op.has("residual")) s = s + op.input("residual");
+  // Both sums are made at once, as a second exchange would cost more.
+  const Value is_huge = isinf(sum(s * s));
+  const Value scale = where(is_huge, kShrink, 1);
+  const Value square = where(is_huge, sum((s * kShrink) * (s * kShrink)), sum(s * s)) / op.builder().width();
+  const Value saved = rsqrt(square + op.setting("eps") * scale * scale) * scale;
+  const auto [n, rstd] = with_gradients(op, s, {s * saved, saved}, false);
+  return {op.has("weight") ? n * (op.input("weight") + op.setting("weight_offset")) : n, rstd, s};
+}
+
 // clang-format off
 std::vector<OpEntry> training_entries() {
   using namespace rules;  // NOLINT(google-build-using-namespace)
@@ -72,17 +84,10 @@ std::vector<OpEntry> training_entries() {
      .settings = {not_negative("eps", 1e-6), finite("weight_offset", 0.0)},
      .reduces = Reduces::later_axes,
      .body = [](OpWriter& op) {
-       Value s = op.input("x");
-       if (op.has("residual")) s = s + op.input("residual");
-       // Both sums are made at once, as a second exchange would cost more.
-       const Value is_huge = isinf(sum(s * s));
-       const Value scale = where(is_huge, kShrink, 1);
-       const Value square = where(is_huge, sum((s * kShrink) * (s * kShrink)), sum(s * s)) / op.builder().width();
-       const Value saved = rsqrt(square + op.setting("eps") * scale * scale) * scale;
-       const auto [n, rstd] = with_gradients(op, s, {s * saved, saved}, false);
-       op.output("y", op.has("weight") ? n * (op.input("weight") + op.setting("weight_offset")) : n);
+       const auto [y, rstd, sum] = rms_norm_of(op);
+       op.output("y", y);
        op.output("rstd", rstd);
-       op.output("sum", s);
+       op.output("sum", sum);
      }},
 
     {.name = "cross_entropy",

@@ -119,9 +119,9 @@ nb::object empty_beside(const Array& model, DType dtype, const Dims& shape) {
   const nb::handle shortcut = model.framework->shortcut;
   if (model.gpu && !shortcut.is_none()) {
     const auto parts = nb::borrow<nb::tuple>(shortcut);
-    if (nb::cast<int>(parts[0]()) == *model.gpu)
-      return parts[1](tuple_of(shape), tuple_of(strides_of({.shape = shape})),
-                      parts[2 + index_of(dtype)]);
+    const nb::object own = parts[2 + index_of(dtype)];
+    if (nb::cast<int>(parts[0]()) == *model.gpu && !own.is_none())
+      return parts[1](tuple_of(shape), tuple_of(strides_of({.shape = shape})), own);
   }
   return model.framework->adapter.attr("empty")(model.object, tuple_of(shape), name_of(dtype));
 }

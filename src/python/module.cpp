@@ -12,6 +12,7 @@
 #include "ir/parse.hpp"
 #include "ir/print.hpp"
 #include "ir/rewrite.hpp"
+#include "ops/backward.hpp"
 #include "ops/check.hpp"
 #include "ops/symbolic.hpp"
 #include "ops/table.hpp"
@@ -73,7 +74,7 @@ void define_function(nb::module_& module) {
   fact("_reduces", [](const OpDefinition& op) {
     if (op.reduces == Reduces::nothing || !op.takes_shape_from_inputs()) return false;
     const Program program = op.write({});
-    return !program.is_elementwise || program.has_totals();
+    return !program.is_elementwise || program.has_totals() || !program.group_reductions.empty();
   });
   fact("_reduces_later_axes",
        [](const OpDefinition& op) { return op.reduces == Reduces::later_axes; });
@@ -94,6 +95,16 @@ void define_function(nb::module_& module) {
   });
   fact("_usual_outputs", [](const OpDefinition& op) {
     return names_where(op.outputs, [](const Operand& output) { return !output.is_on_request; });
+  });
+  fact("_constant_settings", [](const OpDefinition& op) {
+    Names names;
+    for (const Setting& setting : op.settings) {
+      if (setting.is_constant) names.push_back(setting.name);
+    }
+    return names;
+  });
+  fact("_outputs_with_gradients", [](const OpDefinition& op) {
+    return names_where(op.outputs, is_differentiable);
   });
   fact("_is_range", [](const OpDefinition& op) { return op.shape_rule == ShapeRule::range; });
   fact("_output_dtypes", [](const OpDefinition& op) {
@@ -309,6 +320,10 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   for (const rowjit::DTypeFacts& facts : rowjit::kDTypes)
     long_names[nanobind::cast(facts.name)] = facts.long_name;
   module.attr("long_dtype_names") = long_names;
+  module.def("dtype_facts", [](std::string_view name) {
+    const rowjit::DType dtype = rowjit::parse_dtype(name);
+    return std::pair(name_of(dtype), size_of(dtype));
+  });
   rowjit::python::define_function(module);
   rowjit::python::define_engine(module);
   rowjit::python::define_patterns(module);

@@ -26,8 +26,11 @@ std::vector<std::string> outputs_given_dtype(const OpDefinition& op,
   std::vector<std::string> names = wanted;
   std::erase_if(names, [&](const std::string& name) {
     const Operand& output = op.operand(op.operand_index(name));
-    return output.dtype_rule != DTypeRule::widest || output.gradient_of || !is_float(dtype);
+    return output.dtype_rule != DTypeRule::widest || output.gradient_of || !is_wide_float(dtype);
   });
+  if (const auto meant = operand_meant_by(op, dtype);
+      meant && std::ranges::count(wanted, op.operand(*meant).name) > 0)
+    return {op.operand(*meant).name};
   return names.empty() ? std::vector{wanted.front()} : names;
 }
 

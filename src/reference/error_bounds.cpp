@@ -86,7 +86,14 @@ void ErrorBounds::trace(NodeId id) {
     return;
   }
   if (program_[id].is_reduction() || program_[id].is_scan()) {
-    errors_[id] = fold_errors(id);
+    errors_[id] = fold_errors(id, 0, width_);
+    return;
+  }
+  if (program_[id].reduces_groups()) {
+    for (std::int64_t first = 0; first < width_; first += program_[id].group) {
+      const std::int64_t count = std::min<std::int64_t>(program_[id].group, width_ - first);
+      std::fill_n(errors_[id].begin() + first, count, fold_errors(id, first, count).front());
+    }
     return;
   }
   for (std::int64_t column = 0; column < std::ssize(errors_[id]); ++column) {
@@ -182,11 +189,15 @@ double ErrorBounds::element_error(NodeId id, std::int64_t column) const {
   if (node.kind == Kind::integer) return carried;
   if (node.type != Type::real) return carried > 0 ? kUnbounded : 0;
   const KindFacts& facts = facts_of(node.kind);
+  const bool is_rounded = values_.rounds_like_kernel(id);
+  if (is_rounded && facts.rounds_correctly && carried == 0) return 0;
   const double scaling =
       facts.roundings_per_unit == 0
           ? 0
           : facts.roundings_per_unit * std::min(std::abs(value(node.slots[0], column)), 1e3);
-  return rounded(result, carried + facts.absolute_roundings * rounding_, facts.roundings + scaling);
+  const double own = facts.roundings + scaling;
+  return rounded(result, carried + facts.absolute_roundings * rounding_,
+                 own + (is_rounded && own > 0 ? 1 : 0));
 }
 
 // The most that the result moves when each operand moves by its error.
@@ -213,11 +224,14 @@ double ErrorBounds::carried_error(const Node& node, std::int64_t column, double 
   }
   if (facts_of(node.kind).oscillates) return error_a;
 
-  const Evaluate evaluate = evaluator_of(program_, node);
+  const auto evaluate = [&](Number first, Number second) {
+    return node.kind == Kind::cast ? Number::of_real(round_to(node.dtype(), first.real()))
+                                   : evaluator_of(program_, node)(first, second, {});
+  };
   double worst = 0;
   for (const double step_a : {-error_a, error_a}) {
     for (const double step_b : {-error_b, error_b}) {
-      const Number moved = evaluate(widened(near_a, step_a), widened(near_b, step_b), {});
+      const Number moved = evaluate(widened(near_a, step_a), widened(near_b, step_b));
       worst = std::max(worst, distance(moved.as_real(node.type), result));
     }
   }
@@ -225,7 +239,7 @@ double ErrorBounds::carried_error(const Node& node, std::int64_t column, double 
 }
 
 // For a scan, the error of each prefix; for a reduction, that of the last.
-std::vector<double> ErrorBounds::fold_errors(NodeId id) const {
+std::vector<double> ErrorBounds::fold_errors(NodeId id, std::int64_t first, std::int64_t columns) const {
   const Node& node = program_[id];
   const KindFacts& facts = facts_of(node.kind);
   std::vector<double> errors(node.is_scan() ? width_ : 1);
@@ -234,8 +248,8 @@ std::vector<double> ErrorBounds::fold_errors(NodeId id) const {
   double growth = 0;  // The logarithm of the largest product of neighbouring factors, and so on.
   double decay = 0;
   double extreme = 0;
-  for (std::int64_t done = 0; done < width_; ++done) {
-    const std::int64_t column = node.runs_backward() ? width_ - 1 - done : done;
+  for (std::int64_t done = 0; done < columns; ++done) {
+    const std::int64_t column = first + (node.runs_backward() ? columns - 1 - done : done);
     const std::int64_t at = node.is_scan() ? column : 0;
     const double term = std::abs(value(node.slots[0], column));
     const double term_error = error(node.slots[0], column);
@@ -245,7 +259,7 @@ std::vector<double> ErrorBounds::fold_errors(NodeId id) const {
       errors[at] = carried;
     } else if (facts.picks_element) {
       // Only a term that might be the extreme one counts.
-      const double behind = std::abs(value(node.slots[0], column) - value(id, 0));
+      const double behind = std::abs(value(node.slots[0], column) - value(id, first));
       carried =
           std::max(carried, behind >= term_error && std::isfinite(term_error) ? 0 : term_error);
       errors[at] = carried;
@@ -263,7 +277,7 @@ std::vector<double> ErrorBounds::fold_errors(NodeId id) const {
       growth = std::max(growth + (node.is_scan() ? step : std::max(step, 0.0)), 0.0);
       decay = std::max(decay - (node.is_scan() ? step : std::min(step, 0.0)), 0.0);
       extreme = std::max({extreme, growth, decay});
-      const double result = std::abs(value(id, at));
+      const double result = std::abs(value(id, first + at));
       const double relative = std::expm1(carried + count * rounding_);
       // With no large group of factors, an underflow stays as small as it is.
       magnitude = std::max(magnitude, growth);

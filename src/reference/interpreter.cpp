@@ -71,9 +71,24 @@ void Interpreter::evaluate_totals() {
 
 void Interpreter::evaluate_node(NodeId id, std::int64_t row) {
   const Node& node = problem_.program()[id];
-  if (node.is_scan()) return scan(node, values_[id]);
-  std::int64_t column = 0;
-  for (Number& value : values_[id]) value = element(node, row, column++);
+  if (node.is_scan()) {
+    scan(node, values_[id]);
+  } else if (node.reduces_groups()) {
+    for (std::int64_t first = 0; first < columns_; first += node.group) {
+      const std::int64_t count = std::min<std::int64_t>(node.group, columns_ - first);
+      std::fill_n(values_[id].begin() + first, count, reduce(node, first, count));
+    }
+  } else {
+    std::int64_t column = 0;
+    for (Number& value : values_[id]) value = element(node, row, column++);
+  }
+  if (!rounds_like_kernel(id)) return;
+  for (Number& value : values_[id])
+    value = Number::of_real(round_to(problem_.signature.compute, value.real()));
+}
+
+bool Interpreter::rounds_like_kernel(NodeId id) const {
+  return problem_.program().leads_to_cast[id] && problem_.program()[id].type == Type::real;
 }
 
 void Interpreter::add_row(NodeId id) {
@@ -130,9 +145,12 @@ Number Interpreter::element(const Node& node, std::int64_t row, std::int64_t col
   switch (node.kind) {
     case Kind::input:
       return load_number(problem_.signature.dtypes[node.index()],
-                         problem_.address_of(node.index(), row, first_column_ + column));
+                         problem_.address_of(node.index(), row,
+                                             (first_column_ + column) / std::max(node.group, 1)));
     case Kind::look_up:
       return look_up(node);
+    case Kind::cast:
+      return Number::of_real(round_to(node.dtype(), at(node.slots[0], column).real()));
     case Kind::cutoff:
       return cutoff(node);
     case Kind::element_index:
@@ -202,10 +220,11 @@ void interpret(const Problem& problem) {
       const std::size_t operand = program.inputs.size() + output;
       if (has_rows(program.extent(operand)) != of_rows || program.is_broadcast_sum(operand))
         continue;
-      std::int64_t column = 0;
-      for (const Number value : interpreter.output(output)) {
-        store_number(problem.signature.dtypes[operand], problem.address_of(operand, row, column++),
-                     value);
+      const std::vector<Number>& values = interpreter.output(output);
+      const int step = program.columns_per_value(operand);
+      for (std::int64_t column = 0; column < std::ssize(values); column += step) {
+        store_number(problem.signature.dtypes[operand],
+                     problem.address_of(operand, row, column / step), values[column]);
       }
     }
   };

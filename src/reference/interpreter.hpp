@@ -13,7 +13,7 @@ class Interpreter {
  public:
   explicit Interpreter(const Problem& problem) : Interpreter(problem, 0, problem.width) {}
 
-  // Only some of the columns, for a program with no reduction or scan. They count from 0 below.
+  // Only some of the columns, for a program with no reduction, scan or group. They count from 0 below.
   Interpreter(const Problem& problem, std::int64_t first_column, std::int64_t columns);
 
   [[nodiscard]] std::int64_t columns() const { return columns_; }
@@ -39,6 +39,10 @@ class Interpreter {
   // it.
   [[nodiscard]] Number operand_of(const Node& node, NodeId operand, std::int64_t column) const;
   [[nodiscard]] bool rounds_operand(const Node& node, NodeId operand) const;
+
+  // What leads to a cast is rounded to the compute type at each step, so that ties fall as they do
+  // in a kernel.
+  [[nodiscard]] bool rounds_like_kernel(NodeId id) const;
 
  private:
   [[nodiscard]] Number cutoff(const Node& node) const;

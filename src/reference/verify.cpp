@@ -17,7 +17,11 @@ double share_of_error(Number actual, Number exact, DType dtype, const ErrorBound
   if (is_float(dtype)) return share_of_allowed_error(actual.real(), exact.real(), dtype, bound);
   std::int64_t stored = 0;
   store_number(dtype, &stored, exact);
-  return actual == load_number(dtype, &stored) ? 0 : std::numeric_limits<double>::infinity();
+  const Number wanted = load_number(dtype, &stored);
+  if (actual == wanted) return 0;
+  // Only an integer that was made of an inexact real has an error.
+  const double apart = std::abs(actual.as_real(Type::integer) - wanted.as_real(Type::integer));
+  return std::max(apart, 1.0) / bound.absolute;
 }
 
 std::string text_of(Number value, DType dtype) {
@@ -72,10 +76,11 @@ class Verifier {
     ErrorBound bound;
     if (accuracy_)
       bound = problem_.signature.compute == DType::f64 ? accuracy_->f64 : accuracy_->f32;
-    for (std::int64_t i = 0; i < std::ssize(exact); ++i) {
+    const int step = problem_.program().columns_per_value(operand);
+    for (std::int64_t i = 0; i < std::ssize(exact); i += step) {
       if (!accuracy_) bound.absolute = bounds_.output(output)[i];
       const std::int64_t column = patch_.first_column + i;
-      judge(operand, problem_.address_of(operand, row, column), exact[i], bound,
+      judge(operand, problem_.address_of(operand, row, column / step), exact[i], bound,
             [&] { return fmt::format("in row {}, column {}", row, column); });
     }
   }
@@ -123,6 +128,8 @@ double share_of_allowed_error(double actual, double exact, DType dtype, const Er
   if (std::isnan(exact) || std::isnan(actual)) {
     return std::isnan(exact) && std::isnan(actual) ? 0 : kWrong;
   }
+  // The reference has cast such a value itself.
+  if (saturates(dtype)) return actual == exact ? 0 : std::abs(actual - exact) / bound.absolute;
   if (std::isinf(exact)) return actual == exact ? 0 : kWrong;
   const double before_rounding = bound.relative * std::abs(exact) + bound.absolute;
   if (std::isinf(actual)) {

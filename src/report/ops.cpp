@@ -4,6 +4,7 @@
 #include "ops/table.hpp"
 #include "report/json_output.hpp"
 #include "report/reports.hpp"
+#include "support/dtype.hpp"
 #include "support/text.hpp"
 
 namespace rowjit::report {
@@ -33,6 +34,8 @@ std::string size_rules_text(const Operand& operand) {
   std::string text;
   if (operand.extent != Extent::element)
     text += fmt::format(", one value a {}", name_of(operand.extent));
+  if (operand.extent == Extent::group)
+    text += operand.group > 0 ? fmt::format(" of {}", operand.group) : " or row";
   if (operand.is_reduced) text += " or, with a reduction, a single one";
   if (operand.ranks != CountRange{}) text += ", of rank " + to_string(operand.ranks);
   if (operand.elements != CountRange{}) text += ", of " + to_string(operand.elements) + " elements";
@@ -74,6 +77,9 @@ std::string dtypes_text(const Operand& operand, bool is_input, const Operand& fi
   std::string own = join(dtype_names(operand.dtypes), ", ");
   std::string of_first = "the dtype of `" + first.name + "`";
   if (&operand == &first) return own;
+  if (operand.dtype_rule == DTypeRule::own && !is_input && is_float(operand.dtypes.back()) &&
+      operand.dtypes.size() > 1)
+    return fmt::format("{}; by default {}", own, name_of(operand.dtypes.back()));
   if (operand.dtype_rule == DTypeRule::own) return own;
   if (operand.dtype_rule == DTypeRule::compute) return "f32, or f64 if `" + first.name + "` is";
   if (operand.has_call_dtype()) return of_first;

@@ -90,6 +90,7 @@ class BodyWriter {
       loops = loops || !(stores || is_of_rows) || varies_along_row(program_[term.node].level);
       terms.push_back(stores ? "store " + program_.operand_name(term.operand)
                              : spellings_[term.node]);
+      if (term.use == Term::Use::leave_runs) terms.back() += ", in parts";
       if (term.use == Term::Use::sum_rescaled || term.use == Term::Use::find_place)
         terms.back() += module_.schedule.strategy == Strategy::stream
                             ? ", against the thread's own maximum"
@@ -122,6 +123,11 @@ class BodyWriter {
       text_.line("merge the chunk's results of phase {} into the thread's", running.phase + 1);
     if (running.action == Running::Action::merge_lanes && !module_.lies_across_rows)
       text_.line("exchange within the warp");
+  }
+
+  void operator()(const GroupTotals& totals) {
+    text_.line("{} {}", by_action(totals.action, {"merge the parts of", "recall"}),
+               spellings_[totals.node]);
   }
 
   void operator()(const Search& search) {

@@ -32,7 +32,7 @@ struct rowjit_generator {
 namespace rowjit::c {
 namespace {
 
-static_assert(ROWJIT_MAX_RANK == kMaxRank && ROWJIT_U32 == static_cast<int>(DType::u32) &&
+static_assert(ROWJIT_MAX_RANK == kMaxRank && ROWJIT_U8 == static_cast<int>(DType::u8) &&
               ROWJIT_EVENT_WARNING == static_cast<int>(LogEvent::Kind::warning));
 
 // Of a fixed size, so that running out of memory can be reported too.

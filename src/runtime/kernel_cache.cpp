@@ -119,7 +119,7 @@ KernelCache::Gpu& KernelCache::gpu(const ContextScope& context) {
 
 KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) {
   const Digest& program = spec.signature.program->named_digest;
-  const auto dtypes = std::bit_cast<std::array<std::uint64_t, 2>>(spec.signature.dtypes);
+  const auto dtypes = std::bit_cast<std::array<std::uint64_t, 4>>(spec.signature.dtypes);
   const auto& [first, last, layout, few_rows, is_dense, ordered_as, arrangement, volume, rows] =
       spec.bucket;
   const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };
@@ -127,7 +127,7 @@ KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) 
                              word(volume) << 24 | (ordered_as ? word(*ordered_as) + 1 : 0) << 16 |
                              word(layout) << 8 | word(few_rows) << 1 | word(is_dense);
   std::atomic<Slot*>& slot =
-      slots_of_buckets_[{{program.low, program.high, dtypes[0], dtypes[1], word(first), word(last),
+      slots_of_buckets_[{{program.low, program.high, dtypes[0], dtypes[1], dtypes[2], dtypes[3], word(first), word(last),
                           rest, word(rows.first), word(rows.last)}}];
   if (Slot* known = slot.load(std::memory_order_acquire)) return *known;
   return *(slot = &choose_slot(spec, gpu));

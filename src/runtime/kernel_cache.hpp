@@ -51,7 +51,7 @@ class KernelCache {
 
   // The program, the dtypes, the bucket and the device, packed for a quick comparison.
   struct Key {
-    std::array<std::uint64_t, 9> words;
+    std::array<std::uint64_t, 11> words;
 
     bool operator==(const Key& other) const {
       std::uint64_t difference = 0;

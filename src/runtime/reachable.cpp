@@ -8,6 +8,7 @@
 
 #include "ops/check.hpp"
 #include "ops/shape_rules.hpp"
+#include "ops/symbolic.hpp"
 #include "runtime/form_set.hpp"
 #include "runtime/reachable_axes.hpp"
 #include "schedule/operands.hpp"
@@ -103,7 +104,7 @@ class BucketFinder {
       // one, the width still decides the volume.
       const Dims row = row_of_width(first);
       const std::int64_t last =
-          std::min({classify(check_shapes(pattern_.at(row)), planning_.target).last_width,
+          std::min({std::max(classify(check_shapes(pattern_.at(row)), planning_.target).last_width, first),
                     planning_.next_own_edge(first), widest,
                     first + std::min(first + kPackBytes, widest - first)});
       for (const std::int64_t width : telling_sizes(first, last))
@@ -260,7 +261,8 @@ class BucketFinder {
 
 }  // namespace
 
-std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Planning& planning) {
+std::vector<Bucket> reachable_buckets(const CallPattern& calls, const Planning& planning) {
+  const CallPattern pattern = with_halves_apart(calls);
   if (pattern.call.axes().size() > 1 && pattern.call.op().definition().reduces != Reduces::nothing)
     return reachable_along_axes(pattern, planning);
   std::vector<Bucket> buckets = BucketFinder(pattern, planning).run();

@@ -10,6 +10,6 @@ namespace rowjit {
 
 // Every bucket that some call of the pattern falls into, the narrowest first. Beyond the dense
 // class there may be some that none does.
-std::vector<Bucket> reachable_buckets(const CallPattern& pattern, const Planning& planning);
+std::vector<Bucket> reachable_buckets(const CallPattern& calls, const Planning& planning);
 
 }  // namespace rowjit

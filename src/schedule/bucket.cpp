@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "schedule/column_groups.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
 
@@ -117,7 +118,8 @@ bool is_packed(const Problem& problem) {
     const Strides& strides = problem.strides[i];
     const Extent extent = problem.program().extent(i);
     const bool is_input = i < problem.program().inputs.size();
-    if (!has_columns(extent) || (is_input ? strides.column == 0 : extent == Extent::column))
+    if (!has_columns(extent) || extent == Extent::group ||
+        (is_input ? strides.column == 0 : extent == Extent::column))
       continue;
     const auto pack = std::min<std::int64_t>(pack_length(problem.signature),
                                              kPackBytes / size_of(problem.signature.dtypes[i]));
@@ -209,8 +211,14 @@ Volume volume_of(double bytes, const Target& target) {
 }
 
 // The pieces of a short row that starts anywhere would be mostly its edges.
-bool suits_flat(const Program& program, const CallForm& form) {
+bool suits_flat(const Signature& signature, const CallForm& form) {
+  const Program& program = *signature.program;
   if (!can_be_flat(program) || form.layout > Layout::contiguous) return false;
+  if (program.has_groups()) {
+    return form.layout == Layout::aligned &&
+           groups_stay_in_warp(program,
+                               {.threads_per_row = kWarpLanes, .pack = pack_length(signature)});
+  }
   return form.layout == Layout::aligned || form.width > kWidestRaggedRow ||
          (form.is_dense && ignores_rows(program));
 }
@@ -332,7 +340,7 @@ Bucket classify(const Signature& signature, const CallForm& form, const Target& 
 
 Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
               const Target& target) {
-  if (suits_flat(*signature.program, form)) {
+  if (suits_flat(signature, form)) {
     const bool is_wide = form.width > kWidestNarrowFlat;
     const double bytes =
         static_cast<double>(form.rows) * static_cast<double>(form.width) * column_bytes(signature);
@@ -364,7 +372,7 @@ Bucket coarsen(const Signature& signature, const Bucket& bucket, const Target& t
 }
 
 bool ignores_rows(const Program& program) {
-  return !program.has_output(Extent::row) &&
+  return !program.has_output(Extent::row) && !program.has_groups() &&
          std::ranges::none_of(program.nodes, [](const Node& node) {
            return node.level == Level::row || node.kind == Kind::col;
          });

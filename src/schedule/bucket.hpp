@@ -157,7 +157,7 @@ Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
 // The coarse bucket that a refined one is a part of.
 Bucket coarsen(const Signature& signature, const Bucket& bucket, const Target& target);
 
-// Whether no element of its results depends on another.
+// Whether no element of its results depends on another, but for those of its own group.
 inline bool can_be_flat(const Program& program) {
   return program.is_elementwise && !program.has_totals();
 }

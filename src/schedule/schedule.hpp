@@ -84,10 +84,6 @@ struct Schedule {
   [[nodiscard]] int elements_per_thread() const { return pack * trips; }
   [[nodiscard]] int columns_per_block() const { return threads_per_row * elements_per_thread(); }
 
-  // The blocks of a cluster take shares of a row that are multiples of this many columns, so that
-  // they split no cache line of an aligned row, and no sector of one that lies across the tile.
-  [[nodiscard]] int share_multiple() const { return across_rows ? 16 : 64; }
-
   [[nodiscard]] bool takes_chunks() const {
     return strategy == Strategy::split || strategy == Strategy::relay ||
            strategy == Strategy::chain;

@@ -33,14 +33,20 @@ int exponent_of(const DTypeFacts& facts, double value) {
   return std::max(std::ilogb(value), 1 - exponent_bias(facts));
 }
 
+// A power of two with no sign. Its lowest exponent is a number, and its highest is NaN.
+bool is_exponent_alone(const DTypeFacts& facts) { return facts.fraction_bits == 0; }
+
 double decode(const DTypeFacts& facts, unsigned bits) {
   const int bias = exponent_bias(facts);
   const unsigned implicit_one = 1U << facts.fraction_bits;
   const unsigned fraction = bits % implicit_one;
   const int field = static_cast<int>(bits % sign_bit(facts) / implicit_one);
   double magnitude = 0;
-  if (field == 2 * bias + 1) {
-    magnitude = fraction == 0 ? std::numeric_limits<double>::infinity() : std::nan("");
+  if (field == 2 * bias + 1 && (facts.has_infinity || fraction == implicit_one - 1)) {
+    magnitude = facts.has_infinity && fraction == 0 ? std::numeric_limits<double>::infinity()
+                                                    : std::nan("");
+  } else if (is_exponent_alone(facts)) {
+    magnitude = std::ldexp(1.0, field - bias);
   } else {
     magnitude = std::ldexp(fraction + (field > 0 ? implicit_one : 0),
                            std::max(field, 1) - bias - facts.fraction_bits);
@@ -52,16 +58,18 @@ double decode(const DTypeFacts& facts, unsigned bits) {
 unsigned encode(const DTypeFacts& facts, double value) {
   const int bias = exponent_bias(facts);
   const int infinity = (2 * bias + 1) << facts.fraction_bits;
-  int magnitude = infinity;
-  if (std::isnan(value)) {
-    magnitude |= 1 << (facts.fraction_bits - 1);
-  } else if (const int exponent = exponent_of(facts, value); exponent <= bias) {
-    // A significand that rounds up to the next power of two carries into the exponent field.
-    const double significand = std::ldexp(std::abs(value), facts.fraction_bits - exponent);
-    magnitude = ((exponent + bias - 1) << facts.fraction_bits) +
-                static_cast<int>(std::nearbyint(significand));
+  const unsigned sign = std::signbit(value) && !is_exponent_alone(facts) ? sign_bit(facts) : 0;
+  double size = std::abs(value);
+  if (saturates(facts.dtype)) {
+    if (std::isnan(value)) return sign_bit(facts) - 1;
+    size = std::min(size, largest_finite(facts.dtype));
   }
-  return static_cast<unsigned>(magnitude | (std::signbit(value) ? sign_bit(facts) : 0));
+  if (std::isnan(value)) return infinity | 1 << (facts.fraction_bits - 1) | sign;
+  const int exponent = exponent_of(facts, size);
+  if (exponent > bias && facts.has_infinity) return infinity | sign;
+  // A significand that rounds up to the next power of two carries into the exponent field.
+  const double significand = std::nearbyint(std::ldexp(size, facts.fraction_bits - exponent));
+  return (((exponent + bias - 1) << facts.fraction_bits) + static_cast<int>(significand)) | sign;
 }
 
 template <class T>
@@ -84,12 +92,17 @@ void fail_dtype(DType dtype) {
 
 std::string_view name_of(DType dtype) { return facts_of(dtype).name; }
 
-DType parse_dtype(std::string_view name) {
+std::optional<DType> dtype_named(std::string_view name) {
   const std::string wanted = lower_case(name);
   for (const DTypeFacts& facts : kDTypes) {
     const bool is_alias = !wanted.empty() && std::ranges::count(facts.aliases, wanted) > 0;
     if (facts.name == wanted || facts.long_name == wanted || is_alias) return facts.dtype;
   }
+  return std::nullopt;
+}
+
+DType parse_dtype(std::string_view name) {
+  if (const std::optional<DType> dtype = dtype_named(name)) return *dtype;
   fail_input("unknown dtype {}; {}", quote(name), suggest(name, names_of(kDTypes)));
 }
 
@@ -123,6 +136,12 @@ void store_real(DType dtype, void* address, double value) {
 }
 
 double round_to(DType dtype, double value) {
+  if (!is_float(dtype)) {
+    const double largest = largest_finite(dtype);
+    const bool is_signed = facts_of(dtype).family == DTypeFacts::Family::signed_integer;
+    const double held = std::clamp(std::nearbyint(value), is_signed ? -largest - 1 : 0, largest);
+    return std::isnan(value) ? 0 : held + 0.0;  // An integer has no negative zero.
+  }
   std::uint64_t stored = 0;
   store_real(dtype, &stored, value);
   return load_real(dtype, &stored);
@@ -140,6 +159,11 @@ double smallest_normal(DType dtype) { return std::ldexp(1.0, 1 - exponent_bias(f
 
 double largest_finite(DType dtype) {
   const DTypeFacts& facts = facts_of(dtype);
+  if (!is_float(dtype)) {
+    const bool is_signed = facts.family == DTypeFacts::Family::signed_integer;
+    return std::ldexp(1.0, 8 * static_cast<int>(size_of(dtype)) - (is_signed ? 1 : 0)) - 1;
+  }
+  if (!facts.has_infinity) return decode(facts, sign_bit(facts) - 2);
   return std::ldexp(2 - std::ldexp(1.0, -facts.fraction_bits), exponent_bias(facts));
 }
 

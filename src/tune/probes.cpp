@@ -157,6 +157,8 @@ Problem probe_of(Problem problem, const Bucket& bucket, std::int64_t rows, std::
                              ? strides_in(bucket, i == program.leader, inner, width)
                              : Strides{has_columns(extent) ? 1 : 0, {}};
     if (extent == Extent::row) problem.strides[i].rows = {1, inner};
+    if (const std::int64_t groups = problem.row_length(i); extent == Extent::group)
+      problem.strides[i].rows = {groups, groups * inner};
     if (extent == Extent::element && i < program.inputs.size()) last_input = i;
   }
   // Whole packs at a stride come of an input that has one value for each row.

@@ -1,11 +1,13 @@
 #include <cmath>
 
 #include "gpu/gpu_backend.hpp"
+#include "kernels/casts.hpp"
 #include "support/dtype.hpp"
 
 namespace rowjit::test {
 
 // Before sm_80 there is no asynchronous copy, no bf16 conversion and no maximum that keeps NaN.
+// Before sm_89 there is no conversion of 8-bit floats.
 TEST_CASE("the instructions that sm_75 gets") {
   require_gpu();
   GpuBackend backend(75);
@@ -19,6 +21,7 @@ TEST_CASE("the instructions that sm_75 gets") {
                                    .values = values},
                                   backend));
   }
+  append(trials, casts_of_every_half(target_named("sm_75")));
   check_trials(trials, backend);
 }
 

@@ -200,6 +200,12 @@ inline float f16_to_float(u16 bits) { return twin::f16_to_float(bits); }
 inline u32 floats_to_f16(float low, float high) { return twin::narrow_pair(false, low, high); }
 inline u32 floats_to_bf16(float low, float high) { return twin::narrow_pair(true, low, high); }
 
+template <bool IsSigned>
+u32 float_to_byte(float value) {
+  const float held = std::fmin(std::fmax(value, IsSigned ? -128 : 0), IsSigned ? 127 : 255);
+  return std::isnan(value) ? 0 : static_cast<u32>(std::lrint(held)) & 0xffU;
+}
+
 template <class T>
 T shuffle_xor(T value, int lane_mask) {
   std::uint64_t bits = 0;

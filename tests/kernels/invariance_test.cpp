@@ -59,6 +59,12 @@ TEST_CASE("a batch-invariant row has the same bits in any batch, place and layou
   CHECK(count_differences(Op::builtin("cumsum"), DType::f32, {100}, true, *backend) == 0);
 }
 
+TEST_CASE("batch invariance of sums over groups") {
+  const auto backend = make_backend();
+  const Op op = Op::parse("input x\noutput y = x / sum(abs(x), group=32)");
+  CHECK(count_differences(op, DType::f32, {200, 201}, true, *backend) == 0);
+}
+
 TEST_CASE("batch invariance in bf16", "[slow]") {
   check_invariance(Op::builtin("softmax"), DType::bf16);
 }

@@ -31,6 +31,8 @@ TEST_CASE("every op in its combinations of dtypes", "[slow]") {
       for (const Setting& setting : definition.settings) {
         if (!setting.default_value) pattern.call.set(setting.name, 203);
       }
+      if (std::ranges::count(definition.settings, "power_of_two", &Setting::name) > 0)
+        pattern.call.set("power_of_two", true);  // Only then may a scale be e8m0.
       for (std::size_t i = 0; i < all[at].size(); ++i)
         pattern.dtypes[definition.operand(i).name] = all[at][i];
       const Values half = [](auto, auto) { return 0.5; };

@@ -70,6 +70,21 @@ TEST_CASE("integers wrap around") {
                *backend);
 }
 
+TEST_CASE("operators on conditions and integers") {
+  const Op op = Op::parse(R"(
+      input x
+      a = where(col == 0, -9223372036854775807 - 1, col * 37 - 900)
+      b = row - 2
+      output quotient = a // b
+      output rest = a % b
+      output left = a << row * 16 - 16
+      output right = a >> row * 16 - 16
+      output bits = ~a & b | col
+      output truth = ~(x > 0) & (a > 0) | (b == 1))");
+  const auto backend = make_backend();
+  check_trials({{.call = planned(op, DType::f32, {6, 50})}}, *backend);
+}
+
 TEST_CASE("no reduction at all") {
   const auto body = [](Builder& b) { b.output("y", 2 * b.input("x") + b.col() / b.width()); };
   check_in_every_style({.call = call_of(body, DType::bf16)});
@@ -105,7 +120,9 @@ TEST_CASE("every function of a program file") {
         "expm1(x)",      "log2(x)",          "log1p(x)",  "rsqrt(x)",
         "sin(x)",        "cos(x)",           "tanh(x)",   "tanh(x / 8)",
         "erf(x)",        "sigmoid(x)",       "relu(x)",   "pow(abs(x), x)",
-        "isnan(log(x))", "prod(1 + x / 64)", "argmax(x)", "take(x, row * 300 - 300)"}) {
+        "isnan(log(x))", "prod(1 + x / 64)", "argmax(x)", "take(x, row * 300 - 300)",
+        "silu(x * 30)", "softplus(x * 30)", "gelu(x)", "gelu_tanh(x)", "clamp(x, -1, 2)", "logsumexp(x)",
+        "cast(silu(x) + sigmoid(x) * tanh(x) - exp(detach(x)), bf16)"}) {
     for (const DType dtype : {DType::f32, DType::f64}) {
       trials.push_back(
           {.call = planned(Op::parse("input x\noutput y = " + call), dtype, {6, 1096})});

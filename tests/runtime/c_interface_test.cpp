@@ -77,7 +77,7 @@ TEST_CASE("the C interface describes and interprets a program, and refuses what 
   const std::array<double, 6> x{1, 2, 3, 4, 5, 6};
   std::array<std::int64_t, ROWJIT_MAX_RANK + 1> shape{2, 3};
   const std::array<std::int64_t, 2> strides{1, 2};
-  check_refused(rowjit_call_bind(call, "x", x.data(), 8, 2, shape.data(), nullptr), {"8 is not"});
+  check_refused(rowjit_call_bind(call, "x", x.data(), 99, 2, shape.data(), nullptr), {"99 is not"});
   check_refused(rowjit_call_bind(call, "x", x.data(), ROWJIT_F64, 9, shape.data(), nullptr),
                 {"at most 8"});
   CHECK(rowjit_call_bind(call, "x", x.data(), ROWJIT_F64, 2, shape.data(), strides.data()) ==

@@ -61,7 +61,7 @@ TEST_CASE("the builder refuses what is not a program") {
       [&] {
         for (int i = 0;; ++i) builder.input("x" + std::to_string(i));
       },
-      {"16 inputs and outputs"});
+      {"32 inputs and outputs"});
   check_bad_input(
       [&] {
         for (Value chain = x;;) chain = exp(chain);

@@ -37,8 +37,29 @@ TEST_CASE("16-bit values have their known bits") {
   CHECK(largest_finite(DType::f16) == 65504);
 }
 
-TEST_CASE("every 16-bit value rounds once, to nearest with ties to even") {
-  for (const DType dtype : {DType::f16, DType::bf16}) {
+TEST_CASE("8-bit values have their known bits, and saturate") {
+  CHECK(parse_dtype("float8_e4m3fn") == DType::f8e4m3);
+  CHECK(bits_of(DType::f8e4m3, 1) == 0x38);
+  CHECK(bits_of(DType::f8e4m3, -448) == 0xfe);
+  CHECK(bits_of(DType::f8e4m3, HUGE_VAL) == 0x7e);
+  CHECK(bits_of(DType::f8e4m3, 0x1p-9) == 0x01);
+  CHECK(bits_of(DType::f8e4m3, -std::nan("")) == 0x7f);
+  CHECK(bits_of(DType::f8e5m2, 1) == 0x3c);
+  CHECK(bits_of(DType::f8e5m2, -HUGE_VAL) == 0xfb);
+  CHECK(largest_finite(DType::f8e5m2) == 57344);
+  CHECK(bits_of(DType::e8m0, -1) == 127);
+  CHECK(bits_of(DType::e8m0, 3) == 129);
+  CHECK(bits_of(DType::e8m0, HUGE_VAL) == 254);
+  CHECK(bits_of(DType::e8m0, std::nan("")) == 255);
+  CHECK(round_to(DType::e8m0, 0) == 0x1p-127);
+  CHECK(round_to(DType::i8, -200) == -128);
+  CHECK(round_to(DType::i8, 2.5) == 2);
+  CHECK(round_to(DType::u8, 255.5) == 255);
+  CHECK(round_to(DType::u8, std::nan("")) == 0);
+}
+
+TEST_CASE("every narrow value rounds once, to nearest with ties to even") {
+  for (const DType dtype : {DType::f16, DType::bf16, DType::f8e4m3, DType::f8e5m2}) {
     int wrong = 0;
     for (std::uint16_t low = 0; low < bits_of(dtype, largest_finite(dtype)); ++low) {
       const std::uint16_t high = low + 1;

@@ -160,8 +160,11 @@ void copy_from_fortran_order(std::string_view data, Array& array) {
 
 Array take_array(const Take& take, std::optional<DType> expected) {
   const std::string text = take_header(take);
-  const Header header = HeaderParser(text).parse();
-  if (!is_numpys_own(header.dtype) && expected != header.dtype) {
+  Header header = HeaderParser(text).parse();
+  const bool is_expected =
+      expected && facts_of(*expected).npy_code == facts_of(header.dtype).npy_code;
+  if (is_expected) header.dtype = *expected;
+  if (!is_numpys_own(header.dtype) && !is_expected) {
     fail_input("its dtype '{0}' does not say what the bytes are; if they are {1}, give --dtype {1}",
                facts_of(header.dtype).npy_code, name_of(header.dtype));
   }

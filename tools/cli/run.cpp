@@ -86,18 +86,18 @@ Arrays random_inputs(Call& call, const CallOptions& options, const Paths& paths)
 Arrays load_inputs(const CallPattern& named, const RunOptions& options) {
   const Call& call = named.call;
   const OpDefinition& op = call.op().definition();
-  std::optional<DType> dtype;
-  if (options.call.dtype && op.takes_shape_from_inputs()) dtype = parse_dtype(*options.call.dtype);
-  if (dtype && !is_float(*dtype)) {
-    fail_input("--dtype converts floating-point inputs, so it cannot be {}", name_of(*dtype));
-  }
+  const DType dtype = parse_dtype(options.call.dtype.value_or("f32"));
+  const bool converts =
+      options.call.dtype && op.takes_shape_from_inputs() && !operand_meant_by(op, dtype);
+  if (converts && !is_float(dtype))
+    fail_input("--dtype converts floating-point inputs, so it cannot be {}", name_of(dtype));
   Arrays inputs;
   for (const auto& [name, path] : parse_pairs("--input", options.inputs)) {
     check_name(call, "input", name, names_of(op.inputs));
     // Few files hold bf16, so an input that is declared as that is converted too.
     const Operand& input = op.operand(op.operand_index(name));
     std::optional<DType> wanted;
-    if (input.dtype_rule != DTypeRule::own && dtype) wanted = input.default_dtype(*dtype);
+    if (input.dtype_rule != DTypeRule::own && converts) wanted = input.default_dtype(dtype);
     if (input.dtypes.size() == 1 && !is_numpys_own(input.dtypes[0])) wanted = input.dtypes[0];
     if (named.dtypes.contains(name) && is_float(named.dtypes.at(name)))
       wanted = named.dtypes.at(name);
@@ -213,6 +213,12 @@ void run_command(const RunOptions& options) {
       options.call.dtype && !op.takes_shape_from_inputs()) {
     const Operand& leader = op.operand(op.dtype_leader());
     if (leader.leads_dtype()) named.dtypes.emplace(leader.name, parse_dtype(*options.call.dtype));
+  }
+  if (options.call.dtype) {
+    const OpDefinition& op = call.op().definition();
+    const DType dtype = parse_dtype(*options.call.dtype);
+    if (const auto meant = operand_meant_by(op, dtype))
+      named.dtypes.emplace(op.operand(*meant).name, dtype);
   }
   Arrays inputs = options.inputs.empty() ? random_inputs(call, options.call, paths)
                                          : load_inputs(named, options);

@@ -14,6 +14,7 @@ from rowjit._builtins import *  # noqa: F403
 from rowjit._core import Generator
 from rowjit._engine import Counters, configure, counters, dump, explain, manual_seed, prepare, tune
 from rowjit._op import Op, compile, load
+from rowjit._scales import empty_scales
 
 __version__: str = _core.version
 
@@ -25,6 +26,7 @@ __all__ = [
     "configure",
     "counters",
     "dump",
+    "empty_scales",
     "explain",
     "load",
     "manual_seed",

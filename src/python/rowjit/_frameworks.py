@@ -14,6 +14,7 @@ from rowjit._core import long_dtype_names as LONG_NAMES
 _NO_WAIT = -1
 _LEGACY_STREAM = 1
 _ON_HOST = (1, 3)
+_NOT_NUMPYS = ("bf16", "f8e4m3", "f8e5m2", "e8m0")
 
 
 def _capsule(array: Any, stream: int) -> object:
@@ -84,8 +85,8 @@ class NumPy(Framework):
             )
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        if dtype == "bf16":
-            raise TypeError("NumPy has no bf16")
+        if dtype in _NOT_NUMPYS:
+            raise TypeError(f"NumPy has no {dtype}; ask for another dtype, or use PyTorch or JAX")
         return self.module.empty(shape, LONG_NAMES[dtype])
 
 
@@ -128,6 +129,8 @@ class Torch(Framework):
         return int(self.module.cuda.current_stream(device).cuda_stream)
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
+        if not hasattr(self.module, LONG_NAMES[dtype]):
+            raise TypeError(f"this PyTorch has no {LONG_NAMES[dtype]}; ask for another dtype")
         return like.new_empty(shape, dtype=getattr(self.module, LONG_NAMES[dtype]))
 
     def shortcut(self, kind: type) -> tuple[Any, ...] | None:
@@ -135,7 +138,7 @@ class Torch(Framework):
         functions = self.internals.quick_allocator()
         if functions is None or kind not in (torch.Tensor, torch.nn.Parameter):
             return None
-        return *functions, *(getattr(torch, name) for name in LONG_NAMES.values())
+        return *functions, *(getattr(torch, name, None) for name in LONG_NAMES.values())
 
     def will_overwrite(self, array: Any) -> None:
         if not array.is_inference():
@@ -149,9 +152,9 @@ class CuPy(Framework):
         return int(self.module.cuda.get_current_stream(device).ptr)
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        own = (
-            importlib.import_module("ml_dtypes").bfloat16 if dtype == "bf16" else LONG_NAMES[dtype]
-        )
+        own = LONG_NAMES[dtype]
+        if dtype in _NOT_NUMPYS:
+            own = getattr(importlib.import_module("ml_dtypes"), own)
         with like.device:
             return self.module.empty(shape, own)
 

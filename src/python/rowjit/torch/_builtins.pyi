@@ -20,6 +20,10 @@ __all__ = [
     "dropout",
     "softmax_dropout",
     "sample",
+    "quantize",
+    "dequantize",
+    "rms_norm_quantize",
+    "swiglu_quantize",
 ]
 
 softmax: Op
@@ -40,3 +44,7 @@ bernoulli: Op
 dropout: Op
 softmax_dropout: Op
 sample: Op
+quantize: Op
+dequantize: Op
+rms_norm_quantize: Op
+swiglu_quantize: Op

@@ -7,6 +7,7 @@ keep its meaning.
 from __future__ import annotations
 
 import functools
+import math
 import numbers
 import operator
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ DTYPES = {
     key: getattr(torch, name)
     for short, name in _core.long_dtype_names.items()
     for key in (short, name)
+    if hasattr(torch, name)
 }
 
 # Before the name of a tensor in host memory that holds a setting's value.
@@ -36,7 +38,7 @@ SETTING_MARK = "="
 _AXES = "axis"
 
 _LISTS = (tuple, list)
-_INTEGERS = (numbers.Integral, torch.SymInt)
+INTEGERS = (numbers.Integral, torch.SymInt)
 
 
 class Call(NamedTuple):
@@ -95,7 +97,7 @@ def checked_axis(axis: Any) -> Axis:
     """Of a list, the numbers themselves: torch.compile then traces again when they change."""
     if not isinstance(axis, _LISTS):
         return axis  # type: ignore[no-any-return]
-    if not all(isinstance(each, _INTEGERS) for each in axis):
+    if not all(isinstance(each, INTEGERS) for each in axis):
         raise TypeError(f"axis must be an integer or a tuple of integers, and not {axis}")
     return tuple([operator.index(each) for each in axis])
 
@@ -150,7 +152,7 @@ def family_of_rank(
         for name in function.inputs
         if name in operands.keys() & element_operands(function)
     ]
-    floats = [dtype for dtype in leaders if dtype.is_floating_point]
+    floats = [dtype for dtype in leaders if dtype.is_floating_point and dtype.itemsize > 1]
     return Family(function, shape, floats[0] if floats else None, axis, "dense", operands, settings)
 
 
@@ -173,6 +175,15 @@ def compute(*arguments: Any) -> list[Any]:
     return list(function(**keywords))
 
 
+def _size_named(name: str, whole: Sequence[Any]) -> Any:
+    """The name is such as s1, or ceil(s1*s2/128) for a number of groups."""
+    if not name.startswith("ceil("):
+        return whole[int(name[1:])]
+    row, _, group = name[len("ceil(") : -1].rpartition("/")
+    width = math.prod(_size_named(factor, whole) for factor in row.split("*"))
+    return (width + int(group) - 1) // int(group)
+
+
 def empty_results(*arguments: Any) -> list[Any]:
     call = Call(*arguments)
     named, names = call.named_inputs(), call.output_names()
@@ -191,7 +202,7 @@ def empty_results(*arguments: Any) -> list[Any]:
         family = family._replace(dtype=call.dtype)
     return [
         torch.empty(
-            [whole[int(name[1:])] if name else size for name, size in sizes],
+            [_size_named(name, whole) if name else size for name, size in sizes],
             dtype=DTYPES[own],
             device=call.device,
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import numbers
+import operator
 import os
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ from rowjit._family import Axis, Family, Shape
 from rowjit._torch_internals import is_symbolic, recomputes_random_numbers
 from rowjit.torch._call import (
     DTYPES,
+    INTEGERS,
     SETTING_MARK,
     axes_from_start,
     checked_axis,
@@ -99,6 +101,8 @@ class Op:
         self._element_inputs = tuple(name for name in op.inputs if extents[name] == "element")
         self._row_inputs = tuple(name for name in op.inputs if extents[name] == "row")
         self._output_dtypes = tuple(DTYPES[name] for name in op._output_dtypes)
+        self._constant_settings = tuple(op._constant_settings)
+        self._outputs_with_gradients = tuple(op._outputs_with_gradients)
         self._is_range = op._is_range
         self._is_random = op._is_random
         self._takes_shape = op._takes_shape
@@ -135,6 +139,8 @@ class Op:
             dtype = self._autocast_dtype(
                 {name: each.dtype for name, each in tensors.items()}, names
             )
+        if not any(name in self._outputs_with_gradients for name in names):
+            tensors = {name: each.detach() for name, each in tensors.items()}
         saves = torch.is_grad_enabled() and any(each.requires_grad for each in tensors.values())
         if saves:
             self._expand(tensors, axis)
@@ -176,6 +182,8 @@ class Op:
                 tensors[name] = value
             elif role == "keyword":
                 keywords[name] = value
+            elif role == "setting" and name in self._constant_settings and isinstance(value, INTEGERS):
+                settings[name] = operator.index(value)  # A new value then traces again.
             elif role == "setting":
                 is_wide = (
                     name in ("seed", "offset") and isinstance(value, int) and 2**63 <= value < 2**64

@@ -56,6 +56,8 @@ class _Shapes:
     def spread(self, tensor: Any, extent: str) -> Any:
         if extent == "element":
             return tensor.expand(self.whole)
+        if extent == "group":
+            return tensor
         if extent == "row":
             return self._without_kept_axes(tensor).expand(self._sizes(are_reduced=False))
         return tensor.reshape(self._sizes(are_reduced=True) if extent == "column" else [])
