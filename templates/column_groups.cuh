@@ -34,17 +34,22 @@ struct GroupValues {
   T values[kCount];
 };
 
+// compute(i) gets the first element of each run.
+template <class Schedule, int Size, class Compute>
+ROWJIT_DEVICE auto for_each_group(Compute compute) {
+  GroupValues<Schedule, Size, decltype(compute(0))> results;
+#pragma unroll
+  for (int run = 0; run < results.kCount; ++run) results.values[run] = compute(run * results.kRun);
+  return results;
+}
+
 // offset_of(group) says where a group's value lies.
 template <int Size, class Schedule, class T, class OffsetOf>
 ROWJIT_DEVICE auto gather_for_groups(const Tile<Schedule>& tile, const T* row, OffsetOf offset_of) {
-  GroupValues<Schedule, Size, decltype(widen<T>(0))> loaded;
-#pragma unroll
-  for (int run = 0; run < loaded.kCount; ++run) {
-    const int i = run * loaded.kRun;
-    loaded.values[run] = widen<T>(load_element<sizeof(T)>(
-        tile.has_row() && tile.holds(i), row + offset_of(group_of<Size>(tile.column(i)))));
-  }
-  return loaded;
+  return for_each_group<Schedule, Size>([&](int i) {
+    return widen<T>(load_element<sizeof(T)>(tile.has_row() && tile.holds(i),
+                                            row + offset_of(group_of<Size>(tile.column(i)))));
+  });
 }
 
 template <int Size, class Schedule, class T>

@@ -119,14 +119,25 @@ ROWJIT_DEVICE double careful_exp(double x) { return exp(x); }
 ROWJIT_DEVICE float careful_tanh(float x) { return ::tanhf(x); }
 ROWJIT_DEVICE double careful_tanh(double x) { return tanh(x); }
 
+// The steps of a true division without its branch, for a divisor of 1 or more. Above 2^126 that
+// counts as infinite.
+ROWJIT_DEVICE float divide_by_large(float a, float b) {
+  const float rough = fast_reciprocal(b);
+  const float inverse = ::fmaf(::fmaf(-b, rough, 1), rough, rough);
+  const float near = a * inverse;
+  const float nearer = ::fmaf(::fmaf(-near, b, a), inverse, near);
+  return abs(nearer) > 0 ? nearer : a * rough;
+}
+ROWJIT_DEVICE double divide_by_large(double a, double b) { return a / b; }
+
 template <class Real>
 ROWJIT_DEVICE Real careful_sigmoid(Real x) {
-  return 1 / (1 + careful_exp(-x));
+  return divide_by_large(Real{1}, 1 + careful_exp(-x));
 }
 
 template <class Real>
 ROWJIT_DEVICE Real careful_silu(Real x) {
-  return x / (1 + careful_exp(-x));
+  return divide_by_large(x, 1 + careful_exp(-x));
 }
 
 template <class Real>

@@ -111,12 +111,14 @@ class Enumerator {
   void add_flats(Schedule schedule) {
     schedule.strategy = Strategy::flat;
     const bool has_groups = signature_.program->has_groups();
-    for (const int lanes : has_groups ? powers_of_two(4, kWarpLanes) : std::vector{1, 8, kWarpLanes}) {
+    for (const int lanes : has_groups ? std::vector{8, 16, 32} : std::vector{1, 8, 32}) {
       for (const int threads : powers_of_two(128, 512)) {
         schedule.threads_per_row = lanes;
         schedule.rows_per_block = threads / lanes;
-        // With one trip the lanes change nothing, and a lone lane's trips would split sectors.
-        for (const int trips : powers_of_two(lanes == 1 || has_groups ? 1 : 2, lanes == 1 ? 1 : 4)) {
+        // With one trip the lanes change nothing unless they share a group, and a lone lane's trips
+        // would split sectors.
+        const std::vector<int> usual = lanes == 1 ? std::vector{1} : std::vector{2, 4};
+        for (const int trips : has_groups ? powers_of_two(1, 8) : usual) {
           set_elements(schedule, trips * pack_length(signature_));
           add(schedule);
         }

@@ -37,6 +37,7 @@ Expression ValueWriter::value(NodeId id) {
   const auto write = [&](NodeId each, const Operands& operands) {
     const Expression expression = compute(each, operands);
     if (keep_.contains(each)) return keep(each, expression);
+    if (program_[each].group > 0) return for_each_group(each, expression);
     const bool is_shared = uses_[each] > 1 || !varies_along_row(program_[each].level);
     return expression.depth > (is_shared ? 0 : kDeepestExpression) ? name(each, expression)
                                                                    : expression;
@@ -288,6 +289,15 @@ Expression ValueWriter::name(NodeId id, const Expression& expression) {
   (in_pass ? pass_ : kernel_)
       .line("const {} {} = {};", cuda_type(program_[id].type), variable, expression.text);
   return (in_pass ? known_in_pass_ : known_)[id] = {variable};
+}
+
+// Before the pass, and once for all the elements that share it.
+Expression ValueWriter::for_each_group(NodeId id, const Expression& expression) {
+  const Node& node = program_[id];
+  if (node.reduces_groups() || node.kind == Kind::input) return expression;
+  kernel_.line("const auto {} = for_each_group<Schedule, {}>([&](int i) {{ return {}; }});",
+               value_name(id), node.group, expression.text);
+  return known_[id] = {value_name(id) + "[i]"};
 }
 
 Expression ValueWriter::keep(NodeId id, const Expression& expression) {

@@ -71,6 +71,7 @@ class ValueWriter {
   [[nodiscard]] Expression constant(const Node& node) const;
   Expression divide_by_row_value(NodeId divisor, const Operands& operands);
   Expression name(NodeId id, const Expression& expression);
+  Expression for_each_group(NodeId id, const Expression& expression);
   Expression keep(NodeId id, const Expression& expression);
 
   const Program& program_;

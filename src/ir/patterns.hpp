@@ -53,7 +53,7 @@ bool takes_elements_of(std::span<const Node> nodes, NodeId id,
                        const std::function<bool(const Node&)>& is_source);
 
 // For a value that is stored in this dtype: what is left of it without a cast that the store makes
-// anyway.
+// anyway. A value that a group shares is computed before the pass, and keeps its cast.
 NodeId before_cast_to(std::span<const Node> nodes, NodeId id, DType dtype);
 
 bool is_zero(const Node& node);

@@ -1,10 +1,14 @@
 #include "lower/trace.hpp"
 
+#include "support/arithmetic.hpp"
+
 namespace rowjit {
 namespace {
 
 constexpr int kWeightedSumCost = 4;
 constexpr int kPlaceCost = 3;
+constexpr int kGroupTermCost = 12;  // The shuffles of a reduction, or the address of a store.
+constexpr int kUsualRunInGroup = 8;
 constexpr int kNever = 0;  // Passes count from 1.
 
 class PassTracer {
@@ -24,6 +28,7 @@ class PassTracer {
     }
     ++pass_;
     for (const Term& term : pass.terms) {
+      if (program_[term.node].group > 0) group_instructions_ += kGroupTermCost;
       if (term.use == Term::Use::store) {
         needs(term.node);
       } else if (term.use == Term::Use::sum_rescaled) {
@@ -45,21 +50,22 @@ class PassTracer {
       if (program_[id].type == Type::integer) trace_.demands.keeps_integers = true;
       for (int pass = first_pass_[id]; pass < last_pass_[id]; ++pass) ++kept_after[pass];
     }
+    trace_.demands.instructions += ceil_div(group_instructions_, kUsualRunInGroup);
     trace_.demands.kept_values = std::ranges::max(kept_after);
     return trace_;
   }
 
  private:
   [[nodiscard]] bool has(NodeId id) const {
-    // A value that a group shares is cheap to compute again.
+    // A value that a group shares takes no register for each element.
     return keeps_values_ && program_[id].group == 0 ? first_pass_[id] != kNever : first_pass_[id] == pass_;
   }
 
   void computes(NodeId id) {
     if (!has(id)) first_pass_[id] = pass_;
-    if (program_[id].group > 0) return;
     const std::optional<Shortcut>& shortcut = program_.shortcuts[id];
-    trace_.demands.instructions += shortcut ? shortcut->cost : facts_of(program_[id].kind).cost;
+    (program_[id].group > 0 ? group_instructions_ : trace_.demands.instructions) +=
+        shortcut ? shortcut->cost : facts_of(program_[id].kind).cost;
   }
 
   void sums_rescaled(const RescaledSum& match) {
@@ -96,6 +102,7 @@ class PassTracer {
   std::vector<int> first_pass_;  // By node.
   std::vector<int> last_pass_;
   int pass_ = 0;
+  int group_instructions_ = 0;  // For each run of elements that lie in one group.
   Trace trace_;
 };
 

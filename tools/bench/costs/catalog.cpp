@@ -51,6 +51,15 @@ Patterns make_patterns() {
   add("softmax_dropout", Op::builtin("softmax_dropout")).set("p", 0.1);
   add("sample_top_p", Op::builtin("sample")).set("top_p", 0.9);
   add("sample_top_k", Op::builtin("sample")).set("top_k", 50);
+  for (const int group : {0, 32, 128}) {
+    const auto add_grouped = [&](const std::string& op, const std::vector<std::string>& operands) {
+      add(fmt::format("{}_{}", op, group), Op::builtin(op), operands).set("group", group);
+    };
+    add_grouped("quantize", {});
+    add_grouped("dequantize", {});
+    add_grouped("swiglu_quantize", {"up"});
+    add_grouped("rms_norm_quantize", {"weight", "y", "scale"});
+  }
   return all;
 }
 
