@@ -1,4 +1,5 @@
-// The bits of the 8-bit floating-point types. Rounding is to nearest with ties to even, and saturates.
+// The bits of the 8-bit floating-point types. Rounding is to nearest with ties to even, and
+// saturates.
 #ifndef ROWJIT_EIGHT_BITS_CUH
 #define ROWJIT_EIGHT_BITS_CUH
 

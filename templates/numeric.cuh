@@ -81,7 +81,9 @@ ROWJIT_DEVICE i64 floor_remainder(i64 a, i64 b) {
   return b == 0 ? 0 : subtract(a, multiply(floor_divide(a, b), b));
 }
 
-ROWJIT_DEVICE i64 shift_left(i64 a, i64 count) { return u64(count) < 64 ? i64(u64(a) << count) : 0; }
+ROWJIT_DEVICE i64 shift_left(i64 a, i64 count) {
+  return u64(count) < 64 ? i64(u64(a) << count) : 0;
+}
 ROWJIT_DEVICE i64 shift_right(i64 a, i64 count) { return a >> (u64(count) < 64 ? count : 63); }
 
 template <class T>
@@ -169,7 +171,7 @@ ROWJIT_DEVICE float quick_divide(float a, float b) {
 ROWJIT_DEVICE double quick_divide(double a, double b) { return a / b; }
 
 // The steps of a true division, without its branch. This is the true quotient wherever that lies
-// from 2^-33 to 2^127, which is all that a narrow dtype can tell apart. Elements with the same
+// from 2^-33 to 2^88, which is all that a narrow dtype can tell apart. Elements with the same
 // divisor share the steps up to `inverse`.
 ROWJIT_DEVICE float divide_for_cast(float a, float b) {
   const float scale = abs(b) > 0x1p40F ? 0x1p-80F : (abs(b) < 0x1p-40F ? 0x1p80F : 1);

@@ -210,6 +210,8 @@ inline Value sum(const Value& a, ColumnGroup group) { return apply_named("sum", 
 inline Value prod(const Value& a, ColumnGroup group) { return apply_named("prod", {a}, group); }
 inline Value mean(const Value& a, ColumnGroup group) { return apply_named("mean", {a}, group); }
 inline Value argmax(const Value& a, ColumnGroup group) { return apply_named("argmax", {a}, group); }
-inline Value normalize(const Value& a, ColumnGroup group) { return apply_named("normalize", {a}, group); }
+inline Value normalize(const Value& a, ColumnGroup group) {
+  return apply_named("normalize", {a}, group);
+}
 
 }  // namespace rowjit

@@ -10,7 +10,8 @@ namespace {
 // A gradient looks for the elements that equal an extreme, and no rounded one would do.
 bool can_stand_in(const Program& forward, const Output& output) {
   const Node& node = forward[output.node];
-  if (node.kind == Kind::input) return output.extent == Extent::element && node.level == Level::element;
+  if (node.kind == Kind::input)
+    return output.extent == Extent::element && node.level == Level::element;
   return node.type == Type::real && !node.operands().empty() && !facts_of(node.kind).picks_element;
 }
 

@@ -104,7 +104,8 @@ class Differentiator {
   Terms apply(NodeId id, std::string_view formula, Names names, bool mixes_columns) {
     const auto map = [&](NodeId gradient) {
       names["g"] = gradient;
-      return parse_formula(graph_, formula, names, nodes_[id].reduces_groups() ? nodes_[id].group : 0);
+      return parse_formula(graph_, formula, names,
+                           nodes_[id].reduces_groups() ? nodes_[id].group : 0);
     };
     // A choice computes nothing, so it can make no NaN.
     const bool only_routes = nodes_[id].kind == Kind::where && names.contains("a");

@@ -37,8 +37,8 @@ constexpr std::array<Formula, 9> kFormulas{{
 
 NodeId mean(Graph& g, NodeId value, std::int32_t group) {
   const NodeId sum = g.reduce(Kind::sum, value, group);
-  return g.apply(Kind::divide,
-                 {sum, group == 0 ? g.position(Kind::width) : g.reduce(Kind::sum, g.real(1), group)});
+  return g.apply(Kind::divide, {sum, group == 0 ? g.position(Kind::width)
+                                                : g.reduce(Kind::sum, g.real(1), group)});
 }
 
 NodeId argmax(Graph& g, NodeId value, std::int32_t group) {
@@ -108,11 +108,11 @@ struct Composite {
 };
 
 constexpr std::array<Composite, 6> kComposites{{{"take", 2, take},
-                                                 {"gradient", 2, gradient},
-                                                 {"random_bits", 0, random_bits},
-                                                 {"uniform", 0, draw<Kind::to_uniform>},
-                                                 {"normal", 0, draw<Kind::to_normal>},
-                                                 {"philox", 4, philox_word}}};
+                                                {"gradient", 2, gradient},
+                                                {"random_bits", 0, random_bits},
+                                                {"uniform", 0, draw<Kind::to_uniform>},
+                                                {"normal", 0, draw<Kind::to_normal>},
+                                                {"philox", 4, philox_word}}};
 
 bool is_callable(const KindFacts& facts) {
   return facts.typing != Typing::given && !facts.follows_output &&
@@ -134,8 +134,9 @@ auto entry_of(const Table& table, std::string_view name) -> const typename Table
 }
 
 const KindFacts* callable_kind(std::string_view name) {
-  const auto found = std::ranges::find_if(
-      all_kinds(), [&](const KindFacts& facts) { return facts.name == name && is_callable(facts); });
+  const auto found = std::ranges::find_if(all_kinds(), [&](const KindFacts& facts) {
+    return facts.name == name && is_callable(facts);
+  });
   return found != all_kinds().end() ? &*found : nullptr;
 }
 

@@ -138,7 +138,8 @@ NodeId Graph::reduce(Kind kind, NodeId value, std::int32_t group) {
     return facts.form == Form::group_reduction && facts.name == facts_of(kind).name;
   });
   if (over_groups == all_kinds().end()) fail_input("{} takes no group", facts_of(kind).name);
-  Node node = leaf(over_groups->kind, std::max(program_[value].type, Type::integer), Level::element);
+  Node node =
+      leaf(over_groups->kind, std::max(program_[value].type, Type::integer), Level::element);
   node.slots[0] = convert(value, node.type);
   node.group = group;
   return insert_with_operands(node);

@@ -223,9 +223,15 @@ constexpr KindFacts arithmetic(Kind kind, std::string_view symbol, int precedenc
 constexpr KindFacts on_integers(Kind kind, std::string_view symbol, std::string_view function,
                                 Typing typing, int precedence, Evaluate evaluate, int cost = 2) {
   const bool is_prefix = precedence == kPrefix;
-  const KindFacts facts{kind,   symbol,     symbol,  is_prefix ? Form::prefix : Form::infix,
+  const KindFacts facts{kind,
+                        symbol,
+                        symbol,
+                        is_prefix ? Form::prefix : Form::infix,
                         is_prefix ? 1 : 2,
-                        typing, precedence, nullptr, evaluate};
+                        typing,
+                        precedence,
+                        nullptr,
+                        evaluate};
   return wrapped_by(function, with_cost(facts, cost, 0));
 }
 

@@ -113,7 +113,7 @@ struct KindFacts {
   int cost = 1;          // About how many instructions it takes in f32.
   double roundings = 1;  // Its own error in a kernel, in relative errors of one rounding.
   std::string_view wrapping = {};  // The CUDA function that stands for an operator, but on reals.
-  std::string_view quick = {};  // A faster function within the same bound, where nothing decides.
+  std::string_view quick = {};    // A faster function within the same bound, where nothing decides.
   std::string_view careful = {};  // The one that PyTorch's kernels call, where a cast follows.
 
   // The last bit of an operand can change its result altogether. What leads to such a node is
@@ -184,7 +184,9 @@ struct Node {
   [[nodiscard]] bool is_reduction() const { return facts_of(kind).form == Form::reduction; }
   [[nodiscard]] bool reduces_groups() const { return facts_of(kind).form == Form::group_reduction; }
   [[nodiscard]] bool is_scan() const { return facts_of(kind).form == Form::scan; }
-  [[nodiscard]] bool mixes_columns() const { return is_reduction() || is_scan() || reduces_groups(); }
+  [[nodiscard]] bool mixes_columns() const {
+    return is_reduction() || is_scan() || reduces_groups();
+  }
   [[nodiscard]] bool runs_backward() const { return facts_of(kind).runs_backward; }
   [[nodiscard]] bool is_search() const { return facts_of(kind).searches; }
   [[nodiscard]] bool is_row_sum() const { return facts_of(kind).form == Form::row_sum; }

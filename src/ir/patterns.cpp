@@ -193,7 +193,9 @@ bool takes_elements_of(std::span<const Node> nodes, NodeId id,
 NodeId before_cast_to(std::span<const Node> nodes, NodeId id, DType dtype) {
   const Node& cast = nodes[nodes[id].kind == Kind::integer ? nodes[id].slots[0] : id];
   const bool is_whole = type_of(dtype) == nodes[id].type;
-  return cast.kind == Kind::cast && cast.dtype() == dtype && is_whole && cast.group == 0 ? cast.slots[0] : id;
+  return cast.kind == Kind::cast && cast.dtype() == dtype && is_whole && cast.group == 0
+             ? cast.slots[0]
+             : id;
 }
 
 bool is_zero(const Node& node) { return node.kind == Kind::constant && node.payload == Number(); }

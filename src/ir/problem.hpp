@@ -101,11 +101,10 @@ struct Problem {
   // Of an operand with a value for each group, `column` counts the groups.
   [[nodiscard]] std::byte* address_of(std::size_t operand, std::int64_t row,
                                       std::int64_t column) const {
-    const std::int64_t offset =
-        axes.offset_of(row, strides[operand]) +
-        (program().extent(operand) == Extent::group
-             ? column * strides[operand].column
-             : axes.offset_of_column(column, strides[operand]));
+    const std::int64_t offset = axes.offset_of(row, strides[operand]) +
+                                (program().extent(operand) == Extent::group
+                                     ? column * strides[operand].column
+                                     : axes.offset_of_column(column, strides[operand]));
     return data[operand] + offset * static_cast<std::int64_t>(size_of(signature.dtypes[operand]));
   }
 

@@ -12,7 +12,8 @@
 
 namespace rowjit {
 
-inline constexpr std::array<std::string_view, 5> kExtentNames{"element", "row", "column", "call", "group"};
+inline constexpr std::array<std::string_view, 5> kExtentNames{"element", "row", "column", "call",
+                                                              "group"};
 
 std::string_view name_of(Extent extent);
 
@@ -69,13 +70,13 @@ struct Program {
   bool has_cutoff = false;
   bool has_scan = false;
   bool has_broadcast_sums = false;
-  bool is_elementwise = false;     // No reduction or scan runs along its whole rows.
+  bool is_elementwise = false;  // No reduction or scan runs along its whole rows.
   std::vector<NodeId> group_reductions;
-  std::vector<int> group_sizes;  // Those of its reductions and its operands, the smallest first.
-  std::vector<NodeId> early_sums;  // The sums across rows that the rows themselves need.
-  std::vector<NodeId> row_sums;    // The others.
-  std::vector<bool> is_late;       // By node: whether it follows from one of those.
-  std::vector<bool> is_decisive;   // By node: whether it leads to a node that `decides`.
+  std::vector<int> group_sizes;     // Those of its reductions and its operands, the smallest first.
+  std::vector<NodeId> early_sums;   // The sums across rows that the rows themselves need.
+  std::vector<NodeId> row_sums;     // The others.
+  std::vector<bool> is_late;        // By node: whether it follows from one of those.
+  std::vector<bool> is_decisive;    // By node: whether it leads to a node that `decides`.
   std::vector<bool> leads_to_cast;  // By node.
   std::vector<std::optional<Shortcut>> shortcuts;  // By node.
   Digest digest;        // Of the printed form, so equal programs share their tuning records.

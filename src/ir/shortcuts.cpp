@@ -48,14 +48,14 @@ NodeId without_floor(std::span<const Node> nodes, NodeId id) {
 std::vector<bool> find_narrowed(const Program& program) {
   std::vector<bool> is_narrowed(program.nodes.size(), true);
   for (const Output& output : program.outputs) is_narrowed[output.node] = false;
-  constexpr std::array kKeepOrder{Kind::maximum,   Kind::minimum, Kind::clamp_min, Kind::clamp_max,
-                                  Kind::negate,    Kind::abs,     Kind::round};
+  constexpr std::array kKeepOrder{Kind::maximum, Kind::minimum, Kind::clamp_min, Kind::clamp_max,
+                                  Kind::negate,  Kind::abs,     Kind::round};
   for (NodeId id = program.size(); id-- > 0;) {
     const Node& node = program[id];
-    const bool narrows = node.kind == Kind::cast
-                             ? node.dtype() == DType::f16 ||
-                                   (saturates(node.dtype()) && node.dtype() != DType::e8m0)
-                             : is_narrowed[id] && std::ranges::count(kKeepOrder, node.kind) > 0;
+    const bool narrows =
+        node.kind == Kind::cast
+            ? node.dtype() == DType::f16 || (saturates(node.dtype()) && node.dtype() != DType::e8m0)
+            : is_narrowed[id] && std::ranges::count(kKeepOrder, node.kind) > 0;
     for (const NodeId operand : node.operands())
       is_narrowed[operand] = is_narrowed[operand] && narrows;
   }

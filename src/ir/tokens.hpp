@@ -1,4 +1,5 @@
-// A place among a program's tokens, with the steps and the errors that all parts of the parser share.
+// A place among a program's tokens, with the steps and the errors that all parts of the parser
+// share.
 #pragma once
 
 #include <optional>

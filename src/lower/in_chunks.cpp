@@ -135,9 +135,9 @@ void add_group_space(Draft& draft, const std::vector<NodeId>& nodes) {
   for (const NodeId id : nodes) smallest = std::min(smallest, draft.program[id].group);
   const Size pitch =
       (draft.width() / draft.schedule.pack + draft.width() / smallest + 1).named("group_pitch");
-  draft.add_workspace(
-      "GroupSpace",
-      {"group_space", (draft.rows() * pitch * (kSlotBytes * std::ssize(nodes))).id(), {pitch.id()}});
+  draft.add_workspace("GroupSpace", {"group_space",
+                                     (draft.rows() * pitch * (kSlotBytes * std::ssize(nodes))).id(),
+                                     {pitch.id()}});
 }
 
 // For the reductions over groups that go through the workspace, and are first possible after so

@@ -41,8 +41,8 @@ int sure_length(const Program& program, const Bucket& bucket, const Schedule& sc
       bucket.first_width, schedule.access == Access::direct ? schedule.pack : 1);
   // In a cluster, the last block gives up what the others' shares were rounded up by.
   const std::int64_t blocks = schedule.cluster_blocks;
-  return static_cast<int>(
-      std::max<std::int64_t>(narrowest / blocks - (blocks - 1) * share_multiple(program, schedule), 0));
+  return static_cast<int>(std::max<std::int64_t>(
+      narrowest / blocks - (blocks - 1) * share_multiple(program, schedule), 0));
 }
 
 // What searches and scans from the end hold of each element, beside the values that are kept.
@@ -129,7 +129,8 @@ int estimate_registers(const Signature& signature, const Module& module) {
   }
   bytes += stored_bytes(signature);
   return (bytes * module.schedule.elements_per_thread() +
-          sum_bytes_of_thread(signature, module.schedule) + group_bytes(signature, module.schedule)) /
+          sum_bytes_of_thread(signature, module.schedule) +
+          group_bytes(signature, module.schedule)) /
              4 +
          8 * real_bytes;
 }

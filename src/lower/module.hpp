@@ -44,7 +44,7 @@ struct View {
   bool is_read_at_use = false;   // If not, a thread loads all its elements at the start.
   bool repeats = false;  // It has a value a column, and the tile takes all rows as a single one.
 
-  int group = 1;         // The columns that share each of its values.
+  int group = 1;  // The columns that share each of its values.
 
   // Whether it moves whole packs that need not follow each other.
   [[nodiscard]] bool is_spaced() const {

@@ -11,7 +11,8 @@ namespace {
 
 TileWork share_of_cluster(Draft& draft, const std::string& tile) {
   draft.module.tile_sizes.emplace_back("kClusterBlocks", draft.schedule.cluster_blocks);
-  draft.module.tile_sizes.emplace_back("kShareMultiple", share_multiple(draft.program, draft.schedule));
+  draft.module.tile_sizes.emplace_back("kShareMultiple",
+                                       share_multiple(draft.program, draft.schedule));
   return {
       draft.tile(fmt::format("share_of_block({})", tile), "the block's share of the cluster's row"),
       open_cluster(draft)};

@@ -32,8 +32,7 @@ std::vector<Conditions> read_limits(const Program& program) {
     const Node& node = program[id];
     if (node.kind == Kind::input) limits[node.index()] = *matters_under[id];
     for (std::size_t i = 0; i < node.operands().size(); ++i) {
-      Conditions use = node.mixes_columns() || node.is_total ? Conditions{}
-                                                                              : *matters_under[id];
+      Conditions use = node.mixes_columns() || node.is_total ? Conditions{} : *matters_under[id];
       if (node.kind == Kind::where && i == 1 && is_limit[node.slots[0]]) use.insert(node.slots[0]);
       std::optional<Conditions>& shared = matters_under[node.slots[i]];
       if (!shared) shared = use;

@@ -58,7 +58,8 @@ class PassTracer {
  private:
   [[nodiscard]] bool has(NodeId id) const {
     // A value that a group shares takes no register for each element.
-    return keeps_values_ && program_[id].group == 0 ? first_pass_[id] != kNever : first_pass_[id] == pass_;
+    return keeps_values_ && program_[id].group == 0 ? first_pass_[id] != kNever
+                                                    : first_pass_[id] == pass_;
   }
 
   void computes(NodeId id) {

@@ -102,8 +102,7 @@ bool can_load_late(const Program& program, std::size_t input) {
     });
   };
   return std::ranges::none_of(program.nodes, [&](const Node& node) {
-    return node.mixes_columns() &&
-           std::ranges::any_of(node.operands(), takes_it);
+    return node.mixes_columns() && std::ranges::any_of(node.operands(), takes_it);
   });
 }
 

@@ -106,7 +106,8 @@ void check_backward_operands(const OpDefinition& op) {
   if (op.outputs.empty())
     fail_input("{} cannot be differentiated: it has no floating-point input with a gradient", name);
   if (std::ranges::none_of(op.forward->outputs, is_differentiable))
-    fail_input("{} cannot be differentiated: it has no floating-point output with a gradient", name);
+    fail_input("{} cannot be differentiated: it has no floating-point output with a gradient",
+               name);
   if (op.operand_count() > kMaxOperands) {
     fail_input(
         "{} cannot be differentiated: with their gradients it would have {} operands, and "

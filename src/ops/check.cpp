@@ -221,8 +221,7 @@ Choices choices_of_settings(const Call& call) {
     if (!settings[i].selects_program()) continue;
     const double value = real_value(CallAccess::setting(call, i));
     const bool is_on = settings[i].off_at != value;
-    choices.selections[i] =
-        settings[i].off_at ? int{is_on} : static_cast<int>(value);
+    choices.selections[i] = settings[i].off_at ? int{is_on} : static_cast<int>(value);
   }
   return choices;
 }

@@ -119,7 +119,8 @@ std::optional<std::size_t> operand_meant_by(const OpDefinition& op, DType dtype)
   if (!saturates(dtype) && op.operand(op.dtype_leader()).leads_dtype()) return std::nullopt;
   for (std::size_t i = 0; i < op.operand_count(); ++i) {
     const Operand& operand = op.operand(i);
-    if (operand.extent == Extent::element && std::ranges::count(operand.dtypes, dtype) > 0) return i;
+    if (operand.extent == Extent::element && std::ranges::count(operand.dtypes, dtype) > 0)
+      return i;
   }
   return std::nullopt;
 }

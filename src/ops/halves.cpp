@@ -15,7 +15,8 @@ std::optional<Call> with_halves_apart(const Call& call) {
   const std::size_t axis = reduced_axes(call, half.shape.size()).end - 1;
   if (half.shape.empty() || half.shape[axis] % 2 != 0) {
     fail_input(
-        "{}: '{}' has the shape {}, whose axis has no two halves; give it an even size, or give '{}'",
+        "{}: '{}' has the shape {}, whose axis has no two halves; give it an even size, or give "
+        "'{}'",
         op.name, op.halves->first, to_string(half.shape), op.halves->second);
   }
   half.strides = strides_of(half);

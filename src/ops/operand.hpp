@@ -56,7 +56,7 @@ struct Operand {
   // is 0 too the operand has one value a row.
   int group = 0;
 
-  bool selects_program = false;                        // By its dtype.
+  bool selects_program = false;                       // By its dtype.
   DType (*dtype_by_settings)(const Call&) = nullptr;  // In place of the default of its rule.
 
   [[nodiscard]] bool has_call_dtype() const { return dtype_rule == DTypeRule::call; }

@@ -171,10 +171,14 @@ Call CallPattern::at(const Dims& sizes) const {
                     : operand.default_dtype(call, common);
     if (i == meant) own = dtype;
     for (const std::size_t model : {operand.gradient_of.value_or(i), i}) {
-      if (const auto found = dtypes.find(op.operand(model).name); found != dtypes.end() && (model == i || !saturates(found->second)))
+      if (const auto found = dtypes.find(op.operand(model).name);
+          found != dtypes.end() && (model == i || !saturates(found->second)))
         own = found->second;
     }
-    Tensor tensor{nullptr, own, axes.shape_of(i, op.halves && operand.name == op.halves->first ? with_both_halves : whole, 1)};
+    Tensor tensor{
+        nullptr, own,
+        axes.shape_of(i, op.halves && operand.name == op.halves->first ? with_both_halves : whole,
+                      1)};
     if (operand.extent == Extent::element) tensor.strides = typical_strides(layout, tensor.shape);
     bound.bind(operand.name, tensor);
   }

@@ -35,7 +35,8 @@ RmsNorm rms_norm_of(OpWriter& op) {
   // Both sums are made at once, as a second exchange would cost more.
   const Value is_huge = isinf(sum(s * s));
   const Value scale = where(is_huge, kShrink, 1);
-  const Value square = where(is_huge, sum((s * kShrink) * (s * kShrink)), sum(s * s)) / op.builder().width();
+  const Value square =
+      where(is_huge, sum((s * kShrink) * (s * kShrink)), sum(s * s)) / op.builder().width();
   const Value saved = rsqrt(square + op.setting("eps") * scale * scale) * scale;
   const auto [n, rstd] = with_gradients(op, s, {s * saved, saved}, false);
   return {op.has("weight") ? n * (op.input("weight") + op.setting("weight_offset")) : n, rstd, s};

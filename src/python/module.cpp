@@ -103,9 +103,8 @@ void define_function(nb::module_& module) {
     }
     return names;
   });
-  fact("_outputs_with_gradients", [](const OpDefinition& op) {
-    return names_where(op.outputs, is_differentiable);
-  });
+  fact("_outputs_with_gradients",
+       [](const OpDefinition& op) { return names_where(op.outputs, is_differentiable); });
   fact("_is_range", [](const OpDefinition& op) { return op.shape_rule == ShapeRule::range; });
   fact("_output_dtypes", [](const OpDefinition& op) {
     std::vector<std::string_view> names;

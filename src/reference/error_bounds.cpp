@@ -239,7 +239,8 @@ double ErrorBounds::carried_error(const Node& node, std::int64_t column, double 
 }
 
 // For a scan, the error of each prefix; for a reduction, that of the last.
-std::vector<double> ErrorBounds::fold_errors(NodeId id, std::int64_t first, std::int64_t columns) const {
+std::vector<double> ErrorBounds::fold_errors(NodeId id, std::int64_t first,
+                                             std::int64_t columns) const {
   const Node& node = program_[id];
   const KindFacts& facts = facts_of(node.kind);
   std::vector<double> errors(node.is_scan() ? width_ : 1);

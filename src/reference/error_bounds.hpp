@@ -39,7 +39,8 @@ class ErrorBounds {
   [[nodiscard]] double carried_error(const Node& node, std::int64_t column, double result) const;
   [[nodiscard]] double cutoff_error(NodeId id) const;
   [[nodiscard]] bool has_one_extreme(const Node& node) const;
-  [[nodiscard]] std::vector<double> fold_errors(NodeId id, std::int64_t first, std::int64_t columns) const;
+  [[nodiscard]] std::vector<double> fold_errors(NodeId id, std::int64_t first,
+                                                std::int64_t columns) const;
 
   const Program& program_;
   std::int64_t width_;

@@ -13,7 +13,8 @@ class Interpreter {
  public:
   explicit Interpreter(const Problem& problem) : Interpreter(problem, 0, problem.width) {}
 
-  // Only some of the columns, for a program with no reduction, scan or group. They count from 0 below.
+  // Only some of the columns, for a program with no reduction, scan or group. They count from 0
+  // below.
   Interpreter(const Problem& problem, std::int64_t first_column, std::int64_t columns);
 
   [[nodiscard]] std::int64_t columns() const { return columns_; }

@@ -127,8 +127,8 @@ KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) 
                              word(volume) << 24 | (ordered_as ? word(*ordered_as) + 1 : 0) << 16 |
                              word(layout) << 8 | word(few_rows) << 1 | word(is_dense);
   std::atomic<Slot*>& slot =
-      slots_of_buckets_[{{program.low, program.high, dtypes[0], dtypes[1], dtypes[2], dtypes[3], word(first), word(last),
-                          rest, word(rows.first), word(rows.last)}}];
+      slots_of_buckets_[{{program.low, program.high, dtypes[0], dtypes[1], dtypes[2], dtypes[3],
+                          word(first), word(last), rest, word(rows.first), word(rows.last)}}];
   if (Slot* known = slot.load(std::memory_order_acquire)) return *known;
   return *(slot = &choose_slot(spec, gpu));
 }

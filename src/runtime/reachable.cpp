@@ -103,10 +103,10 @@ class BucketFinder {
       // All layouts share their edges, except for where their last bucket starts. Within that
       // one, the width still decides the volume.
       const Dims row = row_of_width(first);
-      const std::int64_t last =
-          std::min({std::max(classify(check_shapes(pattern_.at(row)), planning_.target).last_width, first),
-                    planning_.next_own_edge(first), widest,
-                    first + std::min(first + kPackBytes, widest - first)});
+      const std::int64_t last = std::min(
+          {std::max(classify(check_shapes(pattern_.at(row)), planning_.target).last_width, first),
+           planning_.next_own_edge(first), widest,
+           first + std::min(first + kPackBytes, widest - first)});
       for (const std::int64_t width : telling_sizes(first, last))
         try_width(with(sizes, axis_, width));
       first = last + 1;

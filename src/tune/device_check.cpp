@@ -42,7 +42,8 @@ Verdict verify_on_device(const Problem& problem, const Accuracy& accuracy,
   const std::int64_t wanted =
       std::max<std::int64_t>(max_values / std::max<std::int64_t>(problem.width, 1), 2);
   // Where no column depends on another, a long row can be sampled too.
-  const bool cuts_rows = problem.width > max_values && problem.program().is_elementwise && !problem.program().has_groups();
+  const bool cuts_rows = problem.width > max_values && problem.program().is_elementwise &&
+                         !problem.program().has_groups();
   const std::int64_t batches =
       cuts_rows ? kMaxBatches : (wanted >= problem.rows ? 1 : std::min(wanted, kMaxBatches));
   Patch patch{

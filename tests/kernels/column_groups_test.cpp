@@ -33,8 +33,10 @@ TEST_CASE("groups that stay within a warp, in every style", "[sanitize]") {
   const auto backend = make_backend();
   std::vector<Trial> trials =
       in_every_style({.call = planned(around_row_sum(128), DType::bf16, {3, 1096})}, *backend);
-  append(trials, in_every_style({.call = planned(within_groups(32), DType::f32, {5, 1100})}, *backend));
-  append(trials, in_every_style({.call = planned(within_groups(24), DType::f16, {7, 61})}, *backend));
+  append(trials,
+         in_every_style({.call = planned(within_groups(32), DType::f32, {5, 1100})}, *backend));
+  append(trials,
+         in_every_style({.call = planned(within_groups(24), DType::f16, {7, 61})}, *backend));
   check_trials(trials, *backend);
 }
 
@@ -49,9 +51,9 @@ TEST_CASE("groups that go through the workspace, in every style", "[sanitize]") 
 TEST_CASE("groups of any size in rows of any width") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
-  const std::vector<int> groups = backend->is_fast()
-                                      ? std::vector{1, 2, 3, 7, 16, 48, 64, 100, 256, 512, 1009, 70000}
-                                      : std::vector{1, 3, 16, 512, 70000};
+  const std::vector<int> groups =
+      backend->is_fast() ? std::vector{1, 2, 3, 7, 16, 48, 64, 100, 256, 512, 1009, 70000}
+                         : std::vector{1, 3, 16, 512, 70000};
   for (const int group : groups) {
     for (const std::int64_t width : {0, 5, 1032, 4099})
       trials.push_back({.call = planned(within_groups(group), DType::bf16, {3, width})});
@@ -70,7 +72,10 @@ TEST_CASE("a last group may be short") {
   const Op op = Op::parse("input x\noutput y = mean(x, group=4)");
   check_trials({{.call = planned(op, DType::f32, {1, 6}),
                  .values = [](auto /*row*/, auto column) { return column; },
-                 .inspect = [](const auto& y) { CHECK(y == std::vector{1.5, 4.5}); }}},
+                 .inspect =
+                     [](const auto& y) {
+                       CHECK(y == std::vector{1.5, 4.5});
+                     }}},
                *backend);
 }
 

@@ -69,9 +69,11 @@ TEST_CASE("every op that reads rows takes huge and lowest finite values") {
       {op("dropout").set("p", 0.25)},
       {op("softmax_dropout")},
       {op("sample").set("temperature", 0.7), {"index", "logprob"}, {}},
-      {op("sample").set("top_k", 2).set("top_p", 0.9), {"index", "logprob"}, {}}};
-  // Scans are as accurate as their terms are large, and bernoulli only compares.
-  std::set<std::string> names{"cumsum", "cumprod", "bernoulli"};
+      {op("sample").set("top_k", 2).set("top_p", 0.9), {"index", "logprob"}, {}},
+      {op("rms_norm_quantize"), {"y", "scale"}, {}}};
+  // Scans are as accurate as their terms are large, and bernoulli only compares. The results of
+  // the last two are products, which are themselves too large.
+  std::set<std::string> names{"cumsum", "cumprod", "bernoulli", "dequantize", "swiglu_quantize"};
   for (const Case& each : cases) names.insert(each.call.op().name());
   for (const Op& each : builtin_ops()) {
     if (!names.contains(each.name()) && each.definition().takes_shape_from_inputs())
@@ -80,7 +82,7 @@ TEST_CASE("every op that reads rows takes huge and lowest finite values") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
   for (const auto& [call, operands, for_backward] : cases) {
-    Call backward(call.op().backward());
+    Call backward(for_backward.empty() ? call.op() : call.op().backward());
     const std::vector<Setting>& settings = call.op().definition().settings;
     for (std::size_t i = 0; i < settings.size(); ++i) {
       if (settings[i].kind != Setting::Kind::choice)

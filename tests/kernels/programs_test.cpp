@@ -115,14 +115,33 @@ TEST_CASE("a kept exponential is right beside an infinite maximum") {
 TEST_CASE("every function of a program file") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
-  for (const std::string call :
-       {"floor(x)",      "ceil(x)",          "round(x)",  "exp2(x)",
-        "expm1(x)",      "log2(x)",          "log1p(x)",  "rsqrt(x)",
-        "sin(x)",        "cos(x)",           "tanh(x)",   "tanh(x / 8)",
-        "erf(x)",        "sigmoid(x)",       "relu(x)",   "pow(abs(x), x)",
-        "isnan(log(x))", "prod(1 + x / 64)", "argmax(x)", "take(x, row * 300 - 300)",
-        "silu(x * 30)", "softplus(x * 30)", "gelu(x)", "gelu_tanh(x)", "clamp(x, -1, 2)", "logsumexp(x)",
-        "cast(silu(x) + sigmoid(x) * tanh(x) - exp(detach(x)), bf16)"}) {
+  for (const std::string call : {"floor(x)",
+                                 "ceil(x)",
+                                 "round(x)",
+                                 "exp2(x)",
+                                 "expm1(x)",
+                                 "log2(x)",
+                                 "log1p(x)",
+                                 "rsqrt(x)",
+                                 "sin(x)",
+                                 "cos(x)",
+                                 "tanh(x)",
+                                 "tanh(x / 8)",
+                                 "erf(x)",
+                                 "sigmoid(x)",
+                                 "relu(x)",
+                                 "pow(abs(x), x)",
+                                 "isnan(log(x))",
+                                 "prod(1 + x / 64)",
+                                 "argmax(x)",
+                                 "take(x, row * 300 - 300)",
+                                 "silu(x * 30)",
+                                 "softplus(x * 30)",
+                                 "gelu(x)",
+                                 "gelu_tanh(x)",
+                                 "clamp(x, -1, 2)",
+                                 "logsumexp(x)",
+                                 "cast(silu(x) + sigmoid(x) * tanh(x) - exp(detach(x)), bf16)"}) {
     for (const DType dtype : {DType::f32, DType::f64}) {
       trials.push_back(
           {.call = planned(Op::parse("input x\noutput y = " + call), dtype, {6, 1096})});

@@ -43,9 +43,9 @@ TEST_CASE("every byte is read as the interpreter reads it, in every style") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
   for (const DType dtype : kEightBits) {
-    const Op op = Op::parse(fmt::format(
-        "input x: {0}\noutput y: f32 = x\noutput same: {0} = x\noutput n = sum(x > 1)",
-        name_of(dtype)));
+    const Op op = Op::parse(
+        fmt::format("input x: {0}\noutput y: f32 = x\noutput same: {0} = x\noutput n = sum(x > 1)",
+                    name_of(dtype)));
     const auto values = [=](auto /*row*/, auto bits) {
       return load_number(dtype, &bits).as_real(type_of(dtype));
     };
@@ -80,7 +80,8 @@ TEST_CASE("a quotient that is cast is the true one, and a product stays a produc
                     .inspect = [=](const std::vector<double>& y) {
                       for (std::size_t i = 0; i < y.size(); ++i) {
                         const double quotient = special[i % 8] / special[i / 8];
-                        CHECK((std::isnan(quotient) || std::signbit(y[i]) == std::signbit(quotient)));
+                        CHECK(
+                            (std::isnan(quotient) || std::signbit(y[i]) == std::signbit(quotient)));
                       }
                     }});
   check_trials(trials, *backend);
@@ -96,8 +97,9 @@ TEST_CASE("quantize gives known values") {
   groups.inspected = "scale";
   groups.inspect = equals({0, 1.0 / 64});
   trials.push_back(groups);
-  groups.call = CallPattern{Call(Op::builtin("quantize")).set("group", 2).set("power_of_two", true)}
-                    .at({1, 6});
+  groups.call =
+      CallPattern{Call(Op::builtin("quantize")).set("group", 2).set("power_of_two", true)}.at(
+          {1, 6});
   groups.values = listed({448, 1, 449, 1, 3, -3.5});
   groups.inspect = equals({1, 2, 1.0 / 128});
   trials.push_back(groups);

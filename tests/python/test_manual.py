@@ -55,7 +55,8 @@ def test_the_runtime_tests_have_it(code):
 def test_python():
     names = {"x": X, "weight": np.ones(5, "f4"), "rowjit": rowjit}
     for code in blocks("python"):
-        if "import rowjit.torch" not in code:
+        # NumPy has no 8-bit floats, so test_torch_quantize.py runs the blocks that need them.
+        if "import rowjit.torch" not in code and "quantize(" not in code:
             exec(code, names)
     assert names["y"].shape == names["dx"].shape == X.shape
     assert names["plan"]["kernels"] and "__global__" in names["source"]

@@ -1,5 +1,6 @@
 """The quantisers against the same formulas in PyTorch."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ import rowjit
 torch = pytest.importorskip("torch")
 rt = pytest.importorskip("rowjit.torch")
 
-PROGRAMS = Path(__file__).parents[2] / "configs/programs"
+ROOT = Path(__file__).parents[2]
+PROGRAMS = ROOT / "configs/programs"
 LARGEST = {torch.float8_e4m3fn: 448.0, torch.float8_e5m2: 57344.0, torch.int8: 127.0}
 E8M0 = getattr(torch, "float8_e8m0fnu", None)
 needs_e8m0 = pytest.mark.skipif(E8M0 is None, reason="this PyTorch has no e8m0")
@@ -125,6 +127,16 @@ def test_scales_in_columns_have_padded_rows(device):
     assert torch.equal(scale, rowjit.quantize(x, group=128)[1])
     with pytest.raises(ValueError, match="group is -1"):
         rowjit.empty_scales(x, -1)
+
+
+def test_the_examples_of_the_manual(device):
+    x, weight = random(device, 6, 256), random(device, 256)
+    names = {"rowjit": rowjit, "x": x, "weight": weight, "gate_and_up": x}
+    for code in re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/quantization.md").read_text(), re.S
+    ):
+        exec(code, names)
+    assert_same_bytes(names["scale"], quantized(x, names["y"].dtype, 128)[1])
 
 
 def test_scaled_mm_takes_the_outputs(gpu):

@@ -345,16 +345,20 @@ TEST_CASE("what cannot be differentiated says why") {
 TEST_CASE("gradients of groups, and of the named functions") {
   for (const std::string expression :
        {"max(x * s, group=3)", "min(x, group=3) * s", "sum(x, group=3) * x", "sum(s, group=3)",
-        "prod(x + s, group=2) * mean(x)", "sum(x, group=2) + max(x, group=4)", "sum(x, group=2) + col",
-        "sum(variance(x, group=3) * s)", "softmax(x * s, group=3)", "logsumexp(x, group=3) / s",
-        "sum(max(x), group=3)", "sum_rows(x * s)", "silu(x) * softplus(s)", "gelu(x) + gelu_tanh(s)",
-        "clamp(x, s - 0.5, s + 0.5)", "logsumexp(x) * variance(x * s) + log_softmax(x)"}) {
+        "prod(x + s, group=2) * mean(x)", "sum(x, group=2) + max(x, group=4)",
+        "sum(x, group=2) + col", "sum(variance(x, group=3) * s)", "softmax(x * s, group=3)",
+        "logsumexp(x, group=3) / s", "sum(max(x), group=3)", "sum_rows(x * s)",
+        "silu(x) * softplus(s)", "gelu(x) + gelu_tanh(s)", "clamp(x, s - 0.5, s + 0.5)",
+        "logsumexp(x) * variance(x * s) + log_softmax(x)"}) {
     check_gradients({Op::parse("input x\ninput s per group=3\noutput y = " + expression)});
   }
   Call call = planned(Op::parse("input x\ninput s per group=2\noutput y = x * s").backward(),
                       DType::f32, {3, 4});
-  check_bad_input([&] { check_shapes(call.bind("s", {nullptr, DType::f32, {2}})); },
-                  {"'ds'", "[3, 2]", "expand"});
+  check_bad_input(
+      [&] {
+        check_shapes(call.bind("s", {nullptr, DType::f32, {2}}));
+      },
+      {"'ds'", "[3, 2]", "expand"});
 }
 
 }  // namespace rowjit::test

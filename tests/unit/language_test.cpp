@@ -156,7 +156,8 @@ TEST_CASE("a program may have 32 operands") {
     sum += fmt::format(" + a{}", i);
   }
   text += "output y = " + sum;
-  CHECK(!kernel_source(planned(Op::parse("input x\n" + text), DType::f32, {4, 64}), "sm_90").empty());
+  CHECK(
+      !kernel_source(planned(Op::parse("input x\n" + text), DType::f32, {4, 64}), "sm_90").empty());
   refuses(text + "\noutput z = x", {"may have 32"});
 }
 

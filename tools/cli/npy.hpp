@@ -10,7 +10,9 @@
 
 namespace rowjit::cli {
 
-inline bool is_numpys_own(DType dtype) { return dtype != DType::bf16 && !(is_float(dtype) && saturates(dtype)); }
+inline bool is_numpys_own(DType dtype) {
+  return dtype != DType::bf16 && !(is_float(dtype) && saturates(dtype));
+}
 
 // Reads format versions 1 to 3, in either byte order, in C or Fortran order. The sizes that a
 // header claims are checked against the contents before anything is allocated. The types that

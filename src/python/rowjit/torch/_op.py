@@ -182,7 +182,11 @@ class Op:
                 tensors[name] = value
             elif role == "keyword":
                 keywords[name] = value
-            elif role == "setting" and name in self._constant_settings and isinstance(value, INTEGERS):
+            elif (
+                role == "setting"
+                and name in self._constant_settings
+                and isinstance(value, INTEGERS)
+            ):
                 settings[name] = operator.index(value)  # A new value then traces again.
             elif role == "setting":
                 is_wide = (
