@@ -20,10 +20,11 @@ def empty_scales(
     dtype: object = "f32",
     row_multiple: int | None = None,
 ) -> Any:
-    """An array with a scale for each `group` columns of `like`, or for 0 each row, to give as `out`.
+    """An array to give as `out`, with a scale for each `group` columns of `like` (0: each row).
 
-    With `column_major`, the scales of one group of all rows are neighbours. The rows are then padded
-    to a multiple of `row_multiple`, or by default of 16 bytes, but the array shows only the true ones.
+    With `column_major`, the scales of one group of all rows are neighbours. The rows are then
+    padded to a multiple of `row_multiple`, or by default of 16 bytes, but the array shows only
+    the true ones.
     """
     framework = framework_of(like, "like")
     short, size = _core.dtype_facts(dtype_name(dtype))
