@@ -150,8 +150,9 @@ NodeId Graph::apply_to_bits(Kind kind, std::span<const NodeId> operands) {
   for (const NodeId operand : operands) node.type = std::max(node.type, program_[operand].type);
   if (node.type == Type::real) {
     fail_input(
-        "{} takes conditions or integers, and not reals. It binds tighter than a comparison, so "
-        "write (a > 0) & (b > 0)",
+        "{} takes conditions or integers, and not reals; integer() makes one. It binds tighter "
+        "than "
+        "a comparison, so write (a > 0) & (b > 0)",
         facts_of(kind).name);
   }
   // The bits of a condition are its truth alone.

@@ -30,10 +30,12 @@ Token Lexer::next() {
   for (const std::string_view symbol : {"<=", ">=", "==", "!=", "<<", ">>", "//"}) {
     if (rest.starts_with(symbol)) return take(Token::Kind::symbol, 2);
   }
-  if (first == '^' || rest.starts_with("**"))
-    fail(at_, "there is no power operator; use pow(a, b)");
+  if (rest.starts_with("**")) fail(at_, "there is no power operator; use pow(a, b)");
+  if (first == '^')
+    fail(at_,
+         "there is no ^; for a power use pow(a, b), and for an exclusive or (a | b) & ~(a & b)");
   if (rest.starts_with("&&") || rest.starts_with("||") || first == '!')
-    fail(at_, "conditions combine with &, | and ~, as in (a > 0) & ~(b > 0)");
+    fail(at_, kHowConditionsCombine);
   if (std::string_view("+-*/%&|~<>=(),:").find(first) == std::string_view::npos) {
     const auto* end = std::find_if_not(rest.begin() + 1, rest.end(), continues_character);
     fail(at_, "unexpected character " + quote({rest.begin(), end}));
@@ -77,6 +79,10 @@ std::size_t Lexer::word_length(bool is_number) const {
 }
 
 void Lexer::fail(std::size_t offset, const std::string& message) const {
+  fail_input("{}", placed(offset, message));
+}
+
+std::string Lexer::placed(std::size_t offset, const std::string& message) const {
   std::size_t line = 1;
   std::size_t start = 0;
   for (std::size_t i = 0; i < offset; ++i) {
@@ -93,8 +99,8 @@ void Lexer::fail(std::size_t offset, const std::string& message) const {
   std::string shown(text_.substr(first, end - first));
   std::ranges::replace_if(
       shown, [](unsigned char c) { return c < 0x20 || c == 0x7f; }, ' ');
-  fail_input("{}:{}:{}: {}\n  {}\n  {}^", printable(file_), line, characters(start) + 1, message,
-             shown, std::string(characters(first), ' '));
+  return fmt::format("{}:{}:{}: {}\n  {}\n  {}^", printable(file_), line, characters(start) + 1,
+                     message, shown, std::string(characters(first), ' '));
 }
 
 }  // namespace rowjit

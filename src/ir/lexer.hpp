@@ -7,6 +7,9 @@
 
 namespace rowjit {
 
+inline constexpr const char* kHowConditionsCombine =
+    "conditions combine with &, | and ~, as in (a > 0) & ~(b > 0)";
+
 struct Token {
   enum class Kind { name, number, symbol, line_end, text_end };
 
@@ -22,7 +25,8 @@ class Lexer {
 
   Token next();
 
-  // Throws "file:line:column: message", with the line and a caret below it.
+  // "file:line:column: message", with the line and a caret below it.
+  [[nodiscard]] std::string placed(std::size_t offset, const std::string& message) const;
   [[noreturn]] void fail(std::size_t offset, const std::string& message) const;
 
  private:

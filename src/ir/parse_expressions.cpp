@@ -77,6 +77,12 @@ NodeId Parser::named_value() {
   }
   if (leaf != nullptr && leaf->position)
     return tokens_.blame(token, [&] { return graph_.position(leaf->kind); });
+  if (token.text == "not") tokens_.fail(token, kHowConditionsCombine);
+  if (tokens_->text == "=") {
+    tokens_.fail(token, fmt::format("{} is given by name, which only the group of a built-in "
+                                    "reduction can be",
+                                    quote(token.text)));
+  }
   std::vector<std::string> names{"col", "width", "row", "height"};
   for (const auto& [known, binding] : names_) names.emplace_back(known);
   tokens_.fail(token,
@@ -87,6 +93,7 @@ NodeId Parser::builtin_call() {
   const Token function = tokens_.advance();
   tokens_.expect("(");
   if (function.text == facts_of(Kind::cast).name) return cast(function);
+  if (function.text == "not") tokens_.fail(function, kHowConditionsCombine);
   if (text_.functions.contains(function.text) && !is_builtin_function(function.text))
     tokens_.fail(function, "a function can call only those that are defined before it");
   std::vector<NodeId> arguments;
@@ -127,9 +134,11 @@ std::int32_t Parser::group_size() {
   const Token start = *tokens_;
   const Node size = graph_[operand()];
   if (size.kind != Kind::constant || size.type != Type::integer) {
-    tokens_.fail(start,
-                 "a kernel is compiled for its group, so that must be a whole number or a name for "
-                 "one, and not a param");
+    tokens_.fail(start, fmt::format("a kernel is compiled for its group, so that must be a whole "
+                                    "number such as 128, or a name for one, and not {}",
+                                    size.kind == Kind::param      ? "a param"
+                                    : size.kind == Kind::constant ? "a real"
+                                                                  : "a value that is computed"));
   }
   return tokens_.blame(start, [&] { return checked_group(size.payload.integer()); });
 }

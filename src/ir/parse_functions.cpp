@@ -67,7 +67,13 @@ std::vector<NodeId> Parser::call(const Function& function) {
   callee.function_ = &function;
   for (std::size_t i = 0; i < arguments.size(); ++i)
     callee.names_[function.parameters[i]] = {arguments[i]};
-  std::vector<NodeId> results = callee.body();
+  std::vector<NodeId> results;
+  try {
+    results = callee.body();
+  } catch (const Error& error) {
+    if (function_ != nullptr) throw;
+    fail_input("{}\n{}", error.what(), tokens_.placed(name, "the error is in this call"));
+  }
   --text_.depth;
   return results;
 }

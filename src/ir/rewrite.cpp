@@ -29,6 +29,13 @@ Program with_inputs_for_params(const Program& program, const std::map<std::strin
   return rewritten;
 }
 
+Program standing_alone(Program backward, std::string_view shape_input) {
+  if (backward.leader >= backward.inputs.size())
+    backward.inputs.push_back({std::string(shape_input), std::nullopt});
+  for (Output& output : backward.outputs) output.dtype.reset();
+  return canonical(std::move(backward));
+}
+
 Program with_numbered_names(Program program) {
   const auto number = [](auto& items, const std::string& prefix) {
     for (std::size_t i = 0; i < items.size(); ++i) items[i].name = prefix + std::to_string(i);

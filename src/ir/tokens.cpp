@@ -36,11 +36,13 @@ Literal Tokens::literal(bool is_negative) {
     }
   }
   const std::optional<double> real = parse_number<double>(text);
-  if (!real) fail(token, quote(token.text) + " is not a number that f64 can hold");
+  if (!real)
+    fail(token, quote(token.text) + " is not a number that f64 can hold, in decimal digits");
   return {Type::real, Number::of_real(std::isnan(*real) ? std::nan("") : *real)};
 }
 
 void Tokens::fail_expecting(const std::string& wanted) const {
+  if (token_.text == "and" || token_.text == "or") fail(token_, kHowConditionsCombine);
   std::string found = quote(token_.text);
   if (token_.kind == Token::Kind::line_end) found = "the end of the line";
   if (token_.kind == Token::Kind::text_end) found = "the end of the program";

@@ -41,6 +41,9 @@ class Tokens {
   [[noreturn]] void fail(const Token& token, const std::string& message) const {
     lexer_.fail(token.offset, message);
   }
+  [[nodiscard]] std::string placed(const Token& token, const std::string& message) const {
+    return lexer_.placed(token.offset, message);
+  }
   [[noreturn]] void fail_expecting(const std::string& wanted) const;
 
   // Runs `action`, and places an error that it reports at the token.

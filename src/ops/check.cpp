@@ -33,17 +33,16 @@ void check_tensor(const OpDefinition& op, const Operand& operand, const Tensor& 
                   DType call_dtype) {
   if (!operand.allows(tensor.dtype, call_dtype)) {
     const bool is_listed = std::ranges::count(operand.dtypes, tensor.dtype) > 0;
-    std::vector<std::string> names;
-    for (const DType dtype : operand.dtypes) {
-      if (!is_listed || operand.allows(dtype, call_dtype)) names.emplace_back(name_of(dtype));
-    }
+    std::vector<DType> allowed = operand.dtypes;
+    std::erase_if(allowed,
+                  [&](DType dtype) { return is_listed && !operand.allows(dtype, call_dtype); });
     std::string more = is_listed ? fmt::format(" in a call of {}", name_of(call_dtype)) : "";
     if (saturates(tensor.dtype) && std::ranges::none_of(operand.dtypes, saturates)) {
       more = fmt::format("; quantize and dequantize convert, and a program can declare '{}: {}'",
                          operand.name, name_of(tensor.dtype));
     }
     fail_input("{}: '{}' is {}, but must be {}{}", op.name, operand.name, name_of(tensor.dtype),
-               join(names, " or "), more);
+               either_of(allowed), more);
   }
   element_count(tensor.shape);
   if (!tensor.strides.empty() && tensor.strides.size() != tensor.shape.size()) {

@@ -122,6 +122,15 @@ std::optional<std::size_t> operand_meant_by(const OpDefinition& op, DType dtype)
     if (operand.extent == Extent::element && std::ranges::count(operand.dtypes, dtype) > 0)
       return i;
   }
+  for (std::size_t i = 0; i < op.operand_count(); ++i) {
+    const Operand& operand = op.operand(i);
+    const bool is_choice = operand.dtypes.size() > 1 || saturates(dtype);
+    if (operand.extent == Extent::element && is_choice &&
+        std::ranges::all_of(operand.dtypes, saturates)) {
+      fail_input("{} does not take {}; '{}' must be {}", op.name, name_of(dtype), operand.name,
+                 either_of(operand.dtypes));
+    }
+  }
   return std::nullopt;
 }
 

@@ -108,7 +108,8 @@ Op op_of(Program program);
 DType usual_dtype(const OpDefinition& op);
 
 // The operand that a dtype which is given for a whole call is meant for, if it cannot be the call's
-// own: the 8 bits of a quantiser's result, say.
+// own: the 8 bits of a quantiser's result, say. An op with such an operand refuses a dtype that is
+// meant for none.
 std::optional<std::size_t> operand_meant_by(const OpDefinition& op, DType dtype);
 
 // Every legal way to give a built-in op's operands dtypes, each by operand.

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "support/dtype.hpp"
+#include "support/text.hpp"
 
 namespace rowjit {
 
@@ -24,6 +25,12 @@ DType Operand::default_dtype(DType of_call) const {
 bool Operand::allows(DType dtype, DType of_call) const {
   return std::ranges::count(dtypes, dtype) > 0 &&
          (dtype_rule == DTypeRule::own || has_any_dtype() || dtype == default_dtype(of_call));
+}
+
+std::string either_of(const std::vector<DType>& dtypes) {
+  std::vector<std::string> names(dtypes.size());
+  std::ranges::transform(dtypes, names.begin(), [](DType dtype) { return name_of(dtype); });
+  return join(names, " or ");
 }
 
 double real_value(const Scalar& scalar) {

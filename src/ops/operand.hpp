@@ -103,6 +103,9 @@ inline constexpr std::string_view kGroup = "group";
 inline constexpr std::string_view kReduction = "reduction";
 enum class Reduction : std::uint8_t { mean, sum, none };
 
+// "i8 or u8".
+std::string either_of(const std::vector<DType>& dtypes);
+
 double real_value(const Scalar& scalar);
 
 // Nothing for a value that is not whole, or that 64 bits cannot hold.

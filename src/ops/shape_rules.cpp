@@ -155,15 +155,25 @@ void CallShape::check_smaller_input(std::size_t index) const {
   const Extent extent = axes.extent_of(index);
   const Dims& shape = CallAccess::tensor(call_, index)->shape;
   const Dims needed = axes.shape_of(index, whole, 1);
-  if (shape == needed || (has_rows(extent) && broadcast(needed, shape) == needed) ||
+  // With fewer axes, a value for each row would pass as one for each group where they are as many.
+  const bool lacks_axes =
+      extent == Extent::group && shape.size() < needed.size() && element_count(shape) != 1;
+  if (shape == needed || (has_rows(extent) && !lacks_axes && broadcast(needed, shape) == needed) ||
       (extent == Extent::call && shape == Dims{1})) {
     return;
   }
-  fail_input("{}: '{}' has one value a {}, so its shape {} must {} {}", call_.op().name(),
-             call_.op().definition().inputs[index].name,
+  const Operand& input = call_.op().definition().inputs[index];
+  std::string mend;
+  if (lacks_axes) mend = " and have as many axes";
+  if (input.extent == Extent::group && input.group == 0) {
+    mend += extent == Extent::row ? "; for one value a group of columns, set group"
+                                  : "; for one value a row, leave group at 0";
+  }
+  fail_input("{}: '{}' has one value a {}, so its shape {} must {} {}{}", call_.op().name(),
+             input.name,
              extent == Extent::group ? fmt::format("group of {}", axes.group_of(index))
                                      : std::string(name_of(extent)),
-             to_string(shape), has_rows(extent) ? "broadcast to" : "be", to_string(needed));
+             to_string(shape), has_rows(extent) ? "broadcast to" : "be", to_string(needed), mend);
 }
 
 Dims CallShape::of_output(std::size_t output) const {

@@ -48,6 +48,9 @@ CallPattern as_called(CallPattern pattern, std::optional<DType> dtype) {
        dtype ? outputs_given_dtype(op, names, *dtype) : std::vector<std::string>())
     pattern.dtypes.emplace(name, *dtype);
   if (!op.takes_shape_from_inputs()) return pattern;
+  if (const auto meant = operand_meant_by(op, pattern.dtype);
+      meant && std::ranges::count(names, op.operand(*meant).name) > 0)
+    pattern.dtypes.emplace(op.operand(*meant).name, pattern.dtype);
   for (std::size_t i = op.inputs.size(); i < op.operand_count(); ++i) CallAccess::unbind(call, i);
   for (const std::string& name : names)
     pattern.dtypes.emplace(name, output_named(call, name).dtype);

@@ -62,6 +62,21 @@ TEST_CASE_METHOD(Command, "run converts on load, and saves bf16 as f32") {
   CHECK(load_real(y.dtype, &y.bytes[4]) == 5.6875);
 }
 
+TEST_CASE_METHOD(Command, "what quantize saves, dequantize reads") {
+  const std::string there = "run quantize --device cpu --input x=x.npy --output y=q.npy ";
+  const std::string back =
+      "run dequantize --device cpu --input x=q.npy --input scale=s.npy --output y=y.npy ";
+  REQUIRE(run(there + "--output scale=s.npy --dtype f8e5m2").status == 0);
+  check_failure(2, back, {"'q.npy' holds f32", "--with x=f8e4m3"});
+  check_failure(2, there + "--dtype u8", {"u8", "'y' must be i8 or"});
+  check_failure(2, back + "--dtype u8", {"u8", "'x' must be i8 or"});
+  check_contains(run(back + "--with x=f8e4m3").err, {"f8e4m3 cannot hold 3 of the values"});
+  const Outcome outcome = run(back + "--dtype f8e5m2");
+  CHECK((outcome.status == 0 && outcome.err.empty()));
+  const cli::Array y = cli::read_npy(directory / "y.npy");
+  CHECK(std::abs(load_real(y.dtype, &y.bytes[8]) - 5) < 1e-6);
+}
+
 TEST_CASE_METHOD(Command, "dump gives each stage") {
   const std::string dump = "dump softmax --shape 4096,50257 --dtype bf16 --arch sm_100";
   CHECK(run(dump).out == kernel_source(planned("softmax", DType::bf16, {4096, 50257}), "sm_100"));

@@ -35,7 +35,8 @@ def title(code):
 
 
 def commands():
-    lines = [line.removeprefix("$ ") for block in blocks("sh") for line in block.splitlines()]
+    text = "\n".join(blocks("sh")).replace("\\\n", "")
+    lines = [line.removeprefix("$ ") for line in text.splitlines()]
     return [line for line in lines if re.match(r"(\w+=\S+ )*(build/)?rowjit ", line)]
 
 

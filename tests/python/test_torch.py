@@ -176,6 +176,8 @@ SHARED = rt.compile("input x\ninput s per call\noutput y = sum_rows(x * x * (s /
         (PER_ROW, [(2, 3, 4), (2, 1)]),
         (lambda x, w: PER_ROW(x, w, dim=0), [(2, 3, 4), (4,)]),
         (SHARED, [(3, 4), ()]),
+        (rt.compile("input x\noutput y = sum(x)"), [(2, 3)]),
+        (rt.compile("input x\noutput y = mean(x, group=2)"), [(2, 3)]),
         (lambda x, w: SOFTCAP(x, w, cap=2.0)[0], [(2, 3), (2, 1)]),
         (lambda x, w: rt.layer_norm(x, w, w, dim=1), [(2, 2, 3), (2, 3)]),
         (lambda x, w: rt.dropout(x * x, seed=3) * w, [(2, 3), ()]),

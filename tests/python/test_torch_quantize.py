@@ -125,8 +125,49 @@ def test_scales_in_columns_have_padded_rows(device):
     assert rowjit.empty_scales(x).shape == (2, 5)
     rowjit.quantize(x, group=128, outputs=["y", "scale"], out={"scale": scale})
     assert torch.equal(scale, rowjit.quantize(x, group=128)[1])
-    with pytest.raises(ValueError, match="group is -1"):
-        rowjit.empty_scales(x, -1)
+    assert rowjit.empty_scales(x[0, 0, 0], 4).shape == rowjit.quantize(x[0, 0, 0], group=4)[1].shape
+    for group in (-1, 1.5):
+        with pytest.raises(ValueError, match=f"group is {group}"):
+            rowjit.empty_scales(x, group)
+    with pytest.raises(ValueError, match="column_major=True"):
+        rowjit.empty_scales(x, 4, row_multiple=128)
+
+
+def test_a_compiled_model_gets_its_scales_in_columns(device):
+    def scales(value, multiple):
+        return rt.swiglu_quantize(value, group=32, column_major=True, row_multiple=multiple)[1]
+
+    compiled = torch.compile(scales, fullgraph=True, dynamic=True, backend="aot_eager")
+    for rows, multiple, stride in ((5, None, 12), (7, None, 16), (7, 1, 14), (7, 128, 128)):
+        x = random(device, 2, rows, 200)
+        for scale in (scales(x, multiple), compiled(x, multiple)):
+            assert scale.stride() == (rows, 1, stride)
+            assert torch.equal(scale, rowjit.swiglu_quantize(x, group=32)[1])
+    assert rt.quantize(x, dim=1, group=4, column_major=True)[1].stride() == (200, 400, 1)
+    assert rt.quantize(x, column_major=True)[1].is_contiguous()
+    peaks = rt.compile("input x\noutput y = max(x, group=2)")
+    x = random(device, 3, 5, dtype=torch.float64).requires_grad_()
+    assert torch.autograd.gradgradcheck(lambda x: peaks(x, column_major=True), [x])
+
+
+def test_a_description_gives_its_dtype_to_the_operand_that_takes_it():
+    def dtypes(op, dtype, **call):
+        outputs = rowjit.explain(op, (4, 256), dtype, arch="sm_90", **call)["outputs"]
+        return {name: each["dtype"] for name, each in outputs.items()}
+
+    for op in (rowjit.quantize, rt.quantize, "rms_norm_quantize"):
+        assert dtypes(op, "i8") == {"y": "i8", "scale": "f32"}
+        assert dtypes(op, "bf16", outputs={"y": "i8", "scale": None}) == dtypes(op, "i8")
+    assert dtypes("dequantize", "bf16") == {"y": "bf16"}
+    assert dtypes("dequantize", None) == {"y": "f32"}
+
+
+@needs_e8m0
+def test_an_infinity_comes_back_from_a_power_of_two(device):
+    x = torch.tensor([torch.inf, 1, -torch.inf], device=device)
+    y, scale = rowjit.quantize(x, power_of_two=True)
+    assert y.float().tolist() == [448, 0, -448]
+    assert rowjit.dequantize(y, scale).tolist() == [torch.inf, 0, -torch.inf]
 
 
 def test_the_examples_of_the_manual(device):
@@ -136,18 +177,19 @@ def test_the_examples_of_the_manual(device):
         r"```python\n(.*?)```", (ROOT / "docs/quantization.md").read_text(), re.S
     ):
         exec(code, names)
+    assert names["scale"].stride() == (1, 8)
     assert_same_bytes(names["scale"], quantized(x, names["y"].dtype, 128)[1])
 
 
-def test_scaled_mm_takes_the_outputs(gpu):
+@pytest.mark.parametrize("rows", [256, 20])
+def test_scaled_mm_takes_the_outputs(gpu, rows):
     if torch.cuda.get_device_capability() != (9, 0):
         pytest.skip("it needs a Hopper GPU")
-    x, weight = random("cuda", 256, 512), random("cuda", 384, 512)
+    x, weight = random("cuda", rows, 512), random("cuda", 384, 512)
     for group in (0, 128):
         operands = []
         for each in (x, weight):
-            scale = rowjit.empty_scales(each, group, column_major=True)
-            y, _ = rowjit.quantize(each, group=group, outputs=["y", "scale"], out={"scale": scale})
+            y, scale = rt.quantize(each, group=group, column_major=True, row_multiple=1)
             operands.append((y, scale, rowjit.dequantize(y, scale, group=group)))
         (a, a_scale, a_back), (b, b_scale, b_back) = operands
         scales = (a_scale, b_scale.T) if group else (a_scale[:, None], b_scale[None])
@@ -188,3 +230,11 @@ def test_dequantize_has_a_gradient_for_its_scale(device, group):
     scale = torch.ones((2, 2) if group else (2,), device=device, requires_grad=True)
     rt.dequantize(x, scale, group=group).sum().backward()
     assert scale.grad.flatten().tolist() == ([6, 22, 38, 54] if group else [28, 92])
+    assert torch.autograd.gradgradcheck(
+        lambda each: rt.dequantize(x, each, group=group, dtype=torch.float64), [scale.double()]
+    )
+    half = scale.bfloat16()
+    y = rt.dequantize(x // 8, half, group=group)
+    (gradient,) = torch.autograd.grad(y.square().sum(), half, create_graph=True)
+    (second,) = torch.autograd.grad(gradient.sum(), half)
+    assert second.flatten().tolist() == ([0, 0, 8, 8] if group else [0, 16])

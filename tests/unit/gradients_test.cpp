@@ -356,7 +356,7 @@ TEST_CASE("gradients of groups, and of the named functions") {
                       DType::f32, {3, 4});
   check_bad_input(
       [&] {
-        check_shapes(call.bind("s", {nullptr, DType::f32, {2}}));
+        check_shapes(call.bind("s", {nullptr, DType::f32, {1, 2}}));
       },
       {"'ds'", "[3, 2]", "expand"});
 }

@@ -51,6 +51,11 @@ TEST_CASE("operators on integers are Python's") {
   CHECK(value_of("~(x > 0) & (x != 0) | (col == 2)", x) == Reals{1, 0, 1});
   refuses("output y = x > 0 & x < 1", {"&", "(a > 0) & (b > 0)"});
   refuses("output y = (x > 0) && (x < 1)", {"combine with &"});
+  for (const char* words : {"(x > 0) and (x < 1)", "((x > 0) or (x < 1))", "not (x > 0)", "not x"})
+    refuses(std::string("output y = ") + words, {"combine with &"});
+  refuses("output y = cast(x, u8) & 1", {"integer()"});
+  refuses("output y = col ^ 1", {"pow(a, b)", "exclusive or"});
+  refuses("output y = col & 0xf", {"'0xf'", "decimal"});
   refuses("output y = x % 2", {"must be an integer", "integer()"});
 }
 
@@ -91,6 +96,9 @@ TEST_CASE("a reduction over groups gives each column its group's result") {
   refuses("input s per group=-4", {"not -4"});
   refuses("input s per group", {"group=128"});
   refuses("param n: i64 = 4\noutput y = max(x, group=n)", {"not a param"});
+  refuses("output y = max(x, group=2.0)", {"not a real"});
+  refuses("output y = max(x, group=width)", {"not a value that is computed"});
+  refuses("output y = max(x, groups=2)", {"'groups' is given by name"});
   refuses("output y = cumsum(x, group=4)", {"cumsum takes no group"});
   refuses("output y = max(sum_rows(x), group=4)", {"only after the last row"});
 }
@@ -120,6 +128,9 @@ TEST_CASE("a program's own functions are written out where they are called") {
   refuses("def f(a, a): return a", {"'a' stands twice"});
   refuses("def f(a): return a\ndef f(b): return b", {"already a function"});
   refuses("def f(a): return a\noutput y = f(bf16)", {"is a dtype here"});
+  refuses("def f(a, n): return max(a, group=n)\noutput y = f(x, 0)",
+          {"2:34", "not 0", "3:12: the error is in this call"});
+  refuses("def f(a, n): return a\noutput y = f(x, group=2)", {"'group' is given by name"});
   std::string doubling = "def f0(a): return a\n";
   for (int i = 1; i < 60; ++i)
     doubling += fmt::format("def f{0}(a): return f{1}(f{1}(a))\n", i, i - 1);
@@ -175,6 +186,14 @@ TEST_CASE("a quantiser's bad input is refused with the value and the mend") {
           {"e8m0", "set power_of_two"});
   refused(planned("dequantize", DType::f32, {4, 300}).set("group", 128),
           {"'scale' has one value a group of 128", "[4]", "[4, 3]"});
+  refused(planned("dequantize", DType::f32, {4, 512}).set("group", 128),
+          {"[4]", "[4, 4] and have as many axes", "leave group at 0"});
+  refused(planned("dequantize", DType::f32, {4, 512}).bind("scale", {nullptr, DType::f32, {4, 4}}),
+          {"[4, 4]", "set group"});
+  for (const char* op : {"quantize", "dequantize"}) {
+    for (const DType dtype : {DType::u8, DType::e8m0})
+      check_bad_input([&] { planned(op, dtype, {4, 8}); }, {name_of(dtype), "i8 or f8e5m2"});
+  }
   refused(planned("swiglu_quantize", DType::f32, {4, 7}), {"[4, 7]", "even", "give 'up'"});
 }
 

@@ -1,5 +1,8 @@
 #include "cli/array.hpp"
 
+#include <array>
+#include <cmath>
+
 #include "ir/node.hpp"
 #include "support/dtype.hpp"
 #include "support/shape.hpp"
@@ -20,6 +23,17 @@ Array converted(Array array, DType dtype) {
                load_number(array.dtype, &array.bytes[i * from_size]).as_real(type_of(array.dtype)));
   }
   return result;
+}
+
+std::size_t count_inexact(const Array& array, DType dtype) {
+  std::size_t count = 0;
+  std::array<std::byte, sizeof(double)> stored{};
+  for (std::size_t at = 0; at < array.bytes.size(); at += size_of(array.dtype)) {
+    const double value = load_number(array.dtype, &array.bytes[at]).as_real(type_of(array.dtype));
+    store_real(dtype, stored.data(), value);
+    count += !std::isnan(value) && load_real(dtype, stored.data()) != value ? 1 : 0;
+  }
+  return count;
 }
 
 }  // namespace rowjit::cli

@@ -21,4 +21,7 @@ Array zeros(DType dtype, const Dims& shape);
 // To a floating-point dtype, rounding each element once.
 Array converted(Array array, DType dtype);
 
+// The values that a conversion to this floating-point dtype would change.
+std::size_t count_inexact(const Array& array, DType dtype);
+
 }  // namespace rowjit::cli

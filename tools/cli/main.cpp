@@ -65,7 +65,8 @@ void add_planning_options(CLI::App& command, CallOptions& call, TargetOptions& t
 void add_run(CLI::App& app, RunOptions& options) {
   CLI::App& command = *app.add_subcommand("run", "Run an op on .npy files");
   add_call_options(command, options.call, "The inputs' shape; without --input they are random",
-                   "Convert the inputs to this dtype as they are loaded");
+                   "Convert the inputs to this dtype as they are loaded; one of 8 bits is for the "
+                   "operand that takes it");
   add_repeated(command, "--input", options.inputs, "NAME=FILE", "An input");
   add_repeated(command, "--output", options.outputs, "NAME=FILE", "Where to save an output");
   command.add_option("--device", options.device,

@@ -83,6 +83,14 @@ Arrays random_inputs(Call& call, const CallOptions& options, const Paths& paths)
   return inputs;
 }
 
+// The file may hold values of another 8-bit dtype, which were saved as f32.
+void warn_if_rounded(const Array& array, DType dtype, const std::string& path) {
+  if (const std::size_t count = count_inexact(array, dtype); count > 0) {
+    log_warning(fmt::format("{} cannot hold {} of the values in {}, so they were rounded",
+                            name_of(dtype), count, quote(path)));
+  }
+}
+
 Arrays load_inputs(const CallPattern& named, const RunOptions& options) {
   const Call& call = named.call;
   const OpDefinition& op = call.op().definition();
@@ -108,6 +116,14 @@ Arrays load_inputs(const CallPattern& named, const RunOptions& options) {
                    to_string(shape));
       }
     }
+    if (!wanted && is_float(array.dtype) && std::ranges::all_of(input.dtypes, saturates) &&
+        !std::ranges::all_of(input.dtypes, is_numpys_own)) {
+      fail_input("{} holds {}, but '{}' must be {}; say which its values are, as in --with {}={}",
+                 quote(path), name_of(array.dtype), name, either_of(input.dtypes), name,
+                 name_of(input.dtypes.back()));
+    }
+    if (wanted && saturates(*wanted) && array.dtype != *wanted)
+      warn_if_rounded(array, *wanted, path);
     if (wanted) array = converted(std::move(array), *wanted);
     inputs[name] = std::move(array);
   }

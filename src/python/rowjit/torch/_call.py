@@ -18,6 +18,7 @@ import torch
 from rowjit import _core
 from rowjit._builtins import BUILTINS
 from rowjit._family import Axis, Family
+from rowjit._scales import padded_rows
 
 SCHEMA = (
     "run(Tensor[] tensors, str inputs, str outputs, str program, bool backward, int axis, "
@@ -36,6 +37,9 @@ SETTING_MARK = "="
 
 # A list of axes travels among the choices, as "axis=0,2,3". No setting may have that name.
 _AXES = "axis"
+
+# So does the layout of scales, as "row_multiple=4". With 0 they are padded as is usual.
+ROW_MULTIPLE = "row_multiple"
 
 _LISTS = (tuple, list)
 INTEGERS = (numbers.Integral, torch.SymInt)
@@ -80,6 +84,7 @@ class Call(NamedTuple):
         words, values = self.settings.split(), [*(self.reals or ()), *(self.integers or ())]
         choices = dict(word.split("=", 1) for word in words[len(values) :])
         choices.pop(_AXES, None)
+        choices.pop(ROW_MULTIPLE, None)
         return dict(zip(words, values, strict=False)) | choices
 
     def axis_or_axes(self) -> Axis:
@@ -87,6 +92,11 @@ class Call(NamedTuple):
         if not is_listed:
             return self.axis
         return tuple(int(each) for each in rest.partition(" ")[0].split(",") if each)
+
+    def row_multiple(self) -> int | None:
+        """None unless the outputs that have a value for each group are column-major."""
+        _, is_given, rest = f" {self.settings}".partition(f" {ROW_MULTIPLE}=")
+        return int(rest.partition(" ")[0]) if is_given and not self.backward else None
 
     def constant_settings(self) -> dict[str, Any]:
         settings = self.named_settings().items()
@@ -165,6 +175,8 @@ def compute(*arguments: Any) -> list[Any]:
         keywords["like"] = torch.empty((), device=call.device)
     if function._takes_shape:
         keywords["shape"] = call.shape or ()
+    if call.row_multiple() is not None:
+        keywords["out"] = dict(zip(call.output_names(), empty_results(*call), strict=True))
     keywords |= inputs | call.named_settings()
     if len(inputs) < len(call.tensors):
         named = call.named_tensors().items()
@@ -184,6 +196,16 @@ def _size_named(name: str, whole: Sequence[Any]) -> Any:
     return (width + int(group) - 1) // int(group)
 
 
+def _strides_of_columns(
+    shape: Sequence[Any], groups: int, element_bytes: int, row_multiple: int
+) -> list[Any]:
+    """The axis `groups` has the longest stride."""
+    rows = [1 if at == groups else size for at, size in enumerate(shape)]
+    strides = [math.prod(rows[at + 1 :]) for at in range(len(shape))]
+    strides[groups] = padded_rows(math.prod(rows), element_bytes, row_multiple)
+    return strides
+
+
 def empty_results(*arguments: Any) -> list[Any]:
     call = Call(*arguments)
     named, names = call.named_inputs(), call.output_names()
@@ -200,11 +222,17 @@ def empty_results(*arguments: Any) -> list[Any]:
     )
     if call.dtype is not None and (not shapes or function._takes_shape):
         family = family._replace(dtype=call.dtype)
-    return [
-        torch.empty(
-            [_size_named(name, whole) if name else size for name, size in sizes],
-            dtype=DTYPES[own],
-            device=call.device,
-        )
-        for own, sizes in family._replace(result_dtype=call.dtype).pattern().results(names)
-    ]
+    forms = family._replace(result_dtype=call.dtype).pattern().results(names)
+    results = []
+    for output, (own, sizes) in zip(names, forms, strict=True):
+        shape = [_size_named(name, whole) if name else size for name, size in sizes]
+        groups = [at for at, (name, _) in enumerate(sizes) if name.startswith("ceil(")]
+        multiple = call.row_multiple()
+        if multiple is None or function._extents[output] != "group" or not groups:
+            results.append(torch.empty(shape, dtype=DTYPES[own], device=call.device))
+        else:
+            strides = _strides_of_columns(shape, groups[0], DTYPES[own].itemsize, multiple)
+            results.append(
+                torch.empty_strided(shape, strides, dtype=DTYPES[own], device=call.device)
+            )
+    return results

@@ -15,10 +15,12 @@ import rowjit
 from rowjit._builtins import BUILTINS
 from rowjit._engine import may_compile
 from rowjit._family import Axis, Family, Shape
+from rowjit._scales import check_row_multiple
 from rowjit._torch_internals import is_symbolic, recomputes_random_numbers
 from rowjit.torch._call import (
     DTYPES,
     INTEGERS,
+    ROW_MULTIPLE,
     SETTING_MARK,
     axes_from_start,
     checked_axis,
@@ -81,7 +83,8 @@ class Op:
     """An op with autograd.
 
     It takes what the plain op does, with `dim` for `axis` and `device` beside `like`, but no `out`.
-    A random op that is given no seed draws one from PyTorch's generator.
+    A random op that is given no seed draws one from PyTorch's generator. `column_major` and
+    `row_multiple` lay out results that have a value for each group, as in rowjit.empty_scales().
     """
 
     def __init__(self, op: rowjit.Op) -> None:
@@ -100,6 +103,9 @@ class Op:
         extents = op._extents
         self._element_inputs = tuple(name for name in op.inputs if extents[name] == "element")
         self._row_inputs = tuple(name for name in op.inputs if extents[name] == "row")
+        self._has_scales = any(extents[name] == "group" for name in op.outputs) and not any(
+            name in ("column_major", ROW_MULTIPLE) for name in (*op.inputs, *op.settings)
+        )
         self._output_dtypes = tuple(DTYPES[name] for name in op._output_dtypes)
         self._constant_settings = tuple(op._constant_settings)
         self._outputs_with_gradients = tuple(op._outputs_with_gradients)
@@ -124,6 +130,7 @@ class Op:
         return f"<rowjit.torch op {self.name}>"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        layout = self._take_layout(kwargs) if self._has_scales else {}
         tensors, settings, keywords = self._sort(args, kwargs)
         device, shape, dtype = self._place(tensors, keywords)
         outputs = keywords.get("outputs", self._usual_outputs)
@@ -155,7 +162,7 @@ class Op:
             " ".join(names) + "|" + " ".join(saved) + "|" + BUILD,
             self._program,
             False,
-            *encode(axis, settings),
+            *encode(axis, settings | layout),
             shape or None,
             dtype,
             device,
@@ -165,6 +172,12 @@ class Op:
 
     def _families(self, shape: Shape, dtype: object, call: dict[str, Any]) -> list[Family]:
         return families_of(self, shape, dtype, call)
+
+    @staticmethod
+    def _take_layout(kwargs: dict[str, Any]) -> dict[str, str]:
+        column_major, multiple = kwargs.pop("column_major", False), kwargs.pop(ROW_MULTIPLE, None)
+        check_row_multiple(multiple, column_major)
+        return {ROW_MULTIPLE: str(operator.index(multiple or 0))} if column_major else {}
 
     def _sort(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
