@@ -1,6 +1,7 @@
 #include "reference/error_bounds.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -81,10 +82,6 @@ void ErrorBounds::trace(NodeId id) {
     errors_[id] = {cutoff_error(id)};
     return;
   }
-  if (has_one_extreme(program_[id])) {
-    std::ranges::fill(errors_[id], 0);
-    return;
-  }
   if (program_[id].is_reduction() || program_[id].is_scan()) {
     errors_[id] = fold_errors(id, 0, width_);
     return;
@@ -99,20 +96,29 @@ void ErrorBounds::trace(NodeId id) {
   for (std::int64_t column = 0; column < std::ssize(errors_[id]); ++column) {
     errors_[id][column] = element_error(id, column);
   }
+  settle_lone_extremes(id);
 }
 
-// Whether the node is v == max(v), or the same with min, and only one element can be that extreme.
-bool ErrorBounds::has_one_extreme(const Node& node) const {
-  if (node.kind != Kind::equal) return false;
-  const auto [term, extreme, unused] = node.slots;
-  const Kind kind = program_[extreme].kind;
-  if ((kind != Kind::max && kind != Kind::min) || program_[extreme].slots[0] != term) return false;
-  int candidates = 0;
-  for (std::int64_t column = 0; column < width_; ++column) {
-    if (distance(value(term, column), value(extreme, 0)) <= error(term, column) + error(extreme, 0))
-      ++candidates;
+// v == max(v), or the same with min, is certain in a row or group where only one element can be
+// that extreme.
+void ErrorBounds::settle_lone_extremes(NodeId id) {
+  if (program_[id].kind != Kind::equal) return;
+  const auto [term, extreme, unused] = program_[id].slots;
+  const Node& node = program_[extreme];
+  const std::array kinds{Kind::max, Kind::min, Kind::group_max, Kind::group_min};
+  if (std::ranges::count(kinds, node.kind) == 0 || node.slots[0] != term) return;
+  const std::int64_t columns = std::ssize(errors_[id]);
+  const std::int64_t span = node.reduces_groups() ? node.group : columns;
+  for (std::int64_t first = 0; first < columns; first += span) {
+    const std::int64_t count = std::min(span, columns - first);
+    int candidates = 0;
+    for (std::int64_t column = first; column < first + count; ++column) {
+      const double gap = distance(value(term, column), value(extreme, first));
+      if (gap <= error(term, column) + error(extreme, first)) ++candidates;
+    }
+    if (candidates == 1 && std::isfinite(error(extreme, first)))
+      std::fill_n(errors_[id].begin() + first, count, 0);
   }
-  return candidates == 1 && std::isfinite(error(extreme, 0));
 }
 
 // It is determined only if the errors of the weights cannot move it to another element.

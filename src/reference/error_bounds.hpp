@@ -32,13 +32,13 @@ class ErrorBounds {
  private:
   [[nodiscard]] double value(NodeId id, std::int64_t column) const;
   void trace(NodeId id);
+  void settle_lone_extremes(NodeId id);
   void add_row(NodeId id);
   void finish_row_sum(NodeId id);
   [[nodiscard]] double rounded(double result, double error, double roundings) const;
   [[nodiscard]] double element_error(NodeId id, std::int64_t column) const;
   [[nodiscard]] double carried_error(const Node& node, std::int64_t column, double result) const;
   [[nodiscard]] double cutoff_error(NodeId id) const;
-  [[nodiscard]] bool has_one_extreme(const Node& node) const;
   [[nodiscard]] std::vector<double> fold_errors(NodeId id, std::int64_t first,
                                                 std::int64_t columns) const;
 

@@ -38,6 +38,12 @@ TEST_CASE("a traced bound is near the rounding error, and is dropped where there
   CHECK_FALSE(verdict_on("prod(x)", {3, 5}, 15.00001F).passed());
   CHECK_FALSE(verdict_on("max(x)", {1, 2}, 2.000001F).passed());
   CHECK(verdict_on("log(sum(exp(x)))", {100, 0}, 0).unbounded == 1);
+  for (const std::string extreme : {"max(x / 3)", "max(x / 3, group=2)"}) {
+    const std::string formula = "sum(where(x / 3 == " + extreme + ", x, 0))";
+    CHECK(verdict_on(formula, {1, 2}, 2).passed());
+    CHECK_FALSE(verdict_on(formula, {1, 2}, 3).passed());
+    CHECK(verdict_on(formula, {1, 1.0000001F}, 0).unbounded == 1);
+  }
 }
 
 TEST_CASE("a wrong result is found and named") {
