@@ -29,11 +29,15 @@ Program with_inputs_for_params(const Program& program, const std::map<std::strin
   return rewritten;
 }
 
-Program standing_alone(Program backward, std::string_view shape_input) {
-  if (backward.leader >= backward.inputs.size())
+Program with_shape_input(Program backward, std::string_view shape_input) {
+  if (std::ranges::count(backward.inputs, Extent::element, &Input::extent) == 0)
     backward.inputs.push_back({std::string(shape_input), std::nullopt});
-  for (Output& output : backward.outputs) output.dtype.reset();
   return canonical(std::move(backward));
+}
+
+Program standing_alone(Program backward, std::string_view shape_input) {
+  for (Output& output : backward.outputs) output.dtype.reset();
+  return with_shape_input(std::move(backward), shape_input);
 }
 
 Program with_numbered_names(Program program) {

@@ -11,8 +11,10 @@ namespace rowjit {
 // With inputs in place of the params of these names.
 Program with_inputs_for_params(const Program& program, const std::map<std::string, Input>& inputs);
 
-// A backward op's program in a form that a user could write. The op gives its outputs their dtypes,
-// and may take its shape from an input that it does not read.
+// A backward op may take its shape from an input that it does not read. This declares that input.
+Program with_shape_input(Program backward, std::string_view shape_input);
+
+// A backward op's program in a form that a user could write. The op gives its outputs their dtypes.
 Program standing_alone(Program backward, std::string_view shape_input);
 
 // With the inputs i0, i1 and so on, the params p0 and the outputs o0. No gradient has such a name.

@@ -4,6 +4,7 @@
 
 #include "ir/parse.hpp"
 #include "ir/print.hpp"
+#include "ir/rewrite.hpp"
 #include "ops/definition.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -20,7 +21,13 @@ Op Op::load(const std::filesystem::path& path) {
 
 const std::string& Op::name() const { return definition_->name; }
 
-std::string Op::text() const { return print(definition_->write({})); }
+std::string Op::text() const {
+  const Program program = definition_->write({});
+  const auto shaped = std::ranges::find(definition_->inputs, Extent::element, &Operand::extent);
+  const bool may_lack_shape =
+      definition_->forward != nullptr && shaped != definition_->inputs.end();
+  return print(may_lack_shape ? with_shape_input(program, shaped->name) : program);
+}
 
 Op Op::backward() const { return Op({definition_, &definition_->backward()}); }
 

@@ -289,6 +289,9 @@ TEST_CASE("a backward call reads no more than it must") {
 
   const Op own = Op::parse("input x\ne = exp(x - max(x))\noutput y = e / sum(e)");
   CHECK(own.backward().text() == Op::builtin("softmax").backward().text());
+  // This gradient reads nothing that has the row's width.
+  const std::string of_sum = Op::parse("input x\noutput y = sum(x)").backward().text();
+  CHECK(Op::parse(of_sum).text() == of_sum);
 
   for (const char* spelling :
        {"e * (1 / sum(e))", "x - (max(x) + log(sum(e)))", "exp(x - max(x) - log(sum(e)))"}) {
