@@ -31,6 +31,7 @@ class Dice {
 };
 
 // Between them they have every kind of node. Each keeps ordinary values ordinary.
+// Constants are rare, as the gradient of a maximum has no error bound where several values tie.
 constexpr std::array kForms{
     "{0} + {1}",
     "{0} - {1}",
@@ -47,7 +48,7 @@ constexpr std::array kForms{
     "{0} * (integer(4 * w) != col) + integer(x / max(abs(x) + 1) * 4)",
     "where(isinf(x), 1, where(isnan(w), 2, {0}))",
     "where(k, {0}, {1})",
-    "where(x > w, {0}, where(w >= p, {1}, 1))",
+    "where(x > w, {0}, where(w >= p, {1}, x - w))",
     "where(col < n, {0}, -1)",
     "where(col <= row + width - height, {0}, {1})",
     "{0} - max({1})",
@@ -67,6 +68,13 @@ constexpr std::array kForms{
     "take({0}, minimum(n, width - 1)) + {1}",
     "{0} / sum_rows(n + 1)",
     "{0} * p",
+    "silu({0}) + softplus({1})",
+    "clamp({0}, -1, 2) * detach({1})",
+    "{0} * cast(x, bf16) + cast(w / 3, f8e4m3)",
+    "where((k & ~(x > w)) | (col % 3 == 1), {0}, {1})",
+    "{0} + ((~col << 2) // (n - 2) >> 3) / width",
+    "{0} - max({1}, group=8) + min(w, group=5)",
+    "{0} * mean({1}, group=32) * prod(1 + tanh({1}) / 4, group=3)",
     "where(uniform() < p, {0}, {1})",
     "{0} + normal()",
     "{0} + to_below(5, philox(n, 7, row_index, 0), philox(n, 7, row_index, 1))"};
@@ -138,8 +146,9 @@ Trial random_trial(int seed, const Backend& backend) {
   for (std::size_t i = 0; i < op.definition().operand_count() && !is_dense; ++i) {
     if (!CallAccess::tensor(trial.call, i)) continue;
     Tensor tensor = *CallAccess::tensor(trial.call, i);
-    if (dice.below(2) == 0)
-      tensor.strides = random_strides(dice, tensor.shape, i < op.definition().inputs.size());
+    // One extreme value that repeats would leave no ordinary row to check.
+    const bool may_repeat = i < op.definition().inputs.size() && !(i == 0 && trial.values);
+    if (dice.below(2) == 0) tensor.strides = random_strides(dice, tensor.shape, may_repeat);
     trial.call.bind(op.definition().operand(i).name, tensor);
     trial.shifts.push_back(dice.below(6) == 0 ? 1 : 0);
   }
@@ -153,7 +162,8 @@ TEST_CASE("random programs, shapes and layouts", "[slow]") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
   std::set<Kind> drawn;
-  for (int seed = 0; seed < (backend->is_fast() ? 400 : 114); ++seed) {
+  const int seeds = static_cast<int>(kForms.size()) * (backend->is_fast() ? 10 : 3);
+  for (int seed = 0; seed < seeds; ++seed) {
     trials.push_back(random_trial(seed, *backend));
     for (const Node& node : check_shapes(trials.back().call).program().nodes)
       drawn.insert(node.kind);
