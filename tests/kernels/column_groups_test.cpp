@@ -87,7 +87,7 @@ TEST_CASE("values for each group lie where their strides say") {
     call.bind("s", {nullptr, DType::f32, {5, 6}, strides});
     trials.push_back({.call = call.bind("low", {nullptr, DType::f32, {5, 6}, strides})});
   }
-  for (const Dims& shape : {Dims{}, Dims{6}, Dims{5, 1}}) {
+  for (const Dims& shape : {Dims{}, Dims{1, 6}, Dims{5, 1}}) {
     Call call = planned(around_row_sum(64), DType::bf16, {5, 328});
     trials.push_back({.call = call.bind("s", {nullptr, DType::f32, shape})});
   }
