@@ -55,12 +55,7 @@ NodeId Parser::operand() {
   } else if (!tokens_.is_at_name()) {
     tokens_.fail_expecting("a value");
   } else if (const Function* function = function_here()) {
-    const std::vector<NodeId> results = call(*function);
-    if (results.size() > 1) {
-      tokens_.fail(start, fmt::format("{0} has {1} results; name them first, as in a, b = {0}(...)",
-                                      start.text, results.size()));
-    }
-    value = results.front();
+    value = only_result(*function);
   } else {
     value = tokens_.following().text == "(" ? builtin_call() : named_value();
   }

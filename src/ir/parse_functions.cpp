@@ -78,6 +78,16 @@ std::vector<NodeId> Parser::call(const Function& function) {
   return results;
 }
 
+NodeId Parser::only_result(const Function& function) {
+  const Token name = *tokens_;
+  const std::vector<NodeId> results = call(function);
+  if (results.size() > 1) {
+    tokens_.fail(name, fmt::format("{0} has {1} results; name them first, as in a, b = {0}(...)",
+                                   name.text, results.size()));
+  }
+  return results.front();
+}
+
 // The name of a dtype counts as that, unless a value has it.
 Parser::Meaning Parser::argument() {
   const std::string_view next = tokens_.following().text;

@@ -76,6 +76,7 @@ class Parser {
   void definition();
   [[nodiscard]] const Function* function_here() const;
   std::vector<NodeId> call(const Function& function);
+  NodeId only_result(const Function& function);
   Meaning argument();
   std::vector<NodeId> body();
 
