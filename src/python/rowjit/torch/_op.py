@@ -147,7 +147,10 @@ class Op:
                 {name: each.dtype for name, each in tensors.items()}, names
             )
         if not any(name in self._outputs_with_gradients for name in names):
-            tensors = {name: each.detach() for name, each in tensors.items()}
+            tensors = {
+                name: each.detach() if each.requires_grad else each
+                for name, each in tensors.items()
+            }
         saves = torch.is_grad_enabled() and any(each.requires_grad for each in tensors.values())
         if saves:
             self._expand(tensors, axis)
