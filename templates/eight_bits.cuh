@@ -44,10 +44,10 @@ ROWJIT_DEVICE float e4m3_to_float(u16 pair, int at) {
 
 #endif
 
-// As in PyTorch: the sign is dropped, a tie goes up, and so does all above the smallest value.
+// As in PyTorch: the sign is dropped, and a tie goes up. The lowest tie is a subnormal float.
 ROWJIT_DEVICE u32 float_to_e8m0(float value) {
   const u32 size = bit_cast<u32>(value) & 0x7fffffffU;
-  const u32 bits = size <= 0x400000U ? 0 : (size + 0x400000U) >> 23;
+  const u32 bits = size < 0x600000U ? 0 : (size + 0x400000U) >> 23;
   return size > kInfinityBits ? 0xffU : (bits < 0xfeU ? bits : 0xfeU);
 }
 

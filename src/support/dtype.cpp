@@ -28,13 +28,13 @@ unsigned sign_bit(const DTypeFacts& facts) {
   return 1U << (facts.exponent_bits + facts.fraction_bits);
 }
 
-// The exponent that scales the significand: subnormals share that of the smallest normal.
-int exponent_of(const DTypeFacts& facts, double value) {
-  return std::max(std::ilogb(value), 1 - exponent_bias(facts));
-}
-
 // A power of two with no sign. Its lowest exponent is a number, and its highest is NaN.
 bool is_exponent_alone(const DTypeFacts& facts) { return facts.fraction_bits == 0; }
+
+// The exponent that scales the significand: subnormals share that of the smallest normal.
+int exponent_of(const DTypeFacts& facts, double value) {
+  return std::max(std::ilogb(value), (is_exponent_alone(facts) ? 0 : 1) - exponent_bias(facts));
+}
 
 double decode(const DTypeFacts& facts, unsigned bits) {
   const int bias = exponent_bias(facts);
@@ -62,7 +62,8 @@ unsigned encode(const DTypeFacts& facts, double value) {
   double size = std::abs(value);
   if (saturates(facts.dtype)) {
     if (std::isnan(value)) return sign_bit(facts) - 1;
-    size = std::min(size, largest_finite(facts.dtype));
+    const double least = is_exponent_alone(facts) ? decode(facts, 0) : 0;
+    size = std::clamp(size, least, largest_finite(facts.dtype));
   }
   if (std::isnan(value)) return infinity | 1 << (facts.fraction_bits - 1) | sign;
   const int exponent = exponent_of(facts, size);

@@ -83,6 +83,10 @@ def test_every_finite_half_is_cast_to_pytorchs_byte(device, source, name):
     dtype = getattr(torch, name)
     x = torch.arange(-32768, 32768, dtype=torch.int16).view(source).to(device)
     x = x[x.float().abs() <= torch.finfo(dtype).max]
+    if dtype == E8M0 and torch.__version__ < "2.16":
+        # PyTorch 2.11 rounds these up, although the smallest value is nearer.
+        size = x.double().abs() * 2.0**127
+        x = x[(size <= 1) | (size >= 1.5)]
     assert_same_bytes(rowjit.compile(f"input x\noutput y: {name} = x")(x), x.to(dtype))
 
 

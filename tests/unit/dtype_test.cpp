@@ -52,6 +52,8 @@ TEST_CASE("8-bit values have their known bits, and saturate") {
   CHECK(bits_of(DType::e8m0, HUGE_VAL) == 254);
   CHECK(bits_of(DType::e8m0, std::nan("")) == 255);
   CHECK(round_to(DType::e8m0, 0) == 0x1p-127);
+  CHECK(round_to(DType::e8m0, 0x1.7p-127) == 0x1p-127);
+  CHECK(round_to(DType::e8m0, 0x1.8p-127) == 0x1p-126);
   CHECK(round_to(DType::i8, -200) == -128);
   CHECK(round_to(DType::i8, 2.5) == 2);
   CHECK(round_to(DType::u8, 255.5) == 255);
