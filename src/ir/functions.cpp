@@ -82,7 +82,7 @@ NodeId gradient(Graph& g, Arguments a) {
     fail_input("gradient takes a real value and a floating-point input");
   const std::vector<Node> nodes = g.unfinished().nodes;
   const Extent extent = g.unfinished().inputs[g[a[1]].index()].extent;
-  return differentiate(nodes, g, std::identity(), {{a[0], g.real(1)}}, {{a[1], extent}}).front();
+  return differentiate(nodes, g, std::identity(), {{a[0], g.real(1)}}, {{a[1], {extent}}}).front();
 }
 
 NodeId random_bits(Graph& g, Arguments /*none*/) {
