@@ -108,6 +108,12 @@ void check_backward_operands(const OpDefinition& op) {
   if (std::ranges::none_of(op.forward->outputs, is_differentiable))
     fail_input("{} cannot be differentiated: it has no floating-point output with a gradient",
                name);
+  if (op.shape_input() == op.inputs.size()) {
+    fail_input(
+        "{} cannot be differentiated: its gradient would have no width; add an input with a value "
+        "for each element",
+        name);
+  }
   if (op.operand_count() > kMaxOperands) {
     fail_input(
         "{} cannot be differentiated: with their gradients it would have {} operands, and "
@@ -213,10 +219,7 @@ Choices::Operands complete_backward_operands(const OpDefinition& op, Choices nam
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
     if (is_upstream(op, i) && offered.operands[i]) operands[i] = true;
   }
-  // The shape comes from an input with a value for each element.
-  if (variant.program.leader >= variant.program.inputs.size())
-    operands[std::ranges::find(op.inputs, Extent::element, &Operand::extent) - op.inputs.begin()] =
-        true;
+  if (variant.program.leader >= variant.program.inputs.size()) operands[op.shape_input()] = true;
   return operands;
 }
 

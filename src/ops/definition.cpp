@@ -32,6 +32,10 @@ bool OpDefinition::takes_shape_from_inputs() const {
          });
 }
 
+std::size_t OpDefinition::shape_input() const {
+  return std::ranges::find(inputs, Extent::element, &Operand::extent) - inputs.begin();
+}
+
 std::size_t OpDefinition::dtype_leader() const {
   for (std::size_t i = 0; i < operand_count(); ++i) {
     if (operand(i).leads_dtype()) return i;

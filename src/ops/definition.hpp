@@ -86,6 +86,9 @@ struct OpDefinition {
   // If not, the shape comes from an output or from the settings.
   [[nodiscard]] bool takes_shape_from_inputs() const;
 
+  // If so: the first input with a value for each element.
+  [[nodiscard]] std::size_t shape_input() const;
+
   // The first operand that can give the call its dtype.
   [[nodiscard]] std::size_t dtype_leader() const;
 

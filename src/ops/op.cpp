@@ -22,11 +22,9 @@ Op Op::load(const std::filesystem::path& path) {
 const std::string& Op::name() const { return definition_->name; }
 
 std::string Op::text() const {
-  const Program program = definition_->write({});
-  const auto shaped = std::ranges::find(definition_->inputs, Extent::element, &Operand::extent);
-  const bool may_lack_shape =
-      definition_->forward != nullptr && shaped != definition_->inputs.end();
-  return print(may_lack_shape ? with_shape_input(program, shaped->name) : program);
+  const OpDefinition& op = *definition_;
+  if (op.forward == nullptr) return print(op.write({}));
+  return print(with_shape_input(op.write({}), op.inputs[op.shape_input()].name));
 }
 
 Op Op::backward() const { return Op({definition_, &definition_->backward()}); }

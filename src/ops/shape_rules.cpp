@@ -48,7 +48,7 @@ Dims broadcast_shape(const Call& call) {
   }
   if (!is_known) {
     fail_input("{} needs the input '{}', which gives its shape", op.name,
-               std::ranges::find(op.inputs, Extent::element, &Operand::extent)->name);
+               op.inputs[op.shape_input()].name);
   }
   return whole;
 }

@@ -185,10 +185,10 @@ void define_patterns(nb::module_& module) {
            })
       .def("numbered_program",
            [](const CallPattern& self) {
-             const std::vector<Operand>& inputs = self.call.op().definition().inputs;
+             const OpDefinition& op = self.call.op().definition();
              const Program program =
                  standing_alone(check_shapes(self.at(smallest(self.shape))).program(),
-                                std::ranges::find(inputs, Extent::element, &Operand::extent)->name);
+                                op.inputs[op.shape_input()].name);
              return std::tuple(print(with_numbered_names(program)), names_of(program.inputs),
                                names_of(program.params));
            })

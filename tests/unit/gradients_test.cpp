@@ -324,6 +324,9 @@ TEST_CASE("what cannot be differentiated says why") {
   check_bad_input([] { return Op::builtin("arange").backward(); }, {"no floating-point input"});
   check_bad_input([&] { backward_of("input x\noutput y = argmax(x)"); },
                   {"no floating-point output"});
+  check_bad_input(
+      [&] { backward_of("input a per call\noutput m = col > 1\noutput s = a * sum(col)"); },
+      {"its gradient would have no width"});
   check_bad_input([&] { backward_of("input x\ninput dy\noutput y = x * dy"); },
                   {"'y'", "'dy'", "in use"});
   check_bad_input([] { return Op::builtin("softmax").backward().backward(); },
