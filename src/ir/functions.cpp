@@ -160,10 +160,7 @@ bool is_builtin_function(std::string_view name) {
 
 bool takes_group(std::string_view name) {
   if (const Formula* formula = entry_of(kFormulas, name)) return formula->takes_group;
-  return entry_of(kReducers, name) != nullptr ||
-         std::ranges::any_of(all_kinds(), [&](const KindFacts& facts) {
-           return facts.form == Form::group_reduction && facts.name == name;
-         });
+  return entry_of(kReducers, name) != nullptr || group_reduction_named(name) != nullptr;
 }
 
 NodeId call_function(Graph& graph, std::string_view name, Arguments arguments, std::int32_t group) {

@@ -134,10 +134,8 @@ NodeId Graph::apply(Kind kind, std::span<const NodeId> operands) {
 
 NodeId Graph::reduce(Kind kind, NodeId value, std::int32_t group) {
   if (group == 0) return apply(kind, {value});
-  const auto over_groups = std::ranges::find_if(all_kinds(), [&](const KindFacts& facts) {
-    return facts.form == Form::group_reduction && facts.name == facts_of(kind).name;
-  });
-  if (over_groups == all_kinds().end()) fail_input("{} takes no group", facts_of(kind).name);
+  const KindFacts* over_groups = group_reduction_named(facts_of(kind).name);
+  if (over_groups == nullptr) fail_input("{} takes no group", facts_of(kind).name);
   Node node =
       leaf(over_groups->kind, std::max(program_[value].type, Type::integer), Level::element);
   node.slots[0] = convert(value, node.type);
@@ -151,8 +149,7 @@ NodeId Graph::apply_to_bits(Kind kind, std::span<const NodeId> operands) {
   if (node.type == Type::real) {
     fail_input(
         "{} takes conditions or integers, and not reals; integer() makes one. It binds tighter "
-        "than "
-        "a comparison, so write (a > 0) & (b > 0)",
+        "than a comparison, so write (a > 0) & (b > 0)",
         facts_of(kind).name);
   }
   // The bits of a condition are its truth alone.

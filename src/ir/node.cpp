@@ -438,6 +438,13 @@ void store_number(DType dtype, void* address, Number value) {
 
 std::span<const KindFacts> all_kinds() { return kKinds; }
 
+const KindFacts* group_reduction_named(std::string_view name) {
+  for (const KindFacts& facts : kKinds) {
+    if (facts.form == Form::group_reduction && facts.name == name) return &facts;
+  }
+  return nullptr;
+}
+
 const KindFacts& facts_of(Kind kind) { return kKinds.at(static_cast<std::size_t>(kind)); }
 
 }  // namespace rowjit

@@ -145,11 +145,15 @@ struct KindFacts {
   bool oscillates = false;
 
   // By operand: what it gets of the result's gradient g, in terms of the operands a and b and the
-  // result y. Where this is empty it gets nothing. For a reduction over groups, so are its own.
+  // result y. Where this is empty it gets nothing.
+  // For a reduction over groups, the reductions in these formulas are over the same groups.
   std::array<std::string_view, 3> gradients = {};
 };
 
 std::span<const KindFacts> all_kinds();
+
+// The reduction over groups that has this name, if there is one.
+const KindFacts* group_reduction_named(std::string_view name);
 
 const KindFacts& facts_of(Kind kind);
 

@@ -28,7 +28,6 @@ Body GroupPasses::added_to(const Body& body) {
 }
 
 Body GroupPasses::before(const Pass& pass) {
-  if (program_.group_reductions.empty()) return {};
   std::vector<bool> is_needed(program_.nodes.size());
   const auto need_operands = [&](NodeId id) {
     for (const NodeId operand : program_[id].operands()) is_needed[operand] = true;

@@ -223,11 +223,11 @@ def empty_results(*arguments: Any) -> list[Any]:
     if call.dtype is not None and (not shapes or function._takes_shape):
         family = family._replace(dtype=call.dtype)
     forms = family._replace(result_dtype=call.dtype).pattern().results(names)
+    multiple = call.row_multiple()
     results = []
     for output, (own, sizes) in zip(names, forms, strict=True):
         shape = [_size_named(name, whole) if name else size for name, size in sizes]
         groups = [at for at, (name, _) in enumerate(sizes) if name.startswith("ceil(")]
-        multiple = call.row_multiple()
         if multiple is None or function._extents[output] != "group" or not groups:
             results.append(torch.empty(shape, dtype=DTYPES[own], device=call.device))
         else:
