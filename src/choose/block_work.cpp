@@ -242,7 +242,12 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
   // A cluster that takes row after row was seen to lose by the branch as often as it gains.
   if (schedule.access == Access::direct && !(is_persistent && schedule.cluster_blocks > 1))
     direct_loads = 1.0 * tally.loads * schedule.trips / tally.sweeps;
-  if (!schedule.branch_after_loads) put_off_loads = std::log2(std::max(direct_loads, 1.0));
+  if (!schedule.branch_after_loads) {
+    // The assembler moves early loads of weights down to the pass that uses them.
+    const int early_loads = tally.column_loads - tally.late_column_loads;
+    put_off_loads = std::log2(std::max(direct_loads, 1.0)) *
+                    (1 + w.put_off_column * early_loads * tally.in_sweeps.shuffles);
+  }
   const std::int64_t held = std::int64_t{schedule.rows_per_block} * schedule.row_turns;
   const bool has_seams = kernel.can_have_seams && call.has_short_runs();
   const std::int64_t together = schedule.across_rows && !has_seams ? call.side_by_side : call.rows;

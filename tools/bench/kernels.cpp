@@ -104,7 +104,13 @@ std::string kernels_of(const Op& op) {
     Planning planning(known_targets()[dice() % known_targets().size()]);
     if (dice() % 2 == 0) planning.target = target_named("sm_90");
     planning.batch_invariant = index % 12 == 11;
-    const Problem problem = check_shapes(call);
+    Problem problem;
+    try {
+      problem = check_shapes(call);
+    } catch (const Error& error) {
+      text += fmt::format("=== {} {}\nrefused: {}\n", op.name(), index, error.what());
+      continue;
+    }
     const Bucket bucket = index % 24 == 0 ? kGeneralBucket : planning.bucket_of(problem);
     const std::string title = fmt::format("{} {}, {} x {}, {}", op.name(), index, problem.rows,
                                           problem.width, planning.target.arch_name());
