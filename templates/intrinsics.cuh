@@ -184,6 +184,11 @@ ROWJIT_DEVICE void store_shared(u32 to, Bits bits) {
 // Returns what was there before.
 ROWJIT_DEVICE u32 add_to_shared(u32* word, u32 value) { return atomicAdd(word, value); }
 
+template <class Word>
+ROWJIT_DEVICE void raise_shared(Word* word, Word least) {
+  atomicMax(word, least);
+}
+
 // From global to shared memory. The pack has arrived only after wait_for_pack_copies().
 // It takes no Reuse: ptxas 13.0 can turn a cache policy for it into an illegal instruction.
 ROWJIT_DEVICE void start_pack_copy(bool wanted, u32 to, const void* from) {
@@ -255,6 +260,14 @@ ROWJIT_DEVICE void multiply_wide(u32 a, u32 b, u32& low, u32& high) {
 }
 
 ROWJIT_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+
+ROWJIT_DEVICE int count_bits(u32 word) { return __popc(word); }
+ROWJIT_DEVICE int bit_length(u32 word) { return 32 - __clz(word); }
+ROWJIT_DEVICE int bit_length(u64 word) { return 64 - __clzll(word); }
+
+// Some bit must be set.
+ROWJIT_DEVICE int lowest_bit(u32 word) { return __ffs(word) - 1; }
+ROWJIT_DEVICE int lowest_bit(u64 word) { return __ffsll(word) - 1; }
 
 // Within 1 unit in the last place, where x and the result are normal.
 ROWJIT_DEVICE float fast_reciprocal(float x) {
@@ -380,6 +393,19 @@ ROWJIT_DEVICE float warp_maximum(float value) {
 #endif
 }
 
+#if __CUDA_ARCH__ >= 800
+#define ROWJIT_REDUCES_WORDS
+
+ROWJIT_DEVICE u32 warp_maximum(u32 word) { return __reduce_max_sync(0xffffffffU, word); }
+ROWJIT_DEVICE u32 warp_minimum(u32 word) { return __reduce_min_sync(0xffffffffU, word); }
+ROWJIT_DEVICE u32 warp_sum(u32 word) { return __reduce_add_sync(0xffffffffU, word); }
+
+#endif
+
+// A bit for each lane.
+ROWJIT_DEVICE u32 lanes_where(bool condition) { return __ballot_sync(0xffffffffU, condition); }
+
+ROWJIT_DEVICE void sync_warp() { __syncwarp(); }
 ROWJIT_DEVICE void sync_block() { __syncthreads(); }
 
 #if __CUDA_ARCH__ >= 900
@@ -393,6 +419,17 @@ ROWJIT_DEVICE void let_next_kernel_start() { asm volatile("griddepcontrol.launch
 
 ROWJIT_DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;"); }
 ROWJIT_DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+// The blocks that wait then see what this one has written.
+ROWJIT_DEVICE void cluster_release() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
+
+// What lies at the same place in the shared memory of block `rank`.
+template <class T>
+ROWJIT_DEVICE T* counterpart_in_block(int rank, T* own) {
+  T* other;
+  asm("mapa.u64 %0, %1, %2;" : "=l"(other) : "l"(own), "r"(rank));
+  return other;
+}
 
 ROWJIT_DEVICE void open_mailbox(u64* mailbox, u32 expected_bytes) {
   asm volatile(
@@ -431,6 +468,14 @@ ROWJIT_DEVICE void wait_for_mailbox(u64* mailbox) {
         : "memory");
   }
 }
+
+#else
+
+// Templates name these in branches that only a cluster takes.
+ROWJIT_DEVICE_CALLED void cluster_release();
+ROWJIT_DEVICE_CALLED void cluster_wait();
+template <class T>
+ROWJIT_DEVICE_CALLED T* counterpart_in_block(int rank, T* own);
 
 #endif
 

@@ -91,6 +91,11 @@ template <class Reduction, int Lanes, class T>
 ROWJIT_DEVICE T reduce_lanes(T value) {
   if constexpr (Lanes == 32 && kIsSame<Reduction, Max> && kIsSame<T, float>) {
     return warp_maximum(value);
+#ifdef ROWJIT_REDUCES_WORDS
+  } else if constexpr (Lanes == 32 && kIsSame<T, u32>) {
+    if (kIsSame<Reduction, Sum>) return warp_sum(value);
+    return kIsSame<Reduction, Max> ? warp_maximum(value) : warp_minimum(value);
+#endif
   } else {
 #pragma unroll
     for (int mask = Lanes / 2; mask > 0; mask /= 2) {

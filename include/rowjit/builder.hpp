@@ -46,7 +46,8 @@ struct InputOptions {
   std::optional<DType> dtype = {};
 
   Extent per = Extent::element;
-  std::int64_t group = 0;  // For Extent::group: how many columns share a value.
+  std::int64_t group = 0;           // For Extent::group: how many columns share a value.
+  std::optional<Value> picks = {};  // For Extent::pick: how many, as a number or an integer param.
 };
 
 class Builder {
@@ -142,7 +143,8 @@ Value to_uniform(const Value& high, const Value& low);
 Value to_normal(const Value& high, const Value& low);
 Value to_below(const Value& limit, const Value& high, const Value& low);
 
-// The element in column `index`. Out of range it is NaN, or 0 for integers.
+// The element in column `index`, or in that of each pick. Out of range it is NaN, or 0 for
+// integers.
 Value take(const Value& a, const Value& index);
 
 // Running results along the axis, each with its own element.
@@ -172,11 +174,32 @@ Value apply_named(std::string_view name, std::initializer_list<Value> arguments,
 // Rounds to the dtype, ties to even, and gives a real. To an 8-bit dtype it saturates.
 Value rounded_to(DType dtype, const Value& a);
 
+// A filter that is left out costs nothing.
+struct SampleOptions {
+  std::optional<Value> temperature = {};
+  std::optional<Value> top_k = {};
+  std::optional<Value> top_p = {};
+  std::optional<Value> min_p = {};
+};
+
+// The column that the op `sample` would draw. Like the other draws, it may add params.
+Value sampled_from(const Value& logits, const SampleOptions& options);
+
 #pragma GCC visibility pop
 
 // These are templates so that a program's own function of the same name is preferred to them.
 // clang-format off
 template <class = void> Value cast(const Value& a, DType dtype) { return rounded_to(dtype, a); }
+
+template <class = void> Value sample(const Value& logits, const SampleOptions& options = {}) { return sampled_from(logits, options); }
+
+// The columns of the k largest, largest first. k is a number or an integer param. These picks can be
+// taken at, computed on, reduced, scanned and output.
+template <class = void> Value top_k(const Value& a, const Value& k) { return apply_named("top_k", {a, k}); }
+template <class = void> Value pick_index(const Value& picks) { return apply_named("pick_index", {picks}); }
+
+// In each column, the sum of the values of those picks that name it.
+template <class = void> Value scatter(const Value& a, const Value& columns) { return apply_named("scatter", {a, columns}); }
 
 // On conditions and integers, as in Python.
 template <class = void> Value operator~(const Value& a) { return apply_named("~", {a}); }

@@ -36,8 +36,9 @@ inline constexpr std::size_t kMaxSettings = 16;
 
 // What an operand has one value for. Its shape has the call's axes, less those that it is the same
 // along: the reduced ones, the others, or all. With a value for each group of a row's columns, the
-// last reduced axis counts the groups, and the other reduced axes are left out.
-enum class Extent : std::uint8_t { element, row, column, call, group };
+// last reduced axis counts the groups, and the other reduced axes are left out. The same goes for
+// the picks of a top_k.
+enum class Extent : std::uint8_t { element, row, column, call, group, pick };
 
 // A row program with named operands. Immutable, cheap to copy, and safe to share among threads.
 class Op {

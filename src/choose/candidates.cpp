@@ -1,11 +1,14 @@
 #include "choose/candidates.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "choose/flags.hpp"
 #include "ir/philox.hpp"
+#include "lower/long_searches.hpp"
 #include "lower/lower.hpp"
+#include "lower/picks.hpp"
 #include "schedule/column_groups.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
@@ -43,23 +46,40 @@ bool has_room(const Module& module, const Target& target) {
 // may also have it for an argmax, which once took two passes.
 bool can_relay(const Program& program) {
   std::size_t passes = program.stores_along_rows() ? 1 : 0;
-  for (const Phase& phase : find_phases(program, /*rescale=*/true, /*is_on_chip=*/false))
+  for (const Phase& phase : find_phases(program, /*rescale=*/true, Residence::in_chunks))
     passes += phase.places.empty() ? 1 : 2;
-  return !program.has_cutoff && !program.has_totals() && passes > 1;
+  return !program.searches() && !program.has_totals() && passes > 1;
 }
 
 // It is for a program whose only work along the row is one scan.
 bool can_chain(const Program& program) {
   const auto along_row = [](const Node& node) { return node.is_reduction() || node.is_scan(); };
-  return program.has_scan && !program.has_totals() &&
+  return program.has_scan && !program.has_picks && !program.has_totals() &&
          std::ranges::count_if(program.nodes, along_row) == 1;
 }
 
-// A scan and a search need their elements in place, and sums for each column their registers.
+// Sums for each column need their registers.
 bool can_stream(const Signature& signature) {
   const Program& program = *signature.program;
-  return !program.is_elementwise && !program.has_scan && !program.has_cutoff &&
-         !program.has_output(Extent::column) && column_sum_bytes(signature) == 0;
+  return !program.is_elementwise && !program.has_output(Extent::column) &&
+         column_sum_bytes(signature) == 0 && can_stream_phases(program);
+}
+
+// A warp sorts only short lists, and each of its rows has its own shared memory.
+bool suits_picks(const Program& program, const Schedule& schedule) {
+  if (!program.has_picks || schedule.strategy == Strategy::split ||
+      schedule.strategy == Strategy::stream)
+    return true;
+  return schedule.strategy == Strategy::warp && schedule.row_turns == 1 &&
+         std::ranges::none_of(program.nodes, [&](const Node& node) {
+           return node.kind == Kind::top_k && program.most_of(node.picks) > kMostPicksOfWarp;
+         });
+}
+
+// A search gives each warp its own pieces of the row.
+bool suits_search(const Schedule& stream) {
+  return stream.access != Access::staged && !stream.across_rows &&
+         std::has_single_bit(static_cast<unsigned>(stream.pack));
 }
 
 class Enumerator {
@@ -86,17 +106,27 @@ class Enumerator {
            powers_of_two(8, program.is_elementwise && program.has_totals() ? kWarpLanes : 0)) {
         for (const int threads : {256, 1024}) add_splits(base, lanes, threads / lanes);
       }
-      for (const int threads : powers_of_two(64, kMaxThreads)) {
-        for (const int blocks : powers_of_two(1, target_.max_cluster_blocks)) {
-          if (blocks * threads <= kMaxWarpsPerRow * kWarpLanes)
-            add_streams({.access = access, .threads_per_row = threads, .cluster_blocks = blocks});
-        }
-      }
+      for (const Schedule& team : teams(access)) add_streams(team);
+    }
+    for (const Access access : {Access::direct, Access::scalar}) {
+      for (const Schedule& team : teams(access)) add_searching_streams(team);
     }
     return found_;
   }
 
  private:
+  // The blocks and the clusters that may stream a row.
+  [[nodiscard]] std::vector<Schedule> teams(Access access) const {
+    std::vector<Schedule> all;
+    for (const int threads : powers_of_two(64, kMaxThreads)) {
+      for (const int blocks : powers_of_two(1, target_.max_cluster_blocks)) {
+        if (can_stream_ && blocks * threads <= kMaxWarpsPerRow * kWarpLanes)
+          all.push_back({.access = access, .threads_per_row = threads, .cluster_blocks = blocks});
+      }
+    }
+    return all;
+  }
+
   [[nodiscard]] bool allows(Access access) const {
     // A wide access faults unless it is aligned. A scan then has only one pack for each thread,
     // which pays only for short rows that cannot be staged together.
@@ -127,7 +157,7 @@ class Enumerator {
   }
 
   void add_streams(Schedule schedule) {
-    if (!can_stream_) return;
+    if (!can_stream_ || searches_in_stream(*signature_.program)) return;
     schedule.strategy = Strategy::stream;
     for (const int packs : powers_of_two(1, 8)) {
       set_elements(schedule, packs * pack_length(signature_));
@@ -135,6 +165,28 @@ class Enumerator {
           std::int64_t{schedule.columns_per_block()} * schedule.cluster_blocks;
       if (step < bucket_.first_width && bucket_.last_width / step <= kMostStreamedChunks)
         add(schedule);
+    }
+  }
+
+  void add_searching_streams(Schedule schedule) {
+    const Program& program = *signature_.program;
+    if (!searches_in_stream(program) ||
+        (schedule.access == Access::direct) != bucket_.has_whole_packs())
+      return;
+    schedule.strategy = Strategy::stream;
+    schedule.pack = schedule.access == Access::direct ? pack_length(signature_) : 1;
+    if (program.has_groups() && !schedule.moves_packs())
+      schedule.pack = pack_for_groups(program, schedule);
+    const std::int64_t threads = std::int64_t{schedule.threads_per_row} * schedule.cluster_blocks;
+    const int fewest = std::max(schedule.pack, 4);
+    for (const int elements : powers_of_two(fewest, 32)) {
+      schedule.trips = elements / schedule.pack;
+      const bool is_smallest = threads == 64 && elements == fewest;
+      if ((is_smallest || threads * elements / 2 < bucket_.last_width) &&
+          (!has_streamed_sums_ ||
+           bucket_.last_width / (threads * elements) <= kMostStreamedChunks) &&
+          suits_search(schedule) && suits_groups(program, schedule))
+        found_.push_back(schedule);
     }
   }
 
@@ -214,12 +266,13 @@ class Enumerator {
     schedule.strategy = Strategy::split;
     schedule.threads_per_row = threads_per_row;
     schedule.rows_per_block = rows;
+    const Program& program = *signature_.program;
     for (const int packs : powers_of_two(1, 16)) {
       set_elements(schedule, packs * pack_length(signature_));
       // A row within one chunk is the same as on chip, with more launches. But only a split takes
-      // every size of group.
+      // every size of group, and all picks.
       if (schedule.columns_per_block() >= bucket_.first_width &&
-          (packs > 1 || signature_.program->group_reductions.empty()))
+          (packs > 1 || (program.group_reductions.empty() && !program.has_picks)))
         continue;
       add(schedule);
       add_single_launches(schedule);
@@ -274,7 +327,8 @@ class Enumerator {
 
   void add(const Schedule& schedule) {
     if (signature_.program->has_scan && schedule.trips > 1) return;
-    if (!suits_groups(*signature_.program, schedule)) return;
+    if (!suits_groups(*signature_.program, schedule) || !suits_picks(*signature_.program, schedule))
+      return;
     if (schedule.access != Access::staged || can_stage(schedule, bucket_))
       found_.push_back(schedule);
   }
@@ -284,6 +338,8 @@ class Enumerator {
   const Target& target_;
   bool can_chain_ = can_chain(*signature_.program);
   bool can_stream_ = can_stream(signature_);
+  bool has_streamed_sums_ = std::ranges::any_of(
+      find_phases(*signature_.program, /*rescale=*/true, Residence::streamed), &Phase::reduces);
   bool can_relay_ = can_relay(*signature_.program);
   std::vector<Schedule> found_;
 };
@@ -308,8 +364,10 @@ bool can_run(const Schedule& schedule, const Signature& signature, const Bucket&
              const Target& target) {
   return (schedule.strategy != Strategy::relay || can_relay(*signature.program)) &&
          (schedule.strategy != Strategy::chain || can_chain(*signature.program)) &&
-         (schedule.strategy != Strategy::stream || can_stream(signature)) &&
-         suits_groups(*signature.program, schedule) &&
+         (schedule.strategy != Strategy::stream ||
+          (can_stream(signature) &&
+           (!searches_in_stream(*signature.program) || suits_search(schedule)))) &&
+         suits_picks(*signature.program, schedule) && suits_groups(*signature.program, schedule) &&
          has_room(lower(signature, bucket, schedule), target);
 }
 

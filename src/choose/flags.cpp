@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "choose/loads.hpp"
+#include "lower/long_searches.hpp"
 #include "lower/lower.hpp"
 #include "lower/views.hpp"
 
@@ -62,6 +63,12 @@ Schedule Flags::usual_setting_of(Schedule shape) const {
   shape.dependent_launch = target_.dependent_launch;
   if (takes_rounds(shape, signature_)) shape.fewest_rounds = 1;
   return with_usual_loads(shape, signature_, bucket_);
+}
+
+bool Flags::can_keep(const Schedule& shape) const {
+  if (shape.strategy == Strategy::stream && searches_in_stream(*signature_.program))
+    return bucket_.has_end();
+  return shape.exchanges() ? can_keep_in_block_ : can_keep_in_warp_;
 }
 
 std::vector<Loads> Flags::other_loads(const Schedule& shape) const {

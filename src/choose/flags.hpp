@@ -20,9 +20,7 @@ class Flags {
   // The one of those by which a shape is best judged.
   [[nodiscard]] Schedule usual_setting_of(Schedule shape) const;
 
-  [[nodiscard]] bool can_keep(const Schedule& shape) const {
-    return shape.exchanges() ? can_keep_in_block_ : can_keep_in_warp_;
-  }
+  [[nodiscard]] bool can_keep(const Schedule& shape) const;
 
  private:
   [[nodiscard]] std::vector<Loads> other_loads(const Schedule& shape) const;

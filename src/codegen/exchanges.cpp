@@ -73,7 +73,7 @@ void StatementWriter::operator()(const Partials& partials) {
       }
       return;
     case Partials::Action::leave_total:
-      if (phase.is_search)
+      if (phase.searches())
         return code_.line("{}.set_total({{{}.result()}});", row_partials(index),
                           search_name(index));
       if (!phase.is_scan) return code_.line("slots.set_total({});", results(index));

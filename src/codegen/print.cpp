@@ -73,6 +73,7 @@ void write_tile_constants(const Module& module, Code& code) {
 
 void write_partial_types(const Program& program, const Module& module, Code& code) {
   for (std::size_t phase = 0; phase < module.partial_bytes.size(); ++phase) {
+    if (module.partial_bytes[phase] == 0) continue;
     code.paragraph();
     code.open(fmt::format("struct alignas(8) {} {{", partial_type(phase)));
     for (const NodeId id : module.phases[phase].results())
@@ -83,8 +84,9 @@ void write_partial_types(const Program& program, const Module& module, Code& cod
   if (!module.has_slots) return;
   code.paragraph();
   code.open("struct Slot {");
-  for (std::size_t phase = 0; phase < module.phases.size(); ++phase)
-    code.line("{} phase{};", partial_type(phase), phase + 1);
+  for (std::size_t phase = 0; phase < module.phases.size(); ++phase) {
+    if (module.partial_bytes[phase] > 0) code.line("{} phase{};", partial_type(phase), phase + 1);
+  }
   code.close("};");
 }
 

@@ -9,8 +9,7 @@ void StatementWriter::operator()(const Search& search) {
   const NodeId id = module_.phases[search.phase].reductions.front();
   const auto [value, weight, amount] = program_[id].slots;
   const std::string own = search_name(search.phase);
-  const bool counts =
-      program_[weight].kind == Kind::constant && program_[weight].payload.integer() == 1;
+  const bool counts = counts_elements(program_.nodes, program_[id]);
   switch (search.action) {
     case Search::Action::begin: {
       const std::string bins = exchange_name(search.phase);

@@ -15,6 +15,10 @@ void StatementWriter::operator()(const WaitForPreviousKernel& /*wait*/) {
   code_.line("let_next_kernel_start();");
 }
 
+void StatementWriter::operator()(const Name& name) {
+  code_.line("const {} {} = {};", type(name.node), name.name, values_->value(name.node).text);
+}
+
 void StatementWriter::operator()(const PlaceTile& tile) {
   tile_ = &tile;
   values_.emplace(signature_, module_.views, tile.kept, code_);
@@ -56,7 +60,9 @@ void StatementWriter::operator()(const Pass& pass) {
 }
 
 Expression StatementWriter::term_value(const Term& term, bool is_one_of_several_outputs) {
-  if (term.use == Term::Use::store)
+  if (term.use == Term::Use::store && module_.views[term.operand].picks)
+    return values_->pick_function(term.node);
+  if (term.takes_own_value())
     return is_one_of_several_outputs ? values_->evaluated(term.node) : values_->value(term.node);
   if (term.use == Term::Use::find_place) {
     const NodeId max = placed_maximum(program_.nodes, term.node).value();
@@ -73,6 +79,8 @@ void StatementWriter::write_term(const Term& term, const std::string& value) {
   Code& pass = values_->pass();
   if (term.use == Term::Use::store) {
     write_store(term.operand, value);
+  } else if (term.use == Term::Use::hold) {
+    pass.line("{}.set(tile, i, {});", row_name(id), value);
   } else if (term.use == Term::Use::find_place) {
     code_.line("FirstPlace {}_first;", name(id));
     pass.line("{}_first.look_at(tile, i, {});", name(id), value);

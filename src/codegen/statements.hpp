@@ -29,6 +29,8 @@ class StatementWriter {
   void operator()(const Begin& begin) { code_.open(begin.code.empty() ? "{" : begin.code + " {"); }
   void operator()(const End& /*end*/) { code_.close(); }
   void operator()(const WaitForPreviousKernel& wait);
+  void operator()(const Select& select) { code_.line("{}", select.code); }
+  void operator()(const Name& name);
   void operator()(const PlaceTile& tile);
   void operator()(const Pass& pass);
 
@@ -48,6 +50,10 @@ class StatementWriter {
 
   // search.cpp
   void operator()(const Search& search);
+
+  // readers.cpp
+  void operator()(const Reader& reader);
+  void operator()(const EndReader& end);
 
   // row_sums.cpp
   void operator()(const RowSums& sums);
@@ -96,6 +102,9 @@ class StatementWriter {
   const PlaceTile* tile_ = nullptr;
   std::optional<ValueWriter> values_;
   bool has_made_pass_ = false;
+
+  const Reader* reader_ = nullptr;
+  std::optional<ValueWriter> around_reader_;
 };
 
 }  // namespace rowjit

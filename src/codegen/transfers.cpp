@@ -15,9 +15,12 @@ void StatementWriter::operator()(const Load& load) {
   } else if (view.extent == Extent::group) {
     code_.line("const auto {} = load_for_groups<{}>(tile, {}, {});", own, view.group,
                row_of(load.operand), stride);
+  } else if (view.extent == Extent::pick) {
+    code_.line("[[maybe_unused]] const auto {} = input_for_picks(tile, {}, {});", own,
+               row_of(load.operand), stride);
   } else if (load.is_one_column) {
-    code_.line("const OneColumn {}{{look_up({}, {}, tile.column(0), width)}};", own, pointer,
-               stride);
+    code_.line("const OneColumn {}{{look_up({}, {}, tile.column(0), width)}};", own,
+               row_of(load.operand), stride);
   } else if (view.repeats) {
     code_.line("RepeatedInput {}(tile, {}, width);", own, pointer);
   } else if (view.is_read_at_use) {
@@ -62,6 +65,9 @@ void StatementWriter::write_store(std::size_t operand, const std::string& value)
     case Extent::group:
       return values_->pass().line("store_for_group<{}>(tile, i, {}, {}, {});", view.group,
                                   row_of(operand), column_stride(view, operand), value);
+    case Extent::pick:
+      return code_.line("store_picks(tile, {}, {}, {}, {});", count_code(view.picks),
+                        row_of(operand), column_stride(view, operand), value);
     case Extent::row:
       return code_.line("tile.store_for_row({}, {});", row_of(operand), value);
     case Extent::call:
@@ -78,6 +84,7 @@ std::string StatementWriter::row_of(std::size_t operand) const {
     return fmt::format("{} + offsets.of[{}]", pointer, operand);
   if (view.extent == Extent::group)
     return fmt::format("{} + tile.row() * groups_in<{}>(width)", pointer, view.group);
+  if (view.picks) return fmt::format("{} + tile.row() * {}", pointer, count_code(view.picks));
   if (view.extent != Extent::element) return pointer + " + tile.row()";
   const bool is_one_run = view.access == Access::staged && view.staging == View::Staging::one_run;
   return fmt::format("{} + tile.{} * width", pointer, is_one_run ? "first_row" : "row()");

@@ -12,7 +12,7 @@ namespace rowjit {
 
 std::string column_stride(const View& view, std::size_t operand) {
   if (view.has_unit_stride) return "1";
-  if (view.extent == Extent::group) return fmt::format("layout.operands[{}].column", operand);
+  if (has_own_axis(view.extent)) return fmt::format("layout.operands[{}].column", operand);
   if (view.addresses == View::Addresses::two_axes)
     return fmt::format("layout.two_axes({})", operand);
   return view.addresses == View::Addresses::scattered
@@ -32,13 +32,15 @@ ValueWriter::ValueWriter(const Signature& signature, const std::vector<View>& vi
 
 Expression ValueWriter::value(NodeId id) {
   const auto known = [&](NodeId each) {
-    return found_in(known_.contains(each) ? known_ : known_in_pass_, each);
+    if (known_.contains(each)) return found_in(known_, each);
+    return found_in(program_[each].picks ? known_for_pick_ : known_in_pass_, each);
   };
   const auto write = [&](NodeId each, const Operands& operands) {
+    if (takes_pick_functions(program_[each])) return from_pick_functions(each);
     const Expression expression = compute(each, operands);
     if (keep_.contains(each)) return keep(each, expression);
     if (program_[each].group > 0) return for_each_group(each, expression);
-    const bool is_shared = uses_[each] > 1 || !varies_along_row(program_[each].level);
+    const bool is_shared = uses_[each] > 1 || program_[each].level <= Level::row;
     return expression.depth > (is_shared ? 0 : kDeepestExpression) ? name(each, expression)
                                                                    : expression;
   };
@@ -51,9 +53,47 @@ std::vector<NodeId> ValueWriter::sources_of(NodeId id) const {
   const Node& node = program_[id];
   if (node.is_reduction() || node.is_row_sum() || node.runs_backward() || node.reduces_groups())
     return {};
-  if (node.kind == Kind::look_up || compared_column(program_.nodes, id)) return {node.slots[1]};
+  if (takes_pick_functions(node))
+    return sources_beyond(node.operand_list(), &Node::is_for_one_pick);
+  if (node.kind == Kind::top_k || node.kind == Kind::pick_index) return {};
+  if (node.kind == Kind::look_up || node.kind == Kind::gather ||
+      compared_column(program_.nodes, id))
+    return {node.slots[1]};
   if (node.kind == Kind::philox && draws_in_blocks(node)) return {node.slots[0], node.slots[1]};
   return node.operand_list();
+}
+
+// Those of the nodes, and of their sources in turn, that are the first not to be within.
+std::vector<NodeId> ValueWriter::sources_beyond(
+    std::vector<NodeId> nodes, const std::function<bool(const Node&)>& is_within) const {
+  std::set<NodeId> seen;
+  std::vector<NodeId> beyond;
+  while (!nodes.empty()) {
+    const NodeId id = nodes.back();
+    nodes.pop_back();
+    if (!seen.insert(id).second) continue;
+    if (is_within(program_[id])) {
+      std::ranges::copy(sources_of(id), std::back_inserter(nodes));
+    } else {
+      beyond.push_back(id);
+    }
+  }
+  std::ranges::sort(beyond);
+  return beyond;
+}
+
+void ValueWriter::compute_row_values(const std::vector<NodeId>& values) {
+  const auto varies = [](const Node& node) { return varies_along_row(node.level); };
+  for (const NodeId source : sources_beyond(values, varies)) value(source);
+}
+
+void ValueWriter::start_reader(bool is_single) {
+  has_one_element_ = is_single;
+  keep_.clear();
+  steps_.clear();
+  draws_.clear();
+  std::erase_if(known_,
+                [&](const auto& each) { return varies_along_row(program_[each.first].level); });
 }
 
 Expression ValueWriter::evaluated(NodeId id) {
@@ -139,6 +179,12 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
       return input(node);
     case Kind::look_up:
       return look_up(node, operands[0]);
+    case Kind::top_k:
+      return {result_name(program_, id) + "(j)", Expression::kAtom, 1};
+    case Kind::gather:
+      return spell_call("take", {{row_name(node.slots[0])}, operands[0], {"width"}});
+    case Kind::pick_index:
+      return {"i64{j}"};
     case Kind::philox:
       return random_word(id, operands);
     case Kind::element_index:
@@ -180,6 +226,7 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
 
 Expression ValueWriter::input(const Node& node) const {
   const std::string view = view_name(program_, node.index());
+  if (node.picks) return widened(node, {view + "(j)", Expression::kAtom, 1});
   return widened(node, varies_along_row(node.level) ? Expression{view + "[i]", Expression::kAtom, 1}
                                                     : Expression{view});
 }
@@ -210,7 +257,8 @@ std::string ValueWriter::element_index(std::string_view element) const {
 
 // Neighbouring columns then share a block of words.
 bool ValueWriter::draws_in_blocks(const Node& draw) const {
-  return draw.level == Level::element && addresses_ <= View::Addresses::contiguous;
+  return draw.level == Level::element && !has_one_element_ &&
+         addresses_ <= View::Addresses::contiguous;
 }
 
 Expression ValueWriter::random_word(NodeId id, const Operands& operands) {
@@ -284,11 +332,12 @@ Expression ValueWriter::divide_by_row_value(NodeId divisor, const Operands& oper
 }
 
 Expression ValueWriter::name(NodeId id, const Expression& expression) {
-  const bool in_pass = varies_along_row(program_[id].level);
-  const std::string variable = value_name(id);
-  (in_pass ? pass_ : kernel_)
-      .line("const {} {} = {};", cuda_type(program_[id].type), variable, expression.text);
-  return (in_pass ? known_in_pass_ : known_)[id] = {variable};
+  const Node& node = program_[id];
+  auto [code, known] = node.picks                     ? std::tie(pick_, known_for_pick_)
+                       : varies_along_row(node.level) ? std::tie(pass_, known_in_pass_)
+                                                      : std::tie(kernel_, known_);
+  code.line("const {} {} = {};", cuda_type(node.type), value_name(id), expression.text);
+  return known[id] = {value_name(id)};
 }
 
 // Before the pass, and once for all the elements that share it.

@@ -52,10 +52,23 @@ class ValueWriter {
   // may be called for only some elements.
   void define_function(const std::string& name, NodeId id);
 
+  // Declares a function that gives a value for pick j, and returns its name.
+  Expression pick_function(NodeId id);
+
+  // Writes what these values take that is the same along the row.
+  void compute_row_values(const std::vector<NodeId>& values);
+
+  // From here on `tile` is a reader's.
+  void start_reader(bool is_single);
+
  private:
   using Operands = std::vector<Expression>;
 
   [[nodiscard]] std::vector<NodeId> sources_of(NodeId id) const;
+  [[nodiscard]] std::vector<NodeId> sources_beyond(
+      std::vector<NodeId> nodes, const std::function<bool(const Node&)>& is_within) const;
+  static bool takes_pick_functions(const Node& node);
+  Expression from_pick_functions(NodeId id);
   [[nodiscard]] bool keeps_exp(const RescaledSum& match) const;
   [[nodiscard]] bool draws_in_blocks(const Node& draw) const;
   Expression value_without_keeping(NodeId id);
@@ -81,11 +94,15 @@ class ValueWriter {
   std::set<NodeId> keep_;
   Code& kernel_;
   Code pass_;
+  Code pick_;  // The body of the function for a pick that is being written.
   std::vector<int> uses_;
   int scans_ = 0;
+  int functions_ = 0;
+  bool has_one_element_ = false;
   std::map<NodeId, Expression> known_;          // For the rest of the kernel.
   std::map<NodeId, Expression> known_in_pass_;  // Until the pass is closed.
   std::map<NodeId, Expression> provisional_;    // The same.
+  std::map<NodeId, Expression> known_for_pick_;
   std::set<NodeId> divisors_;
   std::set<NodeId> steps_;
   std::set<NodeId> draws_;

@@ -102,6 +102,7 @@ std::vector<std::string> options_for(const CompileRequest& request, std::string_
   // A fused multiply-add would skip the rounding of v = a * b in v - max(v), and for a large v the
   // difference would overflow exp() where it should be 0.
   std::vector<std::string> all{fmt::format("-arch={}", arch), "-std=c++17", "-fmad=false"};
+  all.emplace_back("-default-device");  // NVRTC refuses generic lambdas without it.
   all.insert(all.end(), request.extra_options.begin(), request.extra_options.end());
   return all;
 }

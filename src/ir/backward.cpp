@@ -39,7 +39,8 @@ Program with_saved(Program forward, const GradientRequest& request,
   std::vector<NodeId> params;
   for (const Param& param : forward.params) params.push_back(graph.param(param));
   const auto input_like = [&](const Output& output, const std::string& name) {
-    return graph.input({name, output.dtype, output.extent, forward[output.node].group});
+    const Node& node = forward[output.node];
+    return graph.input({name, output.dtype, output.extent, node.group, node.picks});
   };
   std::map<NodeId, NodeId> values;
   for (const Output& output : forward.outputs) {

@@ -103,7 +103,7 @@ class Differentiator {
   // The formula, with the node's gradient as g.
   Terms apply(NodeId id, std::string_view formula, Names names, bool mixes_columns) {
     const auto map = [&](NodeId gradient) {
-      names["g"] = gradient;
+      names["g"] = nodes_[id].scans_picks() ? for_each_pick(gradient, id) : gradient;
       return parse_formula(graph_, formula, names,
                            nodes_[id].reduces_groups() ? nodes_[id].group : 0);
     };
@@ -122,14 +122,25 @@ class Differentiator {
       add_terms(terms, terms_[id], formula == "g" ? 1 : -1);
     } else {
       const NodeId second = node.operands()[node.operands().size() > 1 ? 1 : 0];
-      terms = apply(id, formula, values_of({{"a", node.slots[0]}, {"b", second}, {"y", id}}),
-                    node.is_scan());
+      terms =
+          apply(id, formula, values_of({{"a", node.slots[0]}, {"b", second}, {"y", id}}),
+                node.is_scan() || node.scans_picks() || facts_of(node.kind).form == Form::picking);
     }
-    if ((varies_along_row(node.level) || node.is_reduction()) &&
-        !varies_along_row(nodes_[operand].level)) {
-      terms = {{linear_.sum_along_row(linear_.total(terms)), 1}};
+    if (nodes_[operand].level > Level::row) return terms;
+    if (node.kind == Kind::scatter || (node.picks && node.kind != Kind::gather)) {
+      const NodeId each = for_each_pick(linear_.total(terms), node.picks ? id : node.slots[1]);
+      return {{graph_.apply(Kind::sum, {each}), 1}};
     }
+    if (node.level > Level::row || node.is_reduction())
+      return {{linear_.sum_along_row(linear_.total(terms)), 1}};
     return terms;
+  }
+
+  // A gradient that all picks share, as one for each of those that a forward node has.
+  NodeId for_each_pick(NodeId gradient, NodeId like) {
+    if (graph_[gradient].picks) return gradient;
+    return parse_formula(graph_, "where(pick_index(a) >= 0, g, 0)",
+                         {{"g", gradient}, {"a", value_of_(like)}});
   }
 
   // Node by node, these would send rounding errors through the maximum, and need its input.
@@ -153,6 +164,7 @@ class Differentiator {
   NodeId gradient_of(const Wanted& wanted) {
     NodeId gradient = linear_.total(terms_[wanted.input]);
     const auto [extent, sum] = wanted.broadcast;
+    if (extent == Extent::pick) return for_each_pick(gradient, wanted.input);
     if (extent == Extent::group)
       return graph_.reduce(Kind::sum, gradient, nodes_[wanted.input].group);
     if (has_columns(extent)) {

@@ -35,16 +35,25 @@ constexpr std::array<Formula, 9> kFormulas{{
 }};
 // clang-format on
 
+// Among the picks, for a value that has one for each, and else among the columns.
+NodeId place_in(Graph& g, NodeId value) {
+  return g[value].picks ? g.apply(Kind::pick_index, {value}) : g.position(Kind::col);
+}
+
+NodeId length_of(Graph& g, NodeId value) {
+  return g[value].picks ? g.count_of(g[value].picks) : g.position(Kind::width);
+}
+
 NodeId mean(Graph& g, NodeId value, std::int32_t group) {
   const NodeId sum = g.reduce(Kind::sum, value, group);
-  return g.apply(Kind::divide, {sum, group == 0 ? g.position(Kind::width)
-                                                : g.reduce(Kind::sum, g.real(1), group)});
+  return g.apply(Kind::divide,
+                 {sum, group == 0 ? length_of(g, value) : g.reduce(Kind::sum, g.real(1), group)});
 }
 
 NodeId argmax(Graph& g, NodeId value, std::int32_t group) {
-  const NodeId col = g.position(Kind::col);
+  const NodeId col = place_in(g, value);
   const NodeId is_max = g.apply(Kind::equal, {value, g.reduce(Kind::max, value, group)});
-  NodeId place = g.apply(Kind::where, {is_max, col, g.position(Kind::width)});
+  NodeId place = g.apply(Kind::where, {is_max, col, length_of(g, value)});
   if (g[value].type == Type::real)
     place = g.apply(Kind::where, {g.apply(Kind::isnan, {value}), col, place});
   return g.reduce(Kind::min, place, group);
@@ -59,20 +68,22 @@ constexpr std::array<Reducer, 2> kReducers{{{"mean", mean}, {"argmax", argmax}}}
 
 NodeId take(Graph& g, Arguments a) {
   const NodeId index = a[1];
+  if (g[index].picks) return g.apply(Kind::gather, a);
   if (g[index].type != Type::integer || varies_along_row(g[index].level)) {
     fail_input(
-        "the index of take must be one integer a row, such as that of 'input t: i64 per row'");
+        "the index of take must be one integer a row, such as that of 'input t: i64 per row', "
+        "or one for each pick");
   }
   if (const Node& from = g[a[0]];
       from.kind == Kind::input && from.level == Level::column && from.type != Type::boolean) {
     return g.look_up(a[0], index);
   }
   const NodeId zero = g.integer(0);
-  const NodeId is_chosen = g.apply(Kind::equal, {g.position(Kind::col), index});
+  const NodeId is_chosen = g.apply(Kind::equal, {place_in(g, a[0]), index});
   const NodeId chosen = g.apply(Kind::sum, {g.apply(Kind::where, {is_chosen, a[0], zero})});
   if (g[chosen].type != Type::real) return chosen;
   const NodeId nan = g.real(std::nan(""));
-  const NodeId is_before_end = g.apply(Kind::less, {index, g.position(Kind::width)});
+  const NodeId is_before_end = g.apply(Kind::less, {index, length_of(g, a[0])});
   return g.apply(Kind::where, {g.apply(Kind::less, {index, zero}), nan,
                                g.apply(Kind::where, {is_before_end, chosen, nan})});
 }
@@ -101,6 +112,16 @@ NodeId philox_word(Graph& g, Arguments a) {
   return g.philox(a[0], a[1], a[2], g[a[3]].payload.integer());
 }
 
+// A row with a seed or an offset of its own starts a stream.
+std::pair<NodeId, NodeId> words_for_row(Graph& g) {
+  const NodeId seed = g.integer_named(kSeed);
+  const NodeId offset = g.integer_named(kOffset);
+  const bool has_own = varies_by_row(g[seed].level | g[offset].level);
+  const NodeId position = has_own ? g.integer(0) : g.position(Kind::row_index);
+  const NodeId high = g.philox(seed, offset, position);
+  return {high, g.philox(seed, offset, position)};
+}
+
 struct Composite {
   std::string_view name;
   int arity;
@@ -116,7 +137,8 @@ constexpr std::array<Composite, 6> kComposites{{{"take", 2, take},
 
 bool is_callable(const KindFacts& facts) {
   return facts.typing != Typing::given && !facts.follows_output &&
-         facts.form != Form::group_reduction && is_identifier(facts.name);
+         facts.form != Form::group_reduction && facts.form < Form::pick_reduction &&
+         facts.kind != Kind::gather && is_identifier(facts.name);
 }
 
 void check_arity(std::string_view name, int arity, Arguments arguments) {
@@ -141,7 +163,7 @@ const KindFacts* callable_kind(std::string_view name) {
 }
 
 [[noreturn]] void fail_unknown_function(std::string_view name) {
-  std::vector<std::string> names{"cast"};
+  std::vector<std::string> names{"cast", std::string(kSample)};
   for (const auto& more : {names_of(kFormulas), names_of(kReducers), names_of(kComposites)})
     names.insert(names.end(), more.begin(), more.end());
   for (const KindFacts& facts : all_kinds()) {
@@ -153,9 +175,17 @@ const KindFacts* callable_kind(std::string_view name) {
 
 }  // namespace
 
+Sample call_sample(Graph& graph, NodeId logits, const SampleSettings& settings) {
+  const auto [temperature, top_k, top_p, min_p] = settings;
+  const auto [high, low] = words_for_row(graph);
+  return add_sample(
+      graph, {logits, temperature ? *temperature : graph.real(1), top_k, top_p, min_p, high, low});
+}
+
 bool is_builtin_function(std::string_view name) {
-  return entry_of(kFormulas, name) != nullptr || entry_of(kReducers, name) != nullptr ||
-         entry_of(kComposites, name) != nullptr || callable_kind(name) != nullptr;
+  return name == kSample || entry_of(kFormulas, name) != nullptr ||
+         entry_of(kReducers, name) != nullptr || entry_of(kComposites, name) != nullptr ||
+         callable_kind(name) != nullptr;
 }
 
 bool takes_group(std::string_view name) {
@@ -170,6 +200,12 @@ NodeId call_function(Graph& graph, std::string_view name, Arguments arguments, s
     fail_input("{} takes no group; max, min, sum, prod, mean, argmax and what is made of them do",
                name);
   };
+  if (name == kSample) {
+    SampleSettings settings;
+    check(std::clamp(int(arguments.size()), 1, 1 + int(settings.size())));
+    std::ranges::copy(arguments.subspan(1), settings.begin());
+    return call_sample(graph, arguments[0], settings).index;
+  }
   if (const Formula* formula = entry_of(kFormulas, name)) {
     check(formula->arity);
     std::map<std::string_view, NodeId> names;

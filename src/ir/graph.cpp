@@ -28,19 +28,9 @@ Number index_of_next(const auto& items) {
 }
 
 Level level_of(Extent extent) {
+  if (extent == Extent::pick) return Level::pick;
   return (has_rows(extent) ? Level::row : Level::uniform) |
          (has_columns(extent) ? Level::column : Level::uniform);
-}
-
-void check_use_of_late_total(const Node& node) {
-  constexpr std::string_view kReason =
-      "a sum_rows that takes the elements of the rows is known only after the last row";
-  if (node.mixes_columns() || node.is_row_sum()) {
-    fail_input("{}, so {} cannot take it", kReason, facts_of(node.kind).name);
-  }
-  if (varies_by_row(node.level)) {
-    fail_input("{}, so it cannot meet a value that differs between rows", kReason);
-  }
 }
 
 // The runs of columns within which all the operands of an elementwise node are the same.
@@ -80,7 +70,8 @@ NodeId Graph::input(const Input& input) {
   check_room_for_operand(input.name);
   Node node = leaf(Kind::input, type_of(input.dtype.value_or(DType::f32)), level_of(input.extent),
                    index_of_next(program_.inputs));
-  if (node.level == Level::element) node.readiness = Readiness::after_elements;
+  node.picks = input.picks;
+  if (node.level == Level::element || node.picks) node.readiness = Readiness::after_elements;
   if (input.extent == Extent::group) node.group = checked_group(input.group);
   const NodeId id = insert(node);
   program_.inputs.push_back(input);
@@ -108,6 +99,10 @@ NodeId Graph::position(Kind kind) {
 
 NodeId Graph::apply(Kind kind, std::span<const NodeId> operands) {
   const KindFacts& facts = facts_of(kind);
+  if (facts.form == Form::picking) return apply_to_picks(kind, operands);
+  if (program_[operands[0]].picks && facts.form < Form::row_sum && facts.form >= Form::reduction &&
+      over_picks(kind) != nullptr)
+    return apply(over_picks(kind)->kind, operands);
   if (facts.typing == Typing::truncation || facts.typing == Typing::words ||
       facts.typing == Typing::integer || facts.typing == Typing::weighted)
     return apply_with_own_types(kind, operands);
@@ -196,7 +191,7 @@ NodeId Graph::apply_with_own_types(Kind kind, std::span<const NodeId> operands) 
 NodeId Graph::philox(NodeId seed, NodeId offset, NodeId position,
                      std::optional<std::int64_t> lane) {
   for (const NodeId id : {seed, offset}) {
-    if (program_[id].type != Type::integer || varies_along_row(program_[id].level))
+    if (program_[id].type != Type::integer || program_[id].level > Level::row)
       fail_input("a seed and an offset must be integers that are the same along the row");
   }
   const Node& place = program_[position];
@@ -254,6 +249,7 @@ void Graph::output(std::string_view name, NodeId value, std::optional<DType> dty
   const bool per_column = varies_along_row(program_[value].level);
   Extent extent = per_column ? Extent::element : Extent::row;
   if (program_[value].group > 0) extent = Extent::group;
+  if (program_[value].picks) extent = Extent::pick;
   if (program_[value].is_total) extent = per_column ? Extent::column : Extent::call;
   program_.outputs.push_back({std::string(name), dtype, extent, convert(value, type)});
 }
@@ -289,15 +285,23 @@ NodeId Graph::insert(const Node& node) {
 
 // Sets what follows from the operands.
 NodeId Graph::insert_with_operands(Node node) {
-  bool takes_late_total = false;
   for (const NodeId id : node.operands()) {
     const Node& operand = program_[id];
     node.level = node.level | operand.level;
     node.readiness = std::max(node.readiness, operand.readiness);
     node.is_total = node.is_total || operand.is_total;
-    if (operand.is_total && operand.readiness == Readiness::after_elements) takes_late_total = true;
   }
-  if (takes_late_total) check_use_of_late_total(node);
+  check_use_of_totals(node);
+  node.picks = common_picks(node);
+  if (node.picks && (node.mixes_columns() || node.is_row_sum())) {
+    fail_input(
+        "{}{} cannot take a value for each pick; scatter(v, picks) gives one for each column",
+        facts_of(node.kind).name, node.reduces_groups() ? " over groups" : "");
+  }
+  if (node.reduces_picks()) {
+    node.level = Level::row;
+    node.picks = {};
+  }
   if (node.kind == Kind::look_up) node.level = program_[node.slots[1]].level;
   if (node.mixes_columns()) {
     node.level = node.is_reduction() ? Level::row : Level::element;
@@ -313,6 +317,18 @@ NodeId Graph::insert_with_operands(Node node) {
   }
   node.is_total = node.is_row_sum() || (node.is_total && !varies_by_row(node.level));
   return insert(node);
+}
+
+void Graph::check_use_of_totals(const Node& node) const {
+  constexpr std::string_view kReason =
+      "a sum_rows that takes the elements of the rows is known only after the last row";
+  for (const NodeId id : node.operands()) {
+    if (!program_[id].is_total || program_[id].readiness != Readiness::after_elements) continue;
+    if (node.mixes_columns() || node.is_row_sum())
+      fail_input("{}, so {} cannot take it", kReason, facts_of(node.kind).name);
+    if (varies_by_row(node.level))
+      fail_input("{}, so it cannot meet a value that differs between rows", kReason);
+  }
 }
 
 NodeId Graph::convert(NodeId value, Type type) {

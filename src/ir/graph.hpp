@@ -48,6 +48,12 @@ class Graph {
     return apply(kind, std::span(operands.begin(), operands.size()));
   }
 
+  // As many picks as this constant or param says, and the other way round.
+  [[nodiscard]] Picks picks_counted_by(NodeId count) const;
+  NodeId count_of(Picks picks);
+
+  NodeId convert(NodeId value, Type type);
+
   // A random word. With no lane given it takes one that no draw has yet.
   NodeId philox(NodeId seed, NodeId offset, NodeId position, std::optional<std::int64_t> lane = {});
 
@@ -69,7 +75,9 @@ class Graph {
  private:
   NodeId insert(const Node& node);
   NodeId insert_with_operands(Node node);
-  NodeId convert(NodeId value, Type type);
+  NodeId apply_to_picks(Kind kind, std::span<const NodeId> operands);
+  Picks common_picks(const Node& node) const;  // NOLINT(modernize-use-nodiscard): it also checks
+  void check_use_of_totals(const Node& node) const;
   NodeId apply_to_bits(Kind kind, std::span<const NodeId> operands);
   NodeId apply_with_own_types(Kind kind, std::span<const NodeId> operands);
   void check_room_for_operand(std::string_view name) const;

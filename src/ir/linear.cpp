@@ -24,7 +24,7 @@ NodeId kept_on_side(Graph& graph, NodeId condition, std::size_t side, NodeId val
 }
 
 bool has_row_condition(const Graph& graph, const Node& node) {
-  return kept_side(graph, node) && !varies_along_row(graph[node.slots[0]].level);
+  return kept_side(graph, node) && graph[node.slots[0]].level <= Level::row;
 }
 
 // The operands that a sum along the row can be taken of in place of the node.

@@ -269,9 +269,25 @@ constexpr KindFacts kSum =
     with_gradients(fold<std::plus<>>(Kind::sum, "sum", "Sum", Form::reduction, 0), "g");
 constexpr KindFacts kProduct = with_gradients(
     fold<std::multiplies<>>(Kind::prod, "prod", "Product", Form::reduction, 1), kProductGradient);
+constexpr KindFacts kRunningSum =
+    with_gradients(fold<std::plus<>>(Kind::cumsum, "cumsum", "Sum", Form::scan, 0), "suffix_sum(g)");
+constexpr KindFacts kRunningProduct = with_gradients(
+    fold<std::multiplies<>>(Kind::cumprod, "cumprod", "Product", Form::scan, 1), kRunningProductGradient);
+constexpr KindFacts kSuffixSum = with_gradients(
+    with(&KindFacts::runs_backward, true,
+         fold<std::plus<>>(Kind::suffix_sum, "suffix_sum", "SuffixSum", Form::scan, 0)), "cumsum(g)");
 
 constexpr KindFacts over_groups(Kind kind, const KindFacts& reduction) {
   return with(&KindFacts::kind, kind, with(&KindFacts::form, Form::group_reduction, reduction));
+}
+
+constexpr KindFacts of_picks(Kind kind, const KindFacts& fold) {
+  const Form form = fold.form == Form::scan ? Form::pick_scan : Form::pick_reduction;
+  return with(&KindFacts::kind, kind, with(&KindFacts::form, form, fold));
+}
+
+constexpr KindFacts with_picks(Kind kind, std::string_view name, int arity) {
+  return exact({kind, name, name, Form::picking, arity, Typing::arithmetic});
 }
 
 constexpr std::array kKinds{
@@ -397,17 +413,20 @@ constexpr std::array kKinds{
     // Values that tie pool their weights.
     deciding(searching(picking({Kind::cutoff, "cutoff", "CutoffSearch", Form::reduction, 3,
                                 Typing::weighted}))),
-    with_gradients(fold<std::plus<>>(Kind::cumsum, "cumsum", "Sum", Form::scan, 0), "suffix_sum(g)"),
-    with_gradients(fold<std::multiplies<>>(Kind::cumprod, "cumprod", "Product", Form::scan, 1),
-                   kRunningProductGradient),
-    with_gradients(with(&KindFacts::runs_backward, true,
-                        fold<std::plus<>>(Kind::suffix_sum, "suffix_sum", "SuffixSum", Form::scan, 0)),
-                   "cumsum(g)"),
+    kRunningSum, kRunningProduct, kSuffixSum,
     with_gradients(fold<std::plus<>>(Kind::sum_rows, "sum_rows", "Sum", Form::row_sum, 0), "g"),
     broadcast_sum(Kind::sum_broadcast, "sum_broadcast"),
     with(&KindFacts::has_runs, true, broadcast_sum(Kind::sum_runs, "sum_runs")),
     over_groups(Kind::group_max, kMax), over_groups(Kind::group_min, kMin),
     over_groups(Kind::group_sum, kSum), over_groups(Kind::group_prod, kProduct),
+
+    deciding(with_picks(Kind::top_k, "top_k", 2)),
+    with_gradients(with_picks(Kind::gather, "take", 2), "scatter(g, b)"),
+    with_gradients(with_cost(with_picks(Kind::scatter, "scatter", 2), 8, 0), "take(g, b)"),
+    with_picks(Kind::pick_index, "pick_index", 1),
+    of_picks(Kind::pick_max, kMax), of_picks(Kind::pick_min, kMin), of_picks(Kind::pick_sum, kSum),
+    of_picks(Kind::pick_prod, kProduct), of_picks(Kind::pick_cumsum, kRunningSum),
+    of_picks(Kind::pick_cumprod, kRunningProduct), of_picks(Kind::pick_suffix_sum, kSuffixSum),
 };
 // clang-format on
 
@@ -441,6 +460,13 @@ std::span<const KindFacts> all_kinds() { return kKinds; }
 const KindFacts* group_reduction_named(std::string_view name) {
   for (const KindFacts& facts : kKinds) {
     if (facts.form == Form::group_reduction && facts.name == name) return &facts;
+  }
+  return nullptr;
+}
+
+const KindFacts* over_picks(Kind kind) {
+  for (const KindFacts& facts : kKinds) {
+    if (facts.form >= Form::pick_reduction && facts.name == facts_of(kind).name) return &facts;
   }
   return nullptr;
 }

@@ -20,7 +20,14 @@ enum class Type : std::uint8_t { boolean, integer, real };
 Type type_of(DType dtype);
 
 // What a value varies with. It is computed once for each distinct place, and no more often.
-enum class Level : std::uint8_t { uniform = 0, row = 1, column = 2, element = row | column };
+// A value for each of a row's picks never meets one that varies along the row.
+enum class Level : std::uint8_t {
+  uniform = 0,
+  row = 1,
+  column = 2,
+  element = row | column,
+  pick = row | 4,
+};
 
 inline Level operator|(Level a, Level b) {
   return static_cast<Level>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
@@ -52,6 +59,27 @@ class Number {
   std::int64_t bits_ = 0;
 };
 
+// How many picks a row has, if any: a fixed number, or as many as a param says.
+class Picks {
+ public:
+  Picks() = default;
+  static Picks of_count(std::int64_t count) { return Picks(static_cast<int>(count)); }
+  static Picks of_param(std::size_t index) { return Picks(-1 - static_cast<int>(index)); }
+
+  explicit operator bool() const { return code_ != 0; }
+  [[nodiscard]] int count() const { return code_; }  // If it is fixed.
+  [[nodiscard]] std::optional<std::size_t> param() const {
+    return code_ < 0 ? std::optional<std::size_t>(-1 - code_) : std::nullopt;
+  }
+
+  bool operator==(const Picks&) const = default;
+
+ private:
+  explicit Picks(int code) : code_(code) {}
+
+  int code_ = 0;
+};
+
 // One element in memory.
 Number load_number(DType dtype, const void* address);
 void store_number(DType dtype, void* address, Number value);
@@ -67,6 +95,8 @@ enum class Kind : std::uint8_t {
   less, less_equal, greater, greater_equal, equal, not_equal, where, look_up, surrogate,
   max, min, sum, prod, cutoff, cumsum, cumprod, suffix_sum, sum_rows, sum_broadcast, sum_runs,
   group_max, group_min, group_sum, group_prod,
+  top_k, gather, scatter, pick_index,
+  pick_max, pick_min, pick_sum, pick_prod, pick_cumsum, pick_cumprod, pick_suffix_sum,
 };
 // clang-format on
 
@@ -79,6 +109,9 @@ enum class Form : std::uint8_t {
   scan,
   row_sum,
   group_reduction,  // Each element gets the result for its own group of columns.
+  picking,          // It makes picks, or goes between them and the columns.
+  pick_reduction,
+  pick_scan,
 };
 
 // How the operands' types give the result's.
@@ -155,6 +188,9 @@ std::span<const KindFacts> all_kinds();
 // The reduction over groups that has this name, if there is one.
 const KindFacts* group_reduction_named(std::string_view name);
 
+// The same reduction or scan over picks, if there is one.
+const KindFacts* over_picks(Kind kind);
+
 const KindFacts& facts_of(Kind kind);
 
 using NodeId = std::int32_t;
@@ -174,8 +210,10 @@ struct Node {
   bool is_total = false;  // It follows from a sum across rows, and is the same for all rows.
   Readiness readiness = Readiness::at_once;
   std::array<NodeId, 3> slots{};
-  Number payload;  // A constant's value, an input's or param's index, a draw's lane, or a dtype.
+  Number payload =
+      {};  // A constant's value, an input's or param's index, a draw's lane, or a dtype.
   std::int32_t group = 0;  // If not 0, its value is the same within each run of so many columns.
+  Picks picks = {};        // If it has a value for each.
 
   [[nodiscard]] std::span<const NodeId> operands() const {
     return {slots.data(), static_cast<std::size_t>(facts_of(kind).arity)};
@@ -189,9 +227,12 @@ struct Node {
   [[nodiscard]] bool reduces_groups() const { return facts_of(kind).form == Form::group_reduction; }
   [[nodiscard]] bool is_scan() const { return facts_of(kind).form == Form::scan; }
   [[nodiscard]] bool mixes_columns() const {
-    return is_reduction() || is_scan() || reduces_groups();
+    return is_reduction() || is_scan() || reduces_groups() || facts_of(kind).form == Form::picking;
   }
-  [[nodiscard]] bool runs_backward() const { return facts_of(kind).runs_backward; }
+  [[nodiscard]] bool reduces_picks() const { return facts_of(kind).form == Form::pick_reduction; }
+  [[nodiscard]] bool scans_picks() const { return facts_of(kind).form == Form::pick_scan; }
+  [[nodiscard]] bool is_for_one_pick() const { return picks && !scans_picks(); }
+  [[nodiscard]] bool runs_backward() const { return is_scan() && facts_of(kind).runs_backward; }
   [[nodiscard]] bool is_search() const { return facts_of(kind).searches; }
   [[nodiscard]] bool is_row_sum() const { return facts_of(kind).form == Form::row_sum; }
   [[nodiscard]] bool is_broadcast_sum() const { return facts_of(kind).follows_output; }

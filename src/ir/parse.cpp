@@ -65,10 +65,17 @@ void Parser::input() {
   Input input{std::string(name.text), annotation()};
   if (tokens_.accept("per")) {
     const auto* found = std::ranges::find(kExtentNames, tokens_->text);
-    if (found == kExtentNames.end()) tokens_.fail_expecting("'row', 'column', 'group' or 'call'");
+    if (found == kExtentNames.end())
+      tokens_.fail_expecting("'row', 'column', 'group', 'pick' or 'call'");
     input.extent = static_cast<Extent>(found - kExtentNames.begin());
     tokens_.advance();
     if (input.extent == Extent::group) input.group = group_size();
+    if (input.extent == Extent::pick) {
+      if (!tokens_.accept("=")) tokens_.fail_expecting("'=' and a number, as in pick=8");
+      const Token start = *tokens_;
+      const NodeId count = operand();
+      input.picks = tokens_.blame(start, [&] { return graph_.picks_counted_by(count); });
+    }
   }
   names_[name.text] = {tokens_.blame(name, [&] { return graph_.input(input); }), name.offset};
 }

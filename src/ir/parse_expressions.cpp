@@ -75,7 +75,7 @@ NodeId Parser::named_value() {
   if (token.text == "not") tokens_.fail(token, kHowConditionsCombine);
   if (tokens_->text == "=") {
     tokens_.fail(token, fmt::format("{} is given by name, which only the group of a built-in "
-                                    "reduction can be",
+                                    "reduction and the settings of sample can be",
                                     quote(token.text)));
   }
   std::vector<std::string> names{"col", "width", "row", "height"};
@@ -91,6 +91,7 @@ NodeId Parser::builtin_call() {
   if (function.text == "not") tokens_.fail(function, kHowConditionsCombine);
   if (text_.functions.contains(function.text) && !is_builtin_function(function.text))
     tokens_.fail(function, "a function can call only those that are defined before it");
+  if (function.text == kSample) return sample(function);
   std::vector<NodeId> arguments;
   std::int32_t group = text_.group != 0 && takes_group(function.text) ? text_.group : 0;
   while (!tokens_.accept(")")) {
@@ -117,6 +118,25 @@ NodeId Parser::cast(const Token& function) {
   return tokens_.blame(function, [&] { return graph_.cast(value, to); });
 }
 
+NodeId Parser::sample(const Token& function) {
+  const NodeId logits = expression();
+  SampleSettings settings;
+  for (std::size_t next = 0; !tokens_.accept(")"); ++next) {
+    if (!tokens_.accept(",")) tokens_.fail_expecting("',' or ')'");
+    const Token start = *tokens_;
+    if (tokens_.is_at_name() && tokens_.following().text == "=") {
+      next = std::ranges::find(kSampleSettings, tokens_.advance().text) - kSampleSettings.begin();
+      tokens_.advance();
+    }
+    if (next >= settings.size() || settings.at(next))
+      tokens_.fail(start,
+                   "after the logits, sample takes temperature, top_k, top_p and min_p, each once");
+    settings.at(next) = expression();
+  }
+  check_draw(function);
+  return tokens_.blame(function, [&] { return call_sample(graph_, logits, settings).index; });
+}
+
 DType Parser::dtype() {
   const Token token = tokens_.name();
   if (const auto* given = std::get_if<DType>(meaning_of(token.text))) return *given;
@@ -140,7 +160,8 @@ std::int32_t Parser::group_size() {
 
 // A draw would not use a value that merely has the name.
 void Parser::check_draw(const Token& function) const {
-  if (function.text != "uniform" && function.text != "normal" && function.text != "random_bits")
+  if (function.text != "uniform" && function.text != "normal" && function.text != "random_bits" &&
+      function.text != kSample)
     return;
   for (const std::string_view name : {kSeed, kOffset}) {
     const auto* node = std::get_if<NodeId>(meaning_of(name));

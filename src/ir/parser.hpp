@@ -65,6 +65,7 @@ class Parser {
   NodeId named_value();
   NodeId builtin_call();
   NodeId cast(const Token& function);
+  NodeId sample(const Token& function);
   DType dtype();
   std::int32_t group_size();
   void check_draw(const Token& function) const;

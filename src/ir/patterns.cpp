@@ -190,6 +190,15 @@ bool takes_elements_of(std::span<const Node> nodes, NodeId id,
   return takes.back();
 }
 
+bool counts_elements(std::span<const Node> nodes, const Node& cutoff) {
+  const Node& weight = nodes[cutoff.slots[1]];
+  return weight.kind == Kind::constant && weight.payload.integer() == 1;
+}
+
+bool is_pointwise(std::span<const Node> nodes, NodeId id) {
+  return !takes_elements_of(nodes, id, [](const Node& node) { return node.mixes_columns(); });
+}
+
 NodeId before_cast_to(std::span<const Node> nodes, NodeId id, DType dtype) {
   const Node& cast = nodes[nodes[id].kind == Kind::integer ? nodes[id].slots[0] : id];
   const bool is_whole = type_of(dtype) == nodes[id].type;

@@ -44,6 +44,9 @@ std::optional<NodeId> compared_column(std::span<const Node> nodes, NodeId id);
 // For sum(where(col == t, v, 0)), to which one element alone adds: t.
 std::optional<NodeId> picked_column(std::span<const Node> nodes, NodeId id);
 
+// Whether all the weights of a cutoff are 1.
+bool counts_elements(std::span<const Node> nodes, const Node& cutoff);
+
 // For sum(a * b): whether one fused instruction may multiply and add. That skips the product's
 // rounding, so the product must be exact, or a square, which cancels against no other term.
 bool can_fuse_product(std::span<const Node> nodes, NodeId id);
@@ -51,6 +54,9 @@ bool can_fuse_product(std::span<const Node> nodes, NodeId id);
 // Whether the node is a source that varies along the row, or follows from one element by element.
 bool takes_elements_of(std::span<const Node> nodes, NodeId id,
                        const std::function<bool(const Node&)>& is_source);
+
+// Whether its value in one column can be computed without those in others.
+bool is_pointwise(std::span<const Node> nodes, NodeId id);
 
 // For a value that is stored in this dtype: what is left of it without a cast that the store makes
 // anyway. A value that a group shares is computed before the pass, and keeps its cast.

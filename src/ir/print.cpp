@@ -13,6 +13,20 @@ std::string annotation(std::optional<DType> dtype) {
   return dtype ? fmt::format(": {}", name_of(*dtype)) : "";
 }
 
+std::string declaration(const Program& program, const Input& input) {
+  std::string text = fmt::format("input {}{}", input.name, annotation(input.dtype));
+  if (input.extent != Extent::element) text += fmt::format(" per {}", name_of(input.extent));
+  if (input.extent == Extent::group) text += fmt::format("={}", input.group);
+  if (input.extent == Extent::pick) text += "=" + program.text_of(input.picks);
+  return text + "\n";
+}
+
+std::string declaration(const Param& param) {
+  return param.type == Type::real
+             ? fmt::format("param {} = {}\n", param.name, param.default_value.real())
+             : fmt::format("param {}: i64 = {}\n", param.name, param.default_value.integer());
+}
+
 Expression expression_of(const Program& program, const Node& node,
                          const std::vector<Expression>& earlier) {
   switch (node.kind) {
@@ -43,19 +57,18 @@ Expression expression_of(const Program& program, const Node& node,
 std::string print(const Program& program, std::vector<std::string>* spellings) {
   std::string text;
   std::set<std::string> taken;
+  // Params follow the inputs, unless an input names one.
+  std::size_t params = 0;
+  const auto write_params = [&](std::size_t end) {
+    for (; params < end; ++params) text += declaration(program.params[params]);
+  };
   for (const Input& input : program.inputs) {
-    text += fmt::format(
-        "input {}{}{}{}\n", input.name, annotation(input.dtype),
-        input.extent == Extent::element ? "" : fmt::format(" per {}", name_of(input.extent)),
-        input.extent == Extent::group ? fmt::format("={}", input.group) : "");
+    if (input.picks.param()) write_params(*input.picks.param() + 1);
+    text += declaration(program, input);
     taken.insert(input.name);
   }
-  for (const Param& param : program.params) {
-    text += param.type == Type::real
-                ? fmt::format("param {} = {}\n", param.name, param.default_value.real())
-                : fmt::format("param {}: i64 = {}\n", param.name, param.default_value.integer());
-    taken.insert(param.name);
-  }
+  write_params(program.params.size());
+  for (const Param& param : program.params) taken.insert(param.name);
   for (const Output& output : program.outputs) taken.insert(output.name);
 
   const std::vector<int> uses = use_counts(program);

@@ -15,13 +15,21 @@ void for_each_axis(const Problem& problem, std::size_t operand, Visit visit) {
   const Extent extent = problem.program().extent(operand);
   if (has_columns(extent)) {
     visit(problem.strides[operand].column,
-          is_inner && extent != Extent::group ? inner : problem.row_length(operand));
+          is_inner && !has_own_axis(extent) ? inner : problem.row_length(operand));
   }
   for (std::int64_t axis = 0; axis < axes.count + axes.outer_column_axes; ++axis)
     visit(problem.strides[operand].rows[axis], axes.sizes[axis]);
 }
 
 }  // namespace
+
+std::int64_t Problem::least_width() const {
+  std::int64_t least = 0;
+  for (const Node& node : program().has_picks ? program().nodes : std::span<const Node>()) {
+    if (node.kind == Kind::top_k) least = std::max(least, count_of(node.picks));
+  }
+  return least;
+}
 
 std::int64_t Problem::sets() const {
   std::int64_t count = 1;

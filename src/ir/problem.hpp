@@ -87,8 +87,16 @@ struct Problem {
 
   [[nodiscard]] const Program& program() const { return *signature.program; }
 
+  [[nodiscard]] std::int64_t count_of(Picks picks) const {
+    return picks.param() ? params[*picks.param()].integer() : picks.count();
+  }
+
+  // The largest k of its top_k.
+  [[nodiscard]] std::int64_t least_width() const;
+
   // How many elements of an operand belong to one row.
   [[nodiscard]] std::int64_t row_length(std::size_t operand) const {
+    if (program().extent(operand) == Extent::pick) return count_of(program().picks_of(operand));
     if (program().extent(operand) == Extent::group)
       return ceil_div<std::int64_t>(width, program().columns_per_value(operand));
     return has_columns(program().extent(operand)) ? width : 1;
@@ -98,13 +106,13 @@ struct Problem {
     return has_rows(program().extent(operand)) ? rows : 1;
   }
 
-  // Of an operand with a value for each group, `column` counts the groups.
+  // Of an operand with a value for each group or pick, `column` counts those.
   [[nodiscard]] std::byte* address_of(std::size_t operand, std::int64_t row,
                                       std::int64_t column) const {
-    const std::int64_t offset = axes.offset_of(row, strides[operand]) +
-                                (program().extent(operand) == Extent::group
-                                     ? column * strides[operand].column
-                                     : axes.offset_of_column(column, strides[operand]));
+    const std::int64_t offset =
+        axes.offset_of(row, strides[operand]) +
+        (has_own_axis(program().extent(operand)) ? column * strides[operand].column
+                                                 : axes.offset_of_column(column, strides[operand]));
     return data[operand] + offset * static_cast<std::int64_t>(size_of(signature.dtypes[operand]));
   }
 

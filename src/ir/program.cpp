@@ -43,7 +43,10 @@ Digest outline_of(const Program& program) {
                                  program.uses_row, program.early_sums.size());
   for (std::size_t i = 0; i < program.operand_count(); ++i)
     text += fmt::format(" {}:{}", program.operand_name(i), name_of(program.extent(i)));
-  for (const Param& param : program.params) text += " " + param.name;
+  for (std::size_t i = 0; i < program.params.size(); ++i) {
+    text += " " + program.params[i].name;
+    if (program.counts_picks(i)) text += fmt::format("<={}", program.most_of(Picks::of_param(i)));
+  }
   for (const int size : program.group_sizes) text += fmt::format(" /{}", size);
   for (const Output& output : program.outputs) {
     if (const Node& node = program[output.node]; node.is_broadcast_sum())
@@ -89,6 +92,11 @@ std::string_view name_of(Extent extent) {
   return kExtentNames.at(static_cast<std::size_t>(extent));
 }
 
+bool Program::counts_picks(std::size_t param) const {
+  const auto has_them = [&](const auto& item) { return item.picks == Picks::of_param(param); };
+  return std::ranges::any_of(nodes, has_them) || std::ranges::any_of(inputs, has_them);
+}
+
 Program canonical(Program program) {
   keep_reachable(program);
   const auto has = [&](Kind kind) {
@@ -101,8 +109,11 @@ Program canonical(Program program) {
   program.has_cutoff = std::ranges::any_of(program.nodes, &Node::is_search);
   program.has_scan = std::ranges::any_of(program.nodes, &Node::is_scan);
   program.has_broadcast_sums = std::ranges::any_of(program.nodes, &Node::is_broadcast_sum);
-  program.is_elementwise = std::ranges::none_of(
-      program.nodes, [](const Node& node) { return node.is_reduction() || node.is_scan(); });
+  program.has_picks = std::ranges::count(program.nodes, Level::pick, &Node::level) > 0;
+  program.is_elementwise =
+      !program.has_picks && std::ranges::none_of(program.nodes, [](const Node& node) {
+        return node.is_reduction() || node.is_scan();
+      });
   program.extents.clear();
   for (const Input& input : program.inputs) program.extents.push_back(input.extent);
   for (const Output& output : program.outputs) program.extents.push_back(output.extent);

@@ -12,15 +12,21 @@
 
 namespace rowjit {
 
-inline constexpr std::array<std::string_view, 5> kExtentNames{"element", "row", "column", "call",
-                                                              "group"};
+inline constexpr std::array<std::string_view, 6> kExtentNames{"element", "row",   "column",
+                                                              "call",    "group", "pick"};
 
 std::string_view name_of(Extent extent);
 
 inline bool has_columns(Extent extent) { return extent != Extent::row && extent != Extent::call; }
 inline bool has_rows(Extent extent) { return extent != Extent::column && extent != Extent::call; }
 
+// Whether an axis that counts groups or picks takes the place of the reduced ones.
+inline bool has_own_axis(Extent extent) {
+  return extent == Extent::group || extent == Extent::pick;
+}
+
 inline constexpr std::int64_t kLargestGroup = std::int64_t{1} << 30;
+inline constexpr int kMostPicks = 2048;
 
 // The params, or inputs, that a program's draws use.
 inline constexpr std::string_view kSeed = "seed";
@@ -31,6 +37,7 @@ struct Input {
   std::optional<DType> dtype;  // None: the call's.
   Extent extent = Extent::element;
   std::int32_t group = 0;  // For that extent: the columns in a group.
+  Picks picks = {};        // The same.
 };
 
 struct Param {
@@ -69,8 +76,9 @@ struct Program {
   bool draws = false;
   bool has_cutoff = false;
   bool has_scan = false;
+  bool has_picks = false;
   bool has_broadcast_sums = false;
-  bool is_elementwise = false;  // No reduction or scan runs along its whole rows.
+  bool is_elementwise = false;  // No reduction, scan or search runs along its whole rows.
   std::vector<NodeId> group_reductions;
   std::vector<int> group_sizes;     // Those of its reductions and its operands, the smallest first.
   std::vector<NodeId> early_sums;   // The sums across rows that the rows themselves need.
@@ -102,6 +110,24 @@ struct Program {
     return operand < inputs.size() ? inputs[operand].group
                                    : (*this)[outputs[operand - inputs.size()].node].group;
   }
+  [[nodiscard]] Picks picks_of(std::size_t operand) const {
+    return operand < inputs.size() ? inputs[operand].picks
+                                   : (*this)[outputs[operand - inputs.size()].node].picks;
+  }
+
+  // How many a kernel has room for. A call's program has that as the default of the param.
+  [[nodiscard]] int most_of(Picks picks) const {
+    return picks.param() ? static_cast<int>(params[*picks.param()].default_value.integer())
+                         : picks.count();
+  }
+  [[nodiscard]] std::string text_of(Picks picks) const {
+    return picks.param() ? params[*picks.param()].name : std::to_string(picks.count());
+  }
+  [[nodiscard]] bool counts_picks(std::size_t param) const;
+
+  // If so, the threads of a row must be neighbours.
+  [[nodiscard]] bool searches() const { return has_cutoff || has_picks; }
+
   [[nodiscard]] bool has_groups() const { return !group_sizes.empty(); }
   [[nodiscard]] bool has_totals() const {
     return std::ranges::any_of(outputs,

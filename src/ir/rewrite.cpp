@@ -1,5 +1,7 @@
 #include "ir/rewrite.hpp"
 
+#include <algorithm>
+
 #include "ir/graph.hpp"
 
 namespace rowjit {
@@ -7,7 +9,14 @@ namespace rowjit {
 Program with_inputs_for_params(const Program& program, const std::map<std::string, Input>& inputs) {
   Graph graph;
   std::vector<NodeId> of_input;
-  for (const Input& input : program.inputs) of_input.push_back(graph.input(input));
+  for (Input input : program.inputs) {
+    if (const auto count = input.picks.param()) {
+      const auto stays = [&](const Param& param) { return !inputs.contains(param.name); };
+      input.picks =
+          Picks::of_param(std::ranges::count_if(std::span(program.params).first(*count), stays));
+    }
+    of_input.push_back(graph.input(input));
+  }
   std::vector<NodeId> of_param;
   for (const Param& param : program.params)
     of_param.push_back(inputs.contains(param.name) ? graph.input(inputs.at(param.name))

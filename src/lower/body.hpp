@@ -86,11 +86,15 @@ struct Term {
     add_to_rows,   // It is a sum across rows.
     add_early,     // The same, in the launch that comes before the rows.
     store,         // It goes to `operand`.
+    hold,          // It goes to where any column can be looked up.
   };
 
   Use use;
   NodeId node;
   std::size_t operand = 0;
+
+  // If not, it takes the node's operands.
+  [[nodiscard]] bool takes_own_value() const { return use == Use::store || use == Use::hold; }
 };
 
 // One loop over each thread's elements. What is the same along the row is done once, before it.
@@ -158,6 +162,29 @@ struct Search {
   bool stores_weight = false;
 };
 
+// A call into the template that does all of a phase's search.
+struct Select {
+  std::string code;
+  std::size_t phase;
+};
+
+// Declares a variable with a value that is the same along the row.
+struct Name {
+  std::string name;
+  NodeId node;
+};
+
+// Declares a function that computes some values for a tile that it is given. The loads for that
+// follow, up to its EndReader.
+struct Reader {
+  std::string name;
+  std::vector<NodeId> values;
+  bool is_single = false;  // The tile is one element, and not a warp's piece of the row.
+  bool drops_nan = false;  // It gives the lowest value in its place.
+  Demands demands = {};
+};
+struct EndReader {};
+
 // A block adds up its rows in registers and leaves its part, and a later launch totals the parts.
 struct RowSums {
   // How far apart the parts of a single sum lie. Those of a sum for each column lie `sum_pitch`
@@ -176,9 +203,10 @@ struct EarlySums {
   Action action;
 };
 
-using Statement = std::variant<Heading, TemplateCall, Begin, End, WaitForPreviousKernel, PlaceTile,
-                               Load, OpenOutput, Transfer, Pass, WarpExchange, Exchange, Partials,
-                               Running, GroupTotals, Search, RowSums, EarlySums>;
+using Statement =
+    std::variant<Heading, TemplateCall, Begin, End, WaitForPreviousKernel, PlaceTile, Load,
+                 OpenOutput, Transfer, Pass, WarpExchange, Exchange, Partials, Running, GroupTotals,
+                 Search, Select, Name, Reader, EndReader, RowSums, EarlySums>;
 
 using Body = std::vector<Statement>;
 

@@ -11,7 +11,7 @@ void lower_chain(Draft& draft) {
   constexpr std::int64_t kLinkBytes = 16;
   const Program& program = draft.program;
   const int threads = draft.schedule.threads();
-  draft.plan_phases(draft.scope_of_block(), false);
+  draft.plan_phases(draft.scope_of_block(), Residence::in_chunks);
   draft.add_template("chain");
   const NodeId scan = draft.module.phases.front().reductions.front();
   const std::string_view type = cuda_type(program[scan].type);

@@ -1,5 +1,6 @@
 #include "lower/cluster.hpp"
 
+#include "lower/long_searches.hpp"
 #include "lower/names.hpp"
 #include "support/arithmetic.hpp"
 
@@ -34,18 +35,22 @@ Scope scope_of_cluster_across_rows(const Schedule& schedule) {
 
 }  // namespace
 
-Body open_cluster(Draft& draft) {
+Body open_cluster(Draft& draft, Residence residence) {
   const Schedule& schedule = draft.schedule;
   draft.plan_phases(
       schedule.across_rows ? scope_of_cluster_across_rows(schedule) : scope_of_cluster(schedule),
-      true);
+      residence);
   draft.add_template(schedule.across_rows ? "cluster_columns" : "cluster");
-  Body body;
-  for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase)
-    body.emplace_back(TemplateCall{"shared." + exchange_name(phase) + ".open();"});
+  const bool is_stream = residence == Residence::streamed;
+  Body body = is_stream ? open_searches(draft) : Body{};
+  const bool has_written = !body.empty();
+  for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase) {
+    if (!is_stream || draft.module.phases[phase].reduces())
+      body.emplace_back(TemplateCall{"shared." + exchange_name(phase) + ".open();"});
+  }
   if (!body.empty())
-    body.emplace_back(
-        TemplateCall{"cluster_arrive();", "tell the cluster that this block can receive"});
+    body.emplace_back(TemplateCall{has_written ? "cluster_release();" : "cluster_arrive();",
+                                   "tell the cluster that this block can receive"});
   return body;
 }
 

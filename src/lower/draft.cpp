@@ -27,6 +27,8 @@ std::size_t partial_bytes_of(const Signature& signature, const Phase& phase) {
   return round_up(bytes, sizeof(std::uint64_t));
 }
 
+bool meets(const Phase& phase) { return phase.reduces() || phase.searches(); }
+
 }  // namespace
 
 Draft::Draft(const Signature& call, const Bucket& calls, const Schedule& chosen)
@@ -54,7 +56,8 @@ Draft::Draft(const Signature& call, const Bucket& calls, const Schedule& chosen)
   }
   if (!bucket.is_dense) add_template("strides");
   if (schedule.exchanges()) add_template("exchange");
-  if (program.has_cutoff) add_shared({"Histogram", "histogram", kHistogramBytes});
+  if (program.has_cutoff && schedule.strategy != Strategy::stream)
+    add_shared({"Histogram", "histogram", kHistogramBytes, kPackBytes});
 }
 
 Size Draft::tiles_of(const Size& some_rows) {
@@ -88,22 +91,33 @@ Scope Draft::scope_of_block() const {
           std::size_t(schedule.threads_per_row / kWarpLanes)};
 }
 
-void Draft::plan_phases(const Scope& scope, bool stay_on_chip) {
+void Draft::plan_phases(const Scope& scope, Residence residence) {
   scope_ = scope;
-  module.phases = find_phases(program, schedule.exchanges(), stay_on_chip);
+  module.phases = find_phases(program, schedule.exchanges(), residence);
   if (std::ranges::any_of(module.phases, [](const Phase& phase) { return !phase.places.empty(); }))
     add_template("first_place");
   for (std::size_t i = 0; schedule.exchanges() && i < module.phases.size(); ++i) {
     const std::size_t bytes =
         module.partial_bytes.emplace_back(partial_bytes_of(signature, module.phases[i]));
+    const bool has_bins =
+        module.phases[i].method == Phase::Method::cutoff && residence != Residence::streamed;
+    if (!module.phases[i].reduces() && !has_bins) continue;
     SharedBuffer buffer{fmt::format("{}<Schedule, {}>", scope.exchange_type, partial_type(i)),
                         exchange_name(i), scope.slots * bytes + scope.extra_bytes};
-    if (module.phases[i].is_search) {
+    if (has_bins) {
       buffer.type = scope.bins_type;
       buffer.bytes = scope.bins_bytes.value_or(buffer.bytes);
     }
     add_shared(std::move(buffer));
   }
+}
+
+bool Draft::is_first_meeting(std::size_t phase) const {
+  return std::ranges::none_of(std::span(module.phases).first(phase), meets);
+}
+
+bool Draft::is_last_meeting(std::size_t phase) const {
+  return std::ranges::none_of(std::span(module.phases).subspan(phase + 1), meets);
 }
 
 void Draft::add_template(std::string_view name) {
@@ -113,7 +127,8 @@ void Draft::add_template(std::string_view name) {
 void Draft::add_shared(SharedBuffer buffer) {
   module.shared.push_back(std::move(buffer));
   std::size_t bytes = 0;
-  for (const SharedBuffer& each : module.shared) bytes += each.bytes;
+  for (const SharedBuffer& each : module.shared)
+    bytes = round_up(bytes, each.alignment) + each.bytes;
   module.shared_bytes = round_up(bytes, kLineBytes);
 }
 
@@ -179,7 +194,7 @@ Body Draft::exchange(std::size_t phase, bool is_final) const {
                .buffer = buffer,
                .scope = scope_.name,
                .is_final = is_final,
-               .awaiting = phase == 0 ? scope_.awaiting : "",
+               .awaiting = is_first_meeting(phase) ? scope_.awaiting : "",
                .ends_in_first = scope_.can_end_in_first && phase + 1 == module.phases.size() &&
                                 std::ranges::none_of(program.outputs, has_columns, &Output::extent),
                .is_second = scope_.starts_in_block});
@@ -195,7 +210,7 @@ Search Draft::prepare_search(std::size_t phase) const {
 Body Draft::reduce_on_chip(std::size_t phase) const {
   using enum Search::Action;
   Body body;
-  if (!module.phases[phase].is_search) {
+  if (module.phases[phase].reduces()) {
     body = reduce_within(Within::warp, phase);
     if (schedule.exchanges()) body += exchange(phase);
     return body;

@@ -41,7 +41,12 @@ class Draft {
   Size chunks();  // How many it takes along a row.
 
   [[nodiscard]] Scope scope_of_block() const;
-  void plan_phases(const Scope& scope, bool stay_on_chip);
+  void plan_phases(const Scope& scope, Residence residence);
+
+  // Among the phases in which the threads of a row meet.
+  [[nodiscard]] bool is_first_meeting(std::size_t phase) const;
+  [[nodiscard]] bool is_last_meeting(std::size_t phase) const;
+
   void add_template(std::string_view name);
   void add_shared(SharedBuffer buffer);
   void add_workspace(std::string_view type, WorkspaceBuffer buffer);
@@ -69,6 +74,7 @@ class Draft {
       std::string_view block) const;  // A cluster's, or a block's.
   [[nodiscard]] PlaceTile tile(std::string_view expression, std::string_view meaning) const;
   [[nodiscard]] Body load_row_inputs() const;
+  [[nodiscard]] Body load_tile(const std::set<std::size_t>& inputs, bool may_branch) const;
   Body work_on(TileWork work);
 
   const Signature& signature;
@@ -78,7 +84,6 @@ class Draft {
   Module module;
 
  private:
-  [[nodiscard]] Body load_tile(const std::set<std::size_t>& inputs, bool may_branch) const;
   [[nodiscard]] Body open_outputs(std::set<std::size_t>& open) const;
   [[nodiscard]] Pass output_pass() const;
   bool store_in_first_pass(Pass& outputs, Body& phases) const;

@@ -33,8 +33,8 @@ Body GroupPasses::before(const Pass& pass) {
     for (const NodeId operand : program_[id].operands()) is_needed[operand] = true;
   };
   for (const Term& term : pass.terms) {
-    is_needed[term.node] = is_needed[term.node] || term.use == Term::Use::store;
-    if (term.use != Term::Use::store) need_operands(term.node);
+    is_needed[term.node] = is_needed[term.node] || term.takes_own_value();
+    if (!term.takes_own_value()) need_operands(term.node);
   }
   Body body;
   for (NodeId id = program_.size(); id-- > 0;) {

@@ -8,6 +8,7 @@
 
 #include "lower/group_passes.hpp"
 #include "lower/names.hpp"
+#include "lower/picks.hpp"
 #include "lower/row_sums.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
@@ -23,7 +24,7 @@ const TemplateCall kCountChunks{"const u32 chunks = chunks_per_row<Schedule>(wid
 
 // Each row has a slot for each chunk, and one for its totals.
 void add_slots(Draft& draft) {
-  draft.plan_phases(draft.scope_of_block(), false);
+  draft.plan_phases(draft.scope_of_block(), Residence::in_chunks);
   draft.add_template("split");
   const std::vector<std::size_t>& bytes = draft.module.partial_bytes;
   const auto slot_bytes = static_cast<std::int64_t>(std::reduce(bytes.begin(), bytes.end()));
@@ -42,7 +43,7 @@ int merge_threads(const Draft& draft) {
 // If so, the last merge writes the outputs, and no pass follows it.
 bool ends_with_merge(const Draft& draft) {
   const std::vector<Phase>& phases = draft.module.phases;
-  return !phases.empty() && !phases.back().is_search &&
+  return !phases.empty() && phases.back().reduces() &&
          std::ranges::all_of(draft.program.outputs,
                              [](const Output& output) { return output.extent == Extent::row; });
 }
@@ -51,6 +52,10 @@ bool ends_with_merge(const Draft& draft) {
 Body recall_phases(const Draft& draft, std::size_t count, bool has_elements) {
   Body body;
   for (std::size_t phase = 0; phase < count; ++phase) {
+    if (draft.module.phases[phase].reductions.empty()) {
+      body.push_back(recall_from_pick_space(draft, phase));
+      continue;
+    }
     const bool is_scan = draft.module.phases[phase].is_scan;
     if (is_scan && has_elements) body += draft.reduce_on_chip(phase);
     if (!is_scan || has_elements) body.emplace_back(Partials{Partials::Action::recall, phase});
@@ -71,7 +76,7 @@ TileWork pass_over_chunk(const Draft& draft, std::size_t phase, const std::strin
   TileWork work{draft.tile(is_last_use ? "for_last_use(" + tile + ")" : tile, "a chunk")};
   work.phases = recall_phases(draft, phase, true);
   work.writes_outputs = phase == draft.module.phases.size();
-  if (work.writes_outputs || draft.module.phases[phase].is_search) return work;
+  if (work.writes_outputs || !draft.module.phases[phase].reduces()) return work;
   work.phases += draft.reduce_within(Draft::Within::warp, phase);
   work.phases += draft.exchange(phase, false);
   work.phases.emplace_back(Partials{Partials::Action::leave_chunk, phase});
@@ -126,6 +131,14 @@ void add_search_launch(Draft& draft, std::size_t phase) {
        TemplateCall{"const auto tile = tile_of_chunk<Schedule>(width, block_index() * chunks);"},
        Partials{Partials::Action::leave_total, phase}};
   draft.module.launches.push_back(std::move(launch));
+}
+
+void add_hold_launch(Draft& draft, std::size_t phase) {
+  TileWork work = pass_over_chunk(draft, phase, chunk_of(draft, block_of_pass(phase)));
+  work.phases += {recall_from_pick_space(draft, phase),
+                  Pass{{{Term::Use::hold, draft.module.phases[phase].subject}}}};
+  add_launch(draft, draft.launch_of_tiles(fmt::format("_hold{}", phase + 1)),
+             draft.row_tiles() * draft.chunks(), std::move(work));
 }
 
 // A slot for each pack of a row, and one more wherever a group ends within a pack.
@@ -186,15 +199,17 @@ Size add_relay_space(Draft& draft, std::int64_t passes, std::int64_t merges) {
 
 void lower_split(Draft& draft) {
   add_slots(draft);
+  add_pick_space(draft);
   const std::size_t phases = draft.module.phases.size();
   if (const auto nodes = groups_in_workspace(draft.program, draft.schedule); !nodes.empty())
     add_group_space(draft, nodes);
   for (std::size_t phase = 0; phase < phases; ++phase) {
     add_group_launches(draft, phase);
-    if (draft.module.phases[phase].is_search) {
-      add_search_launch(draft, phase);
-      continue;
-    }
+    const Phase::Method method = draft.module.phases[phase].method;
+    if (method == Phase::Method::cutoff) add_search_launch(draft, phase);
+    if (method == Phase::Method::hold) add_hold_launch(draft, phase);
+    if (method == Phase::Method::top_k) add_top_k_launch(draft, phase);
+    if (method != Phase::Method::reduce) continue;
     add_launch(draft, draft.launch_of_tiles(fmt::format("_partial{}", phase + 1)),
                draft.row_tiles() * draft.chunks(),
                pass_over_chunk(draft, phase, chunk_of(draft, block_of_pass(phase))));

@@ -43,7 +43,7 @@ class KernelArguments {
   [[nodiscard]] void** pointers() { return pointers_.data(); }
 
  private:
-  static constexpr std::size_t kMostBuffers = 4;
+  static constexpr std::size_t kMostBuffers = 5;
   static constexpr std::size_t kMostOthers = 8;
 
   std::array<Buffer, kMostBuffers> buffers_;

@@ -30,6 +30,7 @@ void add_templates_of_program(Draft& draft) {
   std::set<std::string_view, std::greater<>> names;
   for (const Node& node : draft.program.nodes) names.insert(facts_of(node.kind).own_template);
   names.erase("");
+  if (draft.program.has_picks) names.insert("picks");
   if (draft.program.has_groups()) names.insert("column_groups");
   for (const std::string_view name : names) draft.add_template(name);
 }
@@ -45,18 +46,27 @@ int sure_length(const Program& program, const Bucket& bucket, const Schedule& sc
       narrowest / blocks - (blocks - 1) * share_multiple(program, schedule), 0));
 }
 
-// What searches and scans from the end hold of each element, beside the values that are kept.
-int stored_bytes(const Signature& signature) {
+// What searches, scatters and scans from the end hold of each element, beside the values that are
+// kept.
+int stored_bytes(const Signature& signature, const Module& module) {
   const Program& program = *signature.program;
+  const bool is_stream = module.schedule.strategy == Strategy::stream;
   std::size_t bytes = 0;
-  for (const Node& node : program.nodes) {
+  for (NodeId id = 0; id < program.size(); ++id) {
+    const Node& node = program[id];
     if (node.runs_backward()) bytes += size_of(signature.compute);
+    if (node.kind == Kind::scatter) bytes += value_bytes(signature, id);
     for (const NodeId operand : node.operands()) {
-      if (node.is_search() && comes_in_order(program, operand))
+      if (node.is_search() && !is_stream && comes_in_order(program, operand))
         bytes += value_bytes(signature, operand);
     }
   }
-  return static_cast<int>(bytes);
+  std::size_t searched = 0;  // One value at a time.
+  for (const Phase& phase : module.phases) {
+    if (phase.method == Phase::Method::top_k || (is_stream && phase.searches()))
+      searched = std::max(searched, value_bytes(signature, values_read_by(program, phase).front()));
+  }
+  return static_cast<int>(bytes + searched);
 }
 
 // What a thread holds of the inputs and the results that have a value for each group.
@@ -127,7 +137,7 @@ int estimate_registers(const Signature& signature, const Module& module) {
       bytes +=
           static_cast<int>(std::max<std::size_t>(size_of(view.dtype), module.is_direct ? 1 : 4));
   }
-  bytes += stored_bytes(signature);
+  bytes += stored_bytes(signature, module);
   return (bytes * module.schedule.elements_per_thread() +
           sum_bytes_of_thread(signature, module.schedule) +
           group_bytes(signature, module.schedule)) /

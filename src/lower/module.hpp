@@ -45,6 +45,7 @@ struct View {
   bool repeats = false;  // It has a value a column, and the tile takes all rows as a single one.
 
   int group = 1;  // The columns that share each of its values.
+  Picks picks = {};
 
   // Whether it moves whole packs that need not follow each other.
   [[nodiscard]] bool is_spaced() const {
@@ -56,6 +57,7 @@ struct SharedBuffer {
   std::string type;
   std::string name;
   std::size_t bytes = 0;
+  std::size_t alignment = 8;
 };
 
 // The kernel gets it as a struct of its address and its fields, each of 32 bits.

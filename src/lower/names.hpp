@@ -37,6 +37,14 @@ inline std::string result_name(const Program& program, NodeId id) {
   return fmt::format("{}{}", facts_of(program[id].kind).name, id);
 }
 
+// What has every column of a value that a phase holds.
+inline std::string row_name(NodeId id) { return value_name(id) + "_row"; }
+
+inline std::string count_code(Picks picks) {
+  return picks.param() ? fmt::format("int({})", param_name(*picks.param()))
+                       : std::to_string(picks.count());
+}
+
 // For a scan: the result for all the columns before a thread's own.
 inline std::string before_name(const Program& program, NodeId id) {
   return result_name(program, id) + "_before";

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "lower/cluster.hpp"
+#include "lower/picks.hpp"
 #include "lower/row_sums.hpp"
 #include "schedule/column_groups.hpp"
 #include "schedule/operands.hpp"
@@ -15,11 +16,11 @@ TileWork share_of_cluster(Draft& draft, const std::string& tile) {
                                        share_multiple(draft.program, draft.schedule));
   return {
       draft.tile(fmt::format("share_of_block({})", tile), "the block's share of the cluster's row"),
-      open_cluster(draft)};
+      open_cluster(draft, Residence::on_chip)};
 }
 
 TileWork rows_of_block(Draft& draft, const std::string& tile) {
-  draft.plan_phases(draft.scope_of_block(), true);
+  draft.plan_phases(draft.scope_of_block(), Residence::on_chip);
   return {draft.tile(
       tile, draft.schedule.across_rows ? "whole rows that lie side by side" : "whole rows")};
 }
@@ -38,8 +39,10 @@ void lower_on_chip(Draft& draft) {
           ? tile_in_rounds(draft, draft.tile_of_rows(block_in_rounds(schedule)))
           : draft.tile_of_rows("block_index()");
   TileWork work = is_cluster ? share_of_cluster(draft, tile) : rows_of_block(draft, tile);
-  for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase)
-    work.phases += draft.reduce_on_chip(phase);
+  for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase) {
+    work.phases += draft.module.phases[phase].reductions.empty() ? pick_in_warp(draft, phase)
+                                                                 : draft.reduce_on_chip(phase);
+  }
   if (is_cluster && takes_rounds(draft, output)) {
     output.chunk_length_code = "share_of_row<Schedule>(width)";
     output.after_round = close_cluster(draft);

@@ -5,31 +5,55 @@
 
 #include "ir/patterns.hpp"
 #include "ir/program.hpp"
+#include "ir/sampling.hpp"
 
 namespace rowjit {
 
 struct Phase {
-  std::vector<NodeId> reductions;     // Accumulated in a first pass over the row.
-  std::vector<RescaledSum> rescaled;  // In a second, once the warp knows its maxima.
-  std::vector<NodeId> places = {};    // Of those maxima, in a third.
+  enum class Method : std::uint8_t {
+    reduce,
+    cutoff,   // A search for `subject`, which is the one node of `reductions`.
+    top_k,    // A search for the picks of `subject`.
+    sample,   // One that does the work of all the nodes of `sample`. Only a stream has these.
+    hold,     // Afterwards any column of `subject` can be looked up.
+    look_up,  // `subject` is a sum to which one column adds, and a stream computes just that one.
+  };
+
+  std::vector<NodeId> reductions = {};     // Accumulated in a first pass over the row.
+  std::vector<RescaledSum> rescaled = {};  // In a second, once the warp knows its maxima.
+  std::vector<NodeId> places = {};         // Of those maxima, in a third.
 
   // Then `reductions` has scans, for which the phase finds what comes before each thread's
   // elements.
   bool is_scan = false;
 
-  // Then `reductions` holds one cutoff, which takes a pass for each byte of its values.
-  bool is_search = false;
+  Method method = Method::reduce;
+  NodeId subject = 0;
+  SampleMatch sample = {};
+
+  [[nodiscard]] bool reduces() const { return method == Method::reduce; }
+  [[nodiscard]] bool searches() const { return !reduces() && method <= Method::sample; }
 
   // The nodes of all three lists.
   [[nodiscard]] std::vector<NodeId> results() const;
 };
 
+// Where a row's elements are between two phases.
+enum class Residence : std::uint8_t {
+  on_chip,    // Then scans can share an exchange with reductions.
+  in_chunks,  // In memory, and other blocks take them next.
+  streamed,   // In memory, and the same threads read them again.
+};
+
 // Rescaling saves an exchange but costs arithmetic; a row within one warp is better off without.
-// On chip, scans can share an exchange with reductions.
-std::vector<Phase> find_phases(const Program& program, bool rescale, bool is_on_chip = true);
+std::vector<Phase> find_phases(const Program& program, bool rescale,
+                               Residence residence = Residence::on_chip);
 
 // How many of the phases must be over before the node's value is known.
 std::size_t phases_before(const Program& program, const std::vector<Phase>& phases, NodeId id);
+
+// The values of each column that a search or a look-up takes. A cutoff may have a weight too.
+std::vector<NodeId> values_read_by(const Program& program, const Phase& phase);
 
 // Whether later passes may correct the exponentials that a warp took against its own maximum. Equal
 // values in two warps then differ in their last bits, which no decision may see.

@@ -11,7 +11,7 @@ std::vector<bool> find_limits(const Program& program) {
   std::vector<bool> is_known_early;
   std::vector<bool> is_limit;
   for (const Node& node : program.nodes) {
-    bool is_early = !node.is_reduction() && !node.is_total && !varies_along_row(node.level);
+    bool is_early = !node.mixes_columns() && !node.is_total && !varies_along_row(node.level);
     for (const NodeId operand : node.operands()) is_early = is_early && is_known_early[operand];
     is_known_early.push_back(is_early);
     is_limit.push_back((node.kind == Kind::less || node.kind == Kind::less_equal) &&

@@ -1,17 +1,24 @@
 // The strategy stream. A block, or the blocks of a cluster, loop along a row once for each phase,
-// and once more if there are elements to write. Nothing but the results stays on chip.
+// and once more if there are elements to write. Only what a search needs again stays on chip.
 #include <fmt/core.h>
 
 #include "lower/cluster.hpp"
+#include "lower/long_searches.hpp"
+#include "lower/names.hpp"
 #include "lower/row_sums.hpp"
 
 namespace rowjit {
 namespace {
 
-Body recall_before(std::size_t end) {
+constexpr std::string_view kWholeRow = "the row, without its elements";
+
+Body recall_before(Draft& draft, std::size_t end) {
   Body body;
-  for (std::size_t phase = 0; phase < end; ++phase)
-    body.emplace_back(Running{Running::Action::recall, phase});
+  for (std::size_t phase = 0; phase < end; ++phase) {
+    body += draft.module.phases[phase].reductions.empty()
+                ? recall_in_stream(draft, phase)
+                : Body{Running{Running::Action::recall, phase}};
+  }
   return body;
 }
 
@@ -26,14 +33,21 @@ Body loop_along_row(Draft& draft, TileWork work) {
   return body += {End{}};
 }
 
-Body run_phase(Draft& draft, std::size_t phase, bool writes_outputs) {
+Body in_own_scope(Draft& draft, std::string meaning, TileWork work) {
+  Body body{Begin{"", std::move(meaning)}};
+  body += draft.work_on(std::move(work));
+  return body += {End{}};
+}
+
+Body run_reductions(Draft& draft, std::size_t phase, bool writes_outputs) {
   using enum Running::Action;
-  TileWork chunk{.tile = draft.tile("stream.chunk(at)", "a chunk"), .phases = recall_before(phase)};
+  TileWork chunk{.tile = draft.tile("stream.chunk(at)", "a chunk"),
+                 .phases = recall_before(draft, phase)};
   chunk.phases += draft.reduce_within(Draft::Within::thread, phase);
   chunk.phases.emplace_back(Running{merge_chunk, phase});
 
-  TileWork row{.tile = draft.tile("stream.chunk(stream.first())", "the row, without its elements"),
-               .phases = recall_before(phase),
+  TileWork row{.tile = draft.tile("stream.chunk(stream.first())", kWholeRow),
+               .phases = recall_before(draft, phase),
                .writes_outputs = writes_outputs};
   row.phases.emplace_back(Running{merge_lanes, phase});
   row.phases += draft.exchange(phase);
@@ -41,41 +55,63 @@ Body run_phase(Draft& draft, std::size_t phase, bool writes_outputs) {
 
   Body body{Heading{}, Running{begin, phase}};
   body += loop_along_row(draft, std::move(chunk));
-  body.emplace_back(Begin{"", "after the last chunk"});
-  body += draft.work_on(std::move(row));
-  return body += {End{}};
+  return body += in_own_scope(draft, "after the last chunk", std::move(row));
+}
+
+Body run_search(Draft& draft, std::size_t phase, bool ends_in_one) {
+  Body body{Heading{fmt::format("Phase {}.", phase + 1)}};
+  if (!draft.module.phases[phase].reductions.empty())
+    body.emplace_back(TemplateCall{fmt::format("{} running{};", partial_type(phase), phase + 1)});
+  TileWork row{.tile = draft.tile("stream.chunk(0)", kWholeRow),
+               .phases = recall_before(draft, phase)};
+  row.phases += search_long_row(draft, phase, ends_in_one);
+  return body += in_own_scope(draft, fmt::format("phase {}", phase + 1), std::move(row));
+}
+
+Body open_stream(Draft& draft) {
+  Body body;
+  if (draft.schedule.cluster_blocks > 1) {
+    body = open_cluster(draft, Residence::streamed);
+  } else {
+    draft.plan_phases(draft.scope_of_block(), Residence::streamed);
+    body = open_searches(draft);
+  }
+  draft.add_template("stream");
+  draft.module.tile_sizes.emplace_back("kClusterBlocks", draft.schedule.cluster_blocks);
+  body.emplace_back(
+      TemplateCall{fmt::format("const Stream stream({});", draft.tile_of_rows("block_index()"))});
+  return body += draft.start();
 }
 
 }  // namespace
 
 void lower_stream(Draft& draft) {
-  const Schedule& schedule = draft.schedule;
-  Body body;
-  if (schedule.cluster_blocks > 1) {
-    body = open_cluster(draft);
-  } else {
-    draft.plan_phases(draft.scope_of_block(), true);
-  }
-  draft.add_template("stream");
-  draft.module.tile_sizes.emplace_back("kClusterBlocks", schedule.cluster_blocks);
-  body.emplace_back(
-      TemplateCall{fmt::format("const Stream stream({});", draft.tile_of_rows("block_index()"))});
-  body += draft.start();
-
-  const std::size_t phases = draft.module.phases.size();
+  Body body = open_stream(draft);
+  const std::vector<Phase>& phases = draft.module.phases;
   const bool writes_elements = draft.program.stores_along_rows();
-  for (std::size_t phase = 0; phase < phases; ++phase)
-    body += run_phase(draft, phase, phase + 1 == phases && !writes_elements);
+  bool ends_in_one = false;
+  for (std::size_t phase = 0; phase < phases.size(); ++phase) {
+    if (phases[phase].reduces())
+      body += run_reductions(draft, phase, phase + 1 == phases.size() && !writes_elements);
+    if (!phases[phase].searches()) continue;
+    ends_in_one = draft.is_last_meeting(phase) && !writes_elements && !draft.program.has_totals();
+    body += run_search(draft, phase, ends_in_one);
+  }
+  TileWork outputs{
+      .tile = {}, .phases = recall_before(draft, phases.size()), .writes_outputs = true};
   if (writes_elements) {
     // What is read for the last time should leave the cache before the rows that still wait there.
-    body += loop_along_row(draft, {.tile = draft.tile("stream.chunk(at, Reuse::none)", "a chunk"),
-                                   .phases = recall_before(phases),
-                                   .writes_outputs = true});
+    outputs.tile = draft.tile("stream.chunk(at, Reuse::none)", "a chunk");
+    body += loop_along_row(draft, std::move(outputs));
+  } else if (phases.empty() || !phases.back().reduces()) {
+    outputs.tile =
+        draft.tile(ends_in_one ? "stream.chunk(0)" : "stream.chunk(stream.first())", kWholeRow);
+    body.emplace_back(Heading{});
+    body += in_own_scope(draft, "at the end", std::move(outputs));
   }
+  const int blocks = draft.schedule.cluster_blocks;
   Launch launch = draft.launch_of_tiles("");
-  add_output_body(draft,
-                  {draft.rows().constant(schedule.cluster_blocks),
-                   std::to_string(schedule.cluster_blocks), false},
+  add_output_body(draft, {draft.rows().constant(blocks), std::to_string(blocks), false},
                   std::move(body), launch);
   draft.module.launches.push_back(std::move(launch));
 }

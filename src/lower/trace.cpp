@@ -29,7 +29,7 @@ class PassTracer {
     ++pass_;
     for (const Term& term : pass.terms) {
       if (program_[term.node].group > 0) group_instructions_ += kGroupTermCost;
-      if (term.use == Term::Use::store) {
+      if (term.takes_own_value()) {
         needs(term.node);
       } else if (term.use == Term::Use::sum_rescaled) {
         sums_rescaled(as_rescaled_sum(program_.nodes, term.node).value());
@@ -83,7 +83,7 @@ class PassTracer {
       pending.pop_back();
       const Node& node = program_[id];
       if (!varies_along_row(node.level) || facts_of(node.kind).position || node.runs_backward() ||
-          node.reduces_groups())
+          node.reduces_groups() || node.kind == Kind::scatter)
         continue;
       if (has(id)) {
         if (first_pass_[id] < pass_) last_pass_[id] = pass_;

@@ -29,7 +29,7 @@ View::Staging staging_in(const Bucket& bucket, const Schedule& schedule) {
 
 bool has_unit_stride(const Program& program, std::size_t operand, const Bucket& bucket) {
   if (bucket.is_dense) return true;
-  if (program.extent(operand) == Extent::group) return false;
+  if (has_own_axis(program.extent(operand))) return false;
   if (program.is_tiled(operand)) return bucket.layout <= Layout::contiguous;
   return operand < program.inputs.size() &&
          (bucket.layout == Layout::aligned || is_columns(bucket.layout));
@@ -47,6 +47,7 @@ std::vector<View> plan_views(const Signature& signature, const Bucket& bucket,
               schedule.access,     owners[i],         staging_in(bucket, schedule)};
     view.has_unit_stride = has_unit_stride(program, i, bucket);
     view.group = program.columns_per_value(i);
+    view.picks = program.picks_of(i);
     if (view.extent == Extent::column) {
       view.is_read_at_use = schedule.loads != Loads::early && schedule.access != Access::shifted;
     } else {
@@ -60,7 +61,7 @@ std::vector<View> plan_views(const Signature& signature, const Bucket& bucket,
 }
 
 std::vector<std::string> templates_of(const View& view) {
-  if (!has_columns(view.extent) || view.extent == Extent::group) return {};
+  if (!has_columns(view.extent) || has_own_axis(view.extent)) return {};
   if (view.is_spaced()) return {"column_inputs", "spaced"};
   if (view.is_read_at_use) return {"column_inputs"};
   std::vector<std::string> names;

@@ -58,8 +58,14 @@ Value Builder::input(std::string_view name, const InputOptions& options) {
   if (options.per != Extent::group && options.group != 0)
     fail_input("the input {} has a group, so it must be per Extent::group", quote(name));
   const std::int32_t group = options.per == Extent::group ? checked_group(options.group) : 0;
-  return ValueAccess::make(graph_,
-                           graph_->input({std::string(name), options.dtype, options.per, group}));
+  if ((options.per == Extent::pick) != options.picks.has_value())
+    fail_input("the input {} must have both Extent::pick and a number of picks, or neither",
+               quote(name));
+  const Picks picks = options.picks
+                          ? graph_->picks_counted_by(ValueAccess::node_in(graph_, *options.picks))
+                          : Picks();
+  return ValueAccess::make(
+      graph_, graph_->input({std::string(name), options.dtype, options.per, group, picks}));
 }
 
 Value Builder::param(std::string_view name, double default_value) {
@@ -183,6 +189,23 @@ Value to_below(const Value& limit, const Value& high, const Value& low) {
 
 Value with_surrogate(const Value& value, const Value& surrogate) {
   return apply(Kind::surrogate, {value, surrogate});
+}
+
+std::pair<Value, Value> sample_with_exponents(const Value& logits,
+                                              std::span<const std::optional<Value>, 4> settings) {
+  const std::shared_ptr<Graph> graph = ValueAccess::graph_of(kSample, {logits});
+  SampleSettings nodes;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (const std::optional<Value>& setting = settings[i])
+      nodes.at(i) = ValueAccess::node_in(graph, *setting);
+  }
+  const Sample sample = call_sample(*graph, ValueAccess::node_in(graph, logits), nodes);
+  return {ValueAccess::make(graph, sample.index), ValueAccess::make(graph, sample.exponent)};
+}
+
+Value sampled_from(const Value& logits, const SampleOptions& options) {
+  const std::array settings{options.temperature, options.top_k, options.top_p, options.min_p};
+  return sample_with_exponents(logits, settings).first;
 }
 
 Value relu(const Value& a) { return apply_named("relu", {a}); }

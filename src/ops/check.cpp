@@ -1,6 +1,7 @@
 #include "ops/check.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "ops/backward.hpp"
@@ -17,6 +18,9 @@ namespace rowjit {
 namespace {
 
 constexpr double kWidestSpan = 0x1p56;
+
+// A kernel with room for fewer would be no faster.
+constexpr unsigned kFewestPicks = 8;
 
 void check_size_rules(const OpDefinition& op, const Operand& operand, const Dims& shape) {
   if (!operand.ranks.has(std::ssize(shape))) {
@@ -103,6 +107,10 @@ Problem problem_of(const Call& call, Choices choices, const CallShape& shape) {
     if (choices.operands[i] && op.operand(i).selects_program)
       choices.dtypes[i] = CallAccess::tensor(call, i)->dtype;
   }
+  for (std::size_t i = 0; i < op.settings.size(); ++i) {
+    if (op.settings[i].constant_at_width != nullptr)
+      choices.selections[i] = op.settings[i].constant_at_width(call, shape.width());
+  }
   const Variant& variant = op.variant(choices);
   // A kernel finds an element's index from its column by one stride.
   if (variant.program.uses_element_index && shape.axes.reduced.gaps.any()) {
@@ -134,6 +142,10 @@ Problem problem_of(const Call& call, Choices choices, const CallShape& shape) {
     problem.params[i] = variant.program.params[i].type == Type::real
                             ? Number::of_real(real_value(value))
                             : Number::of_integer(integer_value(value).value());
+  }
+  if (problem.width < problem.least_width()) {
+    fail_input("{}: k is {}, but a row has only {} columns to pick from", op.name,
+               problem.least_width(), problem.width);
   }
   return problem;
 }
@@ -190,6 +202,20 @@ void check_output_is_apart(const Call& call, std::size_t index, const CallShape&
   }
 }
 
+// A kernel may read an input at the picks while other threads already write their results.
+void check_none_is_in_place(const Problem& problem) {
+  const Program& program = problem.program();
+  for (std::size_t output = program.inputs.size(); output < program.operand_count(); ++output) {
+    for (std::size_t input = 0; input < program.inputs.size(); ++input) {
+      if (problem.data[input] != problem.data[output] || problem.is_empty(output) ||
+          problem.is_empty(input))
+        continue;
+      fail_input("{}: the output '{}' overlaps '{}'; with picks it must be apart from it",
+                 program.name, program.operand_name(output), program.operand_name(input));
+    }
+  }
+}
+
 }  // namespace
 
 DType dtype_of_call(const Call& call) {
@@ -221,6 +247,10 @@ Choices choices_of_settings(const Call& call) {
     const double value = real_value(CallAccess::setting(call, i));
     const bool is_on = settings[i].off_at != value;
     choices.selections[i] = settings[i].off_at ? int{is_on} : static_cast<int>(value);
+    if (settings[i].constant_at_width != nullptr) choices.selections[i] = 0;
+    if (settings[i].counts_picks)
+      choices.selections[i] =
+          static_cast<int>(std::bit_ceil(std::max(unsigned(value), kFewestPicks)));
   }
   return choices;
 }
@@ -274,7 +304,9 @@ Problem check(const Call& call) {
     if (i >= inputs) check_output_is_apart(call, i, shape);
     if (!CallAccess::workspace(call).memory.empty()) check_workspace_is_apart(call, i);
   }
-  return problem_of(call, choices, shape);
+  Problem problem = problem_of(call, choices, shape);
+  if (problem.program().has_picks) check_none_is_in_place(problem);
+  return problem;
 }
 
 std::vector<OutputInfo> Call::outputs() const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/random.hpp"
+#include "ops/rules.hpp"
 #include "support/dtype.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
@@ -22,6 +23,14 @@ Operand operand_of(const std::string& name, Type type, std::optional<DType> decl
     operand.dtypes = {type == Type::integer ? DType::i64 : DType::boolean};
   }
   return operand;
+}
+
+void set_picks(Operand& operand, const Program& program, Picks picks) {
+  if (picks.param()) {
+    operand.picks_setting = program.text_of(picks);
+  } else {
+    operand.picks = picks.count();
+  }
 }
 
 }  // namespace
@@ -69,6 +78,10 @@ const Variant& OpDefinition::variant(const Choices& choices) const {
     std::erase_if(program.outputs, [&](const Output& output) {
       return !choices.operands[operand_index(output.name)];
     });
+    for (Param& param : program.params) {
+      if (const std::size_t i = setting_index(param.name); settings[i].counts_picks)
+        param.default_value = Number::of_integer(choices.selections[i]);
+    }
     auto made = std::make_unique<Variant>();
     made->program = canonical(std::move(program));
     if (made->program.leader == made->program.operand_count()) {
@@ -91,6 +104,7 @@ Op op_of(Program program) {
     op->inputs.push_back(
         operand_of(input.name, Type::real, input.dtype, program.extent(op->inputs.size())));
     op->inputs.back().group = input.group;
+    set_picks(op->inputs.back(), program, input.picks);
     if (input.dtype == DType::i32 || input.dtype == DType::i64) {
       op->inputs.back().dtypes = {input.dtype == DType::i32 ? DType::i64 : DType::i32,
                                   *input.dtype};
@@ -100,12 +114,15 @@ Op op_of(Program program) {
     op->outputs.push_back(
         operand_of(output.name, program[output.node].type, output.dtype, output.extent));
     op->outputs.back().group = program[output.node].group;
+    set_picks(op->outputs.back(), program, program[output.node].picks);
   }
   for (const Param& param : program.params) {
     op->settings.push_back(
         param.type == Type::real
             ? Setting{param.name, Setting::Kind::real, param.default_value.real()}
             : Setting{param.name, Setting::Kind::integer, param.default_value.integer()});
+    if (program.counts_picks(op->settings.size() - 1))
+      op->settings.back() = rules::pick_count(param.name, param.default_value.integer());
   }
   const bool draws = program.draws;
   op->write = [whole = std::move(program)](const Choices& /*choices*/) { return whole; };

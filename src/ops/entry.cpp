@@ -29,7 +29,7 @@ Value OpWriter::input(std::string_view name) {
 Value OpWriter::setting(std::string_view name) {
   if (has(name)) return input(name);
   const Setting& setting = op_.settings[op_.setting_index(name)];
-  const Scalar value = setting.default_value.value_or(0.0);
+  const Scalar value = setting.default_value.value_or(setting.counts_picks ? 1.0 : 0.0);
   // A range of integers is exact.
   return (is_float(choices_.dtype) || op_.shape_rule != ShapeRule::range) &&
                  setting.kind == Setting::Kind::real

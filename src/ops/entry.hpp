@@ -11,6 +11,11 @@ namespace rowjit {
 
 Value with_surrogate(const Value& value, const Value& surrogate);
 
+// A draw as sample() makes it, and each token's exponent. The settings are those of
+// kSampleSettings.
+std::pair<Value, Value> sample_with_exponents(const Value& logits,
+                                              std::span<const std::optional<Value>, 4> settings);
+
 // The public builder, which also knows the entry's declarations and the choices of one call.
 class OpWriter {
  public:
@@ -80,6 +85,7 @@ std::vector<OpEntry> plain_entries();
 std::vector<OpEntry> training_entries();
 std::vector<OpEntry> random_entries();
 std::vector<OpEntry> quantizing_entries();
+std::vector<OpEntry> picking_entries();
 
 // What `rms_norm` computes, for the ops that go on from there.
 struct RmsNorm {

@@ -56,6 +56,10 @@ struct Operand {
   // is 0 too the operand has one value a row.
   int group = 0;
 
+  // With a value for each pick: how many, or else the setting that says.
+  int picks = 0;
+  std::string picks_setting = {};
+
   bool selects_program = false;                       // By its dtype.
   DType (*dtype_by_settings)(const Call&) = nullptr;  // In place of the default of its rule.
 
@@ -94,7 +98,16 @@ struct Setting {
 
   bool is_constant = false;  // An integer for which each kernel is compiled.
 
-  [[nodiscard]] bool selects_program() const { return kind >= Kind::flag || off_at || is_constant; }
+  // A kernel serves all values up to a power of two.
+  bool counts_picks = false;
+
+  // In place of the value, for a kernel that is compiled for something that follows from it and
+  // from the width. It also checks those. Where the width is not known it counts as 0.
+  std::int32_t (*constant_at_width)(const Call&, std::int64_t) = nullptr;
+
+  [[nodiscard]] bool selects_program() const {
+    return kind >= Kind::flag || off_at || is_constant || counts_picks;
+  }
 };
 
 // These decide the shapes of outputs.

@@ -38,8 +38,7 @@ void arrange_columns(Problem& problem, const Dims& whole, const ReducedAxes& red
     return axes.outer_column_axes == 0 ? own.column
                                        : own.rows[axes.count + axes.outer_column_axes - 1];
   };
-  // Groups have an axis of their own.
-  const auto follows = [&](std::size_t i) { return problem.program().extent(i) != Extent::group; };
+  const auto follows = [&](std::size_t i) { return !has_own_axis(problem.program().extent(i)); };
   for (std::size_t axis = reduced.end; axis-- > reduced.first;) {
     if (whole[axis] <= 1 || !reduced.has(axis)) continue;
     bool continues = *size > 0;
@@ -68,7 +67,7 @@ void arrange_rows(Problem& problem, const Dims& whole, const ReducedAxes& reduce
     find_strides(*tensors[i].tensor, tensors[i].extent, whole.size(), reduced, strides[i]);
     problem.data[i] = static_cast<std::byte*>(tensors[i].tensor->data);
     problem.strides[i] = {has_columns(program.extent(i)) ? 1 : 0, {}};
-    if (program.extent(i) == Extent::group && !whole.empty())
+    if (has_own_axis(program.extent(i)) && !whole.empty())
       problem.strides[i].column = strides[i][reduced.end - 1];
   }
 

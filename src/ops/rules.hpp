@@ -57,6 +57,12 @@ inline Operand per_group(Operand operand) {
   return operand;
 }
 
+inline Operand per_pick(const std::string& setting, Operand operand) {
+  operand.extent = Extent::pick;
+  operand.picks_setting = setting;
+  return operand;
+}
+
 // Each of its dtypes has a program of its own. The last is the default.
 inline Operand one_of(const std::string& name, std::vector<DType> dtypes) {
   return {.name = name, .dtypes = std::move(dtypes), .selects_program = true};
@@ -92,7 +98,9 @@ inline Operand of_elements(const CountRange& elements, Operand operand) {
   return operand;
 }
 
-inline Setting flag(std::string_view name) { return {std::string(name), Setting::Kind::flag, 0.0}; }
+inline Setting flag(std::string_view name, bool is_on = false) {
+  return {std::string(name), Setting::Kind::flag, is_on ? 1.0 : 0.0};
+}
 
 inline constexpr double kInf = std::numeric_limits<double>::infinity();
 inline constexpr double kLargest = std::numeric_limits<double>::max();
@@ -126,6 +134,18 @@ inline Setting group_size() {
           .is_constant = true};
 }
 
+inline Setting pick_count(const std::string& name, std::optional<Scalar> default_value = {}) {
+  return {.name = name,
+          .kind = Setting::Kind::integer,
+          .default_value = default_value,
+          .range = std::pair(1.0, double{kMostPicks}),
+          .counts_picks = true};
+}
+
+inline Setting one_name_of(const std::string& name, std::vector<std::string> choices) {
+  return {name, Setting::Kind::choice, 0.0, {}, std::move(choices)};
+}
+
 // At its default it costs nothing.
 inline Setting off_by_default(Setting setting) {
   setting.off_at = real_value(setting.default_value.value());
@@ -137,8 +157,6 @@ inline Setting derived(const std::string& name, double typical,
   return {.name = name, .default_value = typical, .derive = derive};
 }
 
-inline Setting reduction() {
-  return {std::string(kReduction), Setting::Kind::choice, 0.0, {}, {"mean", "sum", "none"}};
-}
+inline Setting reduction() { return one_name_of(std::string(kReduction), {"mean", "sum", "none"}); }
 
 }  // namespace rowjit::rules

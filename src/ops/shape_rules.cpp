@@ -129,7 +129,7 @@ std::int64_t count_groups(const Dims& row, int group) {
 }
 
 CallAxes::CallAxes(const Call& call, std::size_t rank)
-    : reduced(reduced_axes(call, rank)), op_(call.op().definition()) {
+    : reduced(reduced_axes(call, rank)), call_(call), op_(call.op().definition()) {
   for (std::size_t i = 0; i < op_.settings.size(); ++i) {
     const Setting& setting = op_.settings[i];
     const auto value = [&] { return real_value(CallAccess::setting(call, i)); };
@@ -138,6 +138,12 @@ CallAxes::CallAxes(const Call& call, std::size_t rank)
     if (setting.kind == Setting::Kind::choice && setting.name == kReduction)
       reduces_rows_ = value() != static_cast<int>(Reduction::none);
   }
+}
+
+std::int64_t CallAxes::picks_of(std::size_t operand) const {
+  const Operand& rules = op_.operand(operand);
+  if (rules.picks > 0) return rules.picks;
+  return integer_value(CallAccess::setting(call_, op_.setting_index(rules.picks_setting))).value();
 }
 
 CallShape::CallShape(const Call& call, DType dtype)
@@ -151,13 +157,20 @@ CallShape::CallShape(const Call& call, DType dtype)
   }
 }
 
+std::int64_t CallShape::width() const {
+  std::int64_t columns = 1;
+  for (std::size_t axis = 0; axis < whole.size(); ++axis)
+    columns *= axes.reduced.has(axis) ? whole[axis] : 1;
+  return columns;
+}
+
 void CallShape::check_smaller_input(std::size_t index) const {
   const Extent extent = axes.extent_of(index);
   const Dims& shape = CallAccess::tensor(call_, index)->shape;
-  const Dims needed = axes.shape_of(index, whole, 1);
+  const Dims needed = axes.shape_of(index, whole);
   // With fewer axes, a value for each row would pass as one for each group where they are as many.
   const bool lacks_axes =
-      extent == Extent::group && shape.size() < needed.size() && element_count(shape) != 1;
+      has_own_axis(extent) && shape.size() < needed.size() && element_count(shape) != 1;
   if (shape == needed || (has_rows(extent) && !lacks_axes && broadcast(needed, shape) == needed) ||
       (extent == Extent::call && shape == Dims{1})) {
     return;
@@ -177,7 +190,7 @@ void CallShape::check_smaller_input(std::size_t index) const {
 }
 
 Dims CallShape::of_output(std::size_t output) const {
-  const Dims full = axes.shape_of(output, whole, 1);
+  const Dims full = axes.shape_of(output, whole);
   const Operand& operand = call_.op().definition().operand(output);
   if (!operand.gradient_of) return full;
   if (const std::optional<Tensor>& input = CallAccess::tensor(call_, *operand.gradient_of))
@@ -191,14 +204,14 @@ Broadcast CallShape::broadcast_of_gradient(std::size_t output) const {
   const Extent extent = axes.extent_of(output);
   if (!has_rows(extent)) return {extent};
   const Dims shape = of_output(output);
-  if (extent == Extent::group) {
-    const Dims full = axes.shape_of(output, whole, 1);
+  if (has_own_axis(extent)) {
+    const Dims full = axes.shape_of(output, whole);
     if (element_count(shape) == element_count(full)) return {extent};
     fail_input(
-        "{}: '{}' would have the shape {}, but a gradient for each group must have {}; expand its "
+        "{}: '{}' would have the shape {}, but a gradient for each {} must have {}; expand its "
         "input to that",
         call_.op().name(), call_.op().definition().operand(output).name, to_string(shape),
-        to_string(full));
+        name_of(extent), to_string(full));
   }
   // For the rows, and for the columns.
   std::array has_all{true, has_columns(extent)};

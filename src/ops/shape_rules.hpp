@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "ops/definition.hpp"
+#include "rowjit/pattern.hpp"
 
 namespace rowjit {
 
@@ -19,7 +20,7 @@ struct ReducedAxes {
 
   // Whether an operand of this extent has the axis.
   [[nodiscard]] bool keeps(Extent extent, std::size_t axis) const {
-    if (extent == Extent::group && has(axis)) return axis + 1 == end;
+    if (has_own_axis(extent) && has(axis)) return axis + 1 == end;
     return has(axis) ? has_columns(extent) : has_rows(extent);
   }
 };
@@ -29,6 +30,12 @@ ReducedAxes reduced_axes(const Call& call, std::size_t rank);
 
 // How many groups of so many columns a row with these axes has.
 std::int64_t count_groups(const Dims& row, int group);
+
+// A size of the kind that this shape has.
+inline std::int64_t size_like(const Dims& /*shape*/, std::int64_t size) { return size; }
+inline Dimension size_like(const std::vector<Dimension>& /*shape*/, std::int64_t size) {
+  return Dimension::of(size);
+}
 
 // Which of a call's axes each operand has, by its reduced axes and its settings.
 class CallAxes {
@@ -45,9 +52,11 @@ class CallAxes {
     return op_.operand(operand).group > 0 ? op_.operand(operand).group : group_;
   }
 
+  [[nodiscard]] std::int64_t picks_of(std::size_t operand) const;
+
   // What the operand keeps of the call's shape. It serves numbers and symbolic sizes alike.
-  template <class Shape, class Size>
-  [[nodiscard]] Shape shape_of(std::size_t operand, const Shape& whole, const Size& one) const {
+  template <class Shape>
+  [[nodiscard]] Shape shape_of(std::size_t operand, const Shape& whole) const {
     const Extent extent = extent_of(operand);
     if (extent == Extent::element) return whole;
     Shape shape;
@@ -57,9 +66,10 @@ class CallAxes {
         row.push_back(whole[i]);
         if (reduced.keeps(extent, i)) shape.push_back(count_groups(row, group_of(operand)));
       } else if (reduced.keeps(extent, i)) {
-        shape.push_back(whole[i]);
+        const bool counts_picks = extent == Extent::pick && reduced.has(i);
+        shape.push_back(counts_picks ? size_like(whole, picks_of(operand)) : whole[i]);
       } else if (keeps_axis_) {
-        shape.push_back(one);
+        shape.push_back(size_like(whole, 1));
       }
     }
     return shape;
@@ -68,6 +78,7 @@ class CallAxes {
   ReducedAxes reduced;
 
  private:
+  const Call& call_;
   const OpDefinition& op_;
   bool keeps_axis_ = false;
   bool reduces_rows_ = false;
@@ -79,6 +90,8 @@ class CallShape {
  public:
   // `dtype` is the call's. Each tensor's own size must have been checked.
   CallShape(const Call& call, DType dtype);
+
+  [[nodiscard]] std::int64_t width() const;
 
   // A gradient has the shape of its input, which may be broadcast.
   [[nodiscard]] Dims of_output(std::size_t output) const;

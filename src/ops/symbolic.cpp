@@ -177,8 +177,7 @@ Call CallPattern::at(const Dims& sizes) const {
     }
     Tensor tensor{
         nullptr, own,
-        axes.shape_of(i, op.halves && operand.name == op.halves->first ? with_both_halves : whole,
-                      1)};
+        axes.shape_of(i, op.halves && operand.name == op.halves->first ? with_both_halves : whole)};
     if (operand.extent == Extent::element) tensor.strides = typical_strides(layout, tensor.shape);
     bound.bind(operand.name, tensor);
   }
@@ -192,7 +191,7 @@ SymbolicShape symbolic_shape_of(const CallPattern& pattern, const OutputInfo& ou
   SymbolicShape whole = pattern.shape;
   if (const auto axis = axis_of_halves(pattern, whole.size()))
     whole[*axis] = count_groups(SymbolicShape{whole[*axis]}, 2);
-  return axes.shape_of(op.operand_index(output.name), whole, Dimension::of(1));
+  return axes.shape_of(op.operand_index(output.name), whole);
 }
 
 }  // namespace rowjit

@@ -11,8 +11,8 @@ namespace {
 
 std::vector<OpEntry> entries() {
   std::vector<OpEntry> all;
-  for (const auto& part :
-       {plain_entries(), training_entries(), random_entries(), quantizing_entries()})
+  for (const auto& part : {plain_entries(), training_entries(), random_entries(),
+                           quantizing_entries(), picking_entries()})
     all.insert(all.end(), part.begin(), part.end());
   return all;
 }

@@ -38,39 +38,6 @@ Value dropped_out(OpWriter& op, const Value& value) {
   return where(op.builder().uniform() >= p, value * (1 / (1 - p)), 0);
 }
 
-// An integer from 0 to below the limit. A row with a seed or an offset of its own starts a stream.
-Value drawn_for_row(OpWriter& op, const Value& limit) {
-  const Value seed = op.setting(kSeed);
-  const Value offset = op.setting(kOffset);
-  const Value position = op.has(kSeed) || op.has(kOffset) ? 0 : op.builder().row_index();
-  return to_below(limit, philox(seed, offset, position, 0), philox(seed, offset, position, 1));
-}
-
-// The weights of the tokens that top_k, top_p and min_p keep. It clears `is_valid` for a bad
-// setting.
-Value filtered(OpWriter& op, const Value& x, Value weight, Value& is_valid) {
-  constexpr std::int64_t kAll = std::numeric_limits<std::int64_t>::max();
-  const auto share = [&](std::string_view name) {
-    Value value = op.setting(name);
-    is_valid = is_valid * (value >= 0) * (value <= 1);
-    return value;
-  };
-  Value contender = x;  // A search passes over NaN without working out a weight.
-  if (op.flag("top_k")) {
-    const Value k = op.setting("top_k");
-    const Value is_kept = x >= cutoff(x, 1, where(k > 0, k, kAll));
-    weight = where(is_kept, weight, 0);
-    contender = where(is_kept, x, std::nan(""));
-  }
-  if (op.flag("top_p")) {
-    const Value p = share("top_p");
-    const Value mass = integer(weight * 0x1p32 + 0.5);
-    weight = where(x >= cutoff(contender, mass, where(p < 1, integer(ceil(p * sum(mass))), kAll)),
-                   weight, 0);
-  }
-  return op.flag("min_p") ? where(weight >= share("min_p"), weight, 0) : weight;
-}
-
 Operand for_each_row(const Operand& operand) {
   return rules::without_gradient(rules::optional(rules::per_row(operand)));
 }
@@ -147,16 +114,11 @@ std::vector<OpEntry> random_entries() {
      .settings = seeded({within(0, 1e30, "temperature", 1.0), off_by_default(whole("top_k", 0)),
                          off_by_default(probability("top_p", 1.0)), off_by_default(probability("min_p", 0.0))}),
      .body = [](OpWriter& op) {
-       Builder& b = op.builder();
        const Value x = op.input("x");
-       const Value temperature = op.setting("temperature");
-       Value is_valid = (max(x) > -kInf) * (temperature >= 0) * (temperature < kInf);
-       const Value d = where(x == max(x), 0, (x - max(x)) * (1 / where(temperature == 0, 1, temperature)));
-       const Value weight = filtered(op, x, exp(d), is_valid);
-       // Integers add up alike in any order, so that a row gives the same token in any batch.
-       const Value mass = integer(where(temperature == 0, where(x == max(x), 1.0, 0.0), weight) * (0x1p62 / b.width()));
-       const Value mark = where(temperature == 0, 0, drawn_for_row(op, sum(mass)));
-       const Value index = where(is_valid > 0, sum(cumsum(mass) <= mark), -1);
+       const auto filter = [&](auto name) { return op.flag(name) ? std::optional(op.setting(name)) : std::nullopt; };
+       const std::array settings{std::optional(op.setting("temperature")), filter("top_k"), filter("top_p"), filter("min_p")};
+       for (const std::string_view name : {kSeed, kOffset}) op.setting(name);
+       const auto [index, d] = sample_with_exponents(x, settings);
        op.output("index", index);
        op.output("logprob", take(d, index) - log(sum(exp(d))));
      }},

@@ -10,7 +10,7 @@
 namespace rowjit {
 namespace {
 
-constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+constexpr double kUnbounded = ErrorBounds::kUnbounded;
 
 // A kernel adds in a tree, and errors of independent additions mostly cancel.
 constexpr double kMostAdditionsThatCount = 64;
@@ -39,7 +39,7 @@ ErrorBounds::ErrorBounds(const Problem& problem, const Interpreter& values)
       tiny_(smallest_normal(compute_)),
       huge_(largest_finite(compute_)) {
   for (const Node& node : program_.nodes) {
-    errors_.emplace_back(varies_along_row(node.level) ? width_ : 1);
+    errors_.emplace_back(values.length_of(node));
     magnitudes_.emplace_back(node.is_row_sum() ? errors_.back().size() : 0);
   }
 }
@@ -82,8 +82,13 @@ void ErrorBounds::trace(NodeId id) {
     errors_[id] = {cutoff_error(id)};
     return;
   }
-  if (program_[id].is_reduction() || program_[id].is_scan()) {
-    errors_[id] = fold_errors(id, 0, width_);
+  const Node& node = program_[id];
+  if (node.kind == Kind::top_k || node.kind == Kind::scatter) {
+    errors_[id] = node.kind == Kind::top_k ? top_k_errors(id) : scatter_errors(id);
+    return;
+  }
+  if (node.is_reduction() || node.is_scan() || node.reduces_picks() || node.scans_picks()) {
+    errors_[id] = fold_errors(id, 0, values_.terms_of(node));
     return;
   }
   if (program_[id].reduces_groups()) {
@@ -105,7 +110,8 @@ void ErrorBounds::settle_lone_extremes(NodeId id) {
   if (program_[id].kind != Kind::equal) return;
   const auto [term, extreme, unused] = program_[id].slots;
   const Node& node = program_[extreme];
-  const std::array kinds{Kind::max, Kind::min, Kind::group_max, Kind::group_min};
+  const std::array kinds{Kind::max,       Kind::min,      Kind::group_max,
+                         Kind::group_min, Kind::pick_max, Kind::pick_min};
   if (std::ranges::count(kinds, node.kind) == 0 || node.slots[0] != term) return;
   const std::int64_t columns = std::ssize(errors_[id]);
   const std::int64_t span = node.reduces_groups() ? node.group : columns;
@@ -178,6 +184,8 @@ double ErrorBounds::element_error(NodeId id, std::int64_t column) const {
     return carried + (node.type == Type::real ? distance(round_to(compute_, result), result) : 0);
   }
   if (node.kind == Kind::look_up) return error(node.slots[1], 0) > 0 ? kUnbounded : 0;
+  if (node.kind == Kind::gather) return gather_error(node, column);
+  if (node.kind == Kind::pick_index) return 0;
   if (node.kind == Kind::philox)
     return error(node.slots[0], 0) + error(node.slots[1], 0) > 0 ? kUnbounded : 0;
   if (node.kind == Kind::where) {
@@ -249,15 +257,16 @@ std::vector<double> ErrorBounds::fold_errors(NodeId id, std::int64_t first,
                                              std::int64_t columns) const {
   const Node& node = program_[id];
   const KindFacts& facts = facts_of(node.kind);
-  std::vector<double> errors(node.is_scan() ? width_ : 1);
+  const bool is_scan = node.is_scan() || node.scans_picks();
+  std::vector<double> errors(is_scan ? columns : 1);
   double carried = 0;
   double magnitude = 0;
   double growth = 0;  // The logarithm of the largest product of neighbouring factors, and so on.
   double decay = 0;
   double extreme = 0;
   for (std::int64_t done = 0; done < columns; ++done) {
-    const std::int64_t column = first + (node.runs_backward() ? columns - 1 - done : done);
-    const std::int64_t at = node.is_scan() ? column : 0;
+    const std::int64_t column = first + (facts.runs_backward ? columns - 1 - done : done);
+    const std::int64_t at = is_scan ? column : 0;
     const double term = std::abs(value(node.slots[0], column));
     const double term_error = error(node.slots[0], column);
     const auto count = static_cast<double>(done + 1);
@@ -281,8 +290,8 @@ std::vector<double> ErrorBounds::fold_errors(NodeId id, std::int64_t first,
       carried += term_error == 0 ? 0 : term_error / term;
       const double step = std::isnormal(term) ? std::log(term) : 0;
       // A reduction may group any factors, and a scan only neighbours.
-      growth = std::max(growth + (node.is_scan() ? step : std::max(step, 0.0)), 0.0);
-      decay = std::max(decay - (node.is_scan() ? step : std::min(step, 0.0)), 0.0);
+      growth = std::max(growth + (is_scan ? step : std::max(step, 0.0)), 0.0);
+      decay = std::max(decay - (is_scan ? step : std::min(step, 0.0)), 0.0);
       extreme = std::max({extreme, growth, decay});
       const double result = std::abs(value(id, first + at));
       const double relative = std::expm1(carried + count * rounding_);

@@ -2,6 +2,7 @@
 // rounding, and what it makes of its operands' errors.
 #pragma once
 
+#include <limits>
 #include <vector>
 
 #include "reference/interpreter.hpp"
@@ -12,6 +13,8 @@ namespace rowjit {
 // type: after an overflow, or a comparison of values closer than their errors.
 class ErrorBounds {
  public:
+  static constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+
   ErrorBounds(const Problem& problem, const Interpreter& values);
 
   // After the interpreter's add_to_early_sums(), its evaluate(), and its evaluate_totals().
@@ -39,6 +42,9 @@ class ErrorBounds {
   [[nodiscard]] double element_error(NodeId id, std::int64_t column) const;
   [[nodiscard]] double carried_error(const Node& node, std::int64_t column, double result) const;
   [[nodiscard]] double cutoff_error(NodeId id) const;
+  [[nodiscard]] std::vector<double> top_k_errors(NodeId id) const;
+  [[nodiscard]] std::vector<double> scatter_errors(NodeId id) const;
+  [[nodiscard]] double gather_error(const Node& node, std::int64_t pick) const;
   [[nodiscard]] std::vector<double> fold_errors(NodeId id, std::int64_t first,
                                                 std::int64_t columns) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "ir/philox.hpp"
 #include "reference/broadcast_sums.hpp"
@@ -41,9 +42,19 @@ Evaluate evaluator_of(const Program& program, const Node& node) {
 Interpreter::Interpreter(const Problem& problem, std::int64_t first_column, std::int64_t columns)
     : problem_(problem), first_column_(first_column), columns_(columns) {
   for (const Node& node : problem.program().nodes) {
-    values_.emplace_back(varies_along_row(node.level) ? columns : 1);
+    values_.emplace_back(length_of(node));
     lost_.emplace_back(node.is_row_sum() ? values_.back().size() : 0);
   }
+}
+
+std::int64_t Interpreter::length_of(const Node& node) const {
+  if (node.picks) return problem_.count_of(node.picks);
+  return varies_along_row(node.level) ? columns_ : 1;
+}
+
+std::int64_t Interpreter::terms_of(const Node& fold) const {
+  const Node& term = problem_.program()[fold.slots[0]];
+  return term.picks ? length_of(term) : columns_;
 }
 
 void Interpreter::add_to_early_sums(std::int64_t row) {
@@ -71,8 +82,12 @@ void Interpreter::evaluate_totals() {
 
 void Interpreter::evaluate_node(NodeId id, std::int64_t row) {
   const Node& node = problem_.program()[id];
-  if (node.is_scan()) {
+  if (node.is_scan() || node.scans_picks()) {
     scan(node, values_[id]);
+  } else if (node.kind == Kind::top_k) {
+    top_k(node, values_[id]);
+  } else if (node.kind == Kind::scatter) {
+    scatter(node, values_[id]);
   } else if (node.reduces_groups()) {
     for (std::int64_t first = 0; first < columns_; first += node.group) {
       const std::int64_t count = std::min<std::int64_t>(node.group, columns_ - first);
@@ -133,10 +148,39 @@ Number Interpreter::cutoff(const Node& node) const {
   return Number::of_real(-std::numeric_limits<double>::infinity());
 }
 
-Number Interpreter::look_up(const Node& node) const {
-  const std::int64_t column = at(node.slots[1], 0).integer();
+void Interpreter::top_k(const Node& node, std::vector<Number>& results) const {
+  const bool are_reals = problem_.program()[node.slots[0]].type == Type::real;
+  const auto is_larger = [&](std::int64_t first, std::int64_t second) {
+    const Number a = at(node.slots[0], first);
+    const Number b = at(node.slots[0], second);
+    if (!are_reals) return a.integer() > b.integer();
+    return a.real() > b.real() || (std::isnan(a.real()) && !std::isnan(b.real()));
+  };
+  std::vector<std::int64_t> columns(columns_);
+  std::iota(columns.begin(), columns.end(), 0);
+  const auto end = columns.begin() + std::ssize(results);
+  std::partial_sort(columns.begin(), end, columns.end(), [&](std::int64_t a, std::int64_t b) {
+    return is_larger(a, b) || (a < b && !is_larger(b, a));
+  });
+  std::transform(columns.begin(), end, results.begin(), Number::of_integer);
+}
+
+void Interpreter::scatter(const Node& node, std::vector<Number>& results) const {
+  const KindFacts& sum = facts_of(Kind::sum);
+  const Evaluate add = node.type == Type::real ? sum.on_reals : sum.on_integers;
+  std::ranges::fill(results, Number());
+  for (std::int64_t pick = 0; pick < std::ssize(values_[node.slots[1]]); ++pick) {
+    if (const std::int64_t column = at(node.slots[1], pick).integer();
+        column >= 0 && column < columns_)
+      results[column] = add(results[column], at(node.slots[0], pick), {});
+  }
+}
+
+Number Interpreter::look_up(const Node& node, std::int64_t pick) const {
+  const std::int64_t column = at(node.slots[1], pick).integer();
   if (column < 0 || column >= problem_.width)
     return node.type == Type::real ? Number::of_real(std::nan("")) : Number();
+  if (node.kind == Kind::gather) return at(node.slots[0], column);
   const std::size_t input = problem_.program()[node.slots[0]].index();
   return load_number(problem_.signature.dtypes[input], problem_.address_of(input, 0, column));
 }
@@ -148,7 +192,10 @@ Number Interpreter::element(const Node& node, std::int64_t row, std::int64_t col
                          problem_.address_of(node.index(), row,
                                              (first_column_ + column) / std::max(node.group, 1)));
     case Kind::look_up:
-      return look_up(node);
+    case Kind::gather:
+      return look_up(node, column);
+    case Kind::pick_index:
+      return Number::of_integer(column);
     case Kind::cast:
       return Number::of_real(round_to(node.dtype(), at(node.slots[0], column).real()));
     case Kind::cutoff:
@@ -182,7 +229,7 @@ Number Interpreter::element(const Node& node, std::int64_t row, std::int64_t col
     default:
       break;
   }
-  if (node.is_reduction()) return reduce(node, 0, problem_.width);
+  if (node.is_reduction() || node.reduces_picks()) return reduce(node, 0, terms_of(node));
   // What takes words also learns the compute type.
   std::array<Number, 3> operands{
       {{}, {}, Number::of_integer(problem_.signature.compute == DType::f64 ? 1 : 0)}};
@@ -204,8 +251,9 @@ Number Interpreter::reduce(const Node& node, std::int64_t first, std::int64_t co
 void Interpreter::scan(const Node& node, std::vector<Number>& results) const {
   Number running = identity_of(node);
   double lost = 0;
-  for (std::int64_t step = 0; step < problem_.width; ++step) {
-    const std::int64_t column = node.runs_backward() ? problem_.width - 1 - step : step;
+  const std::int64_t count = terms_of(node);
+  for (std::int64_t step = 0; step < count; ++step) {
+    const std::int64_t column = facts_of(node.kind).runs_backward ? count - 1 - step : step;
     running = combine_carefully(problem_.program(), node, running, at(node.slots[0], column), lost);
     results[column] = running;
   }

@@ -33,6 +33,10 @@ class Interpreter {
     return values_[problem_.program().outputs[index].node];
   }
 
+  // How many values a node has in a row, and how many a reduction or a scan goes through.
+  [[nodiscard]] std::int64_t length_of(const Node& node) const;
+  [[nodiscard]] std::int64_t terms_of(const Node& fold) const;
+
   // The value of any node in that row.
   [[nodiscard]] Number at(NodeId id, std::int64_t column) const;
 
@@ -47,17 +51,19 @@ class Interpreter {
 
  private:
   [[nodiscard]] Number cutoff(const Node& node) const;
+  void top_k(const Node& node, std::vector<Number>& results) const;
+  void scatter(const Node& node, std::vector<Number>& results) const;
   void evaluate_node(NodeId id, std::int64_t row);
   void add_row(NodeId id);
   void scan(const Node& node, std::vector<Number>& results) const;
-  [[nodiscard]] Number look_up(const Node& node) const;
+  [[nodiscard]] Number look_up(const Node& node, std::int64_t pick) const;
   [[nodiscard]] Number element(const Node& node, std::int64_t row, std::int64_t column) const;
   [[nodiscard]] Number reduce(const Node& node, std::int64_t first, std::int64_t count) const;
 
   Problem problem_;
   std::int64_t first_column_;
   std::int64_t columns_;
-  std::vector<std::vector<Number>> values_;  // By node: one value, or one for each column.
+  std::vector<std::vector<Number>> values_;  // By node: one value, or one for each column or pick.
   std::vector<std::vector<double>> lost_;    // What rounding has taken from a sum across rows.
 };
 

@@ -51,6 +51,7 @@ class BodyWriter {
 
   void operator()(const Heading& /*heading*/) {}
   void operator()(const OpenOutput& /*output*/) {}
+  void operator()(const Name& /*name*/) {}
   void operator()(const TemplateCall& call) {
     if (!call.meaning.empty()) text_.line("{}", call.meaning);
   }
@@ -90,6 +91,7 @@ class BodyWriter {
       loops = loops || !(stores || is_of_rows) || varies_along_row(program_[term.node].level);
       terms.push_back(stores ? "store " + program_.operand_name(term.operand)
                              : spellings_[term.node]);
+      if (term.use == Term::Use::hold) terms.back().insert(0, "hold ");
       if (term.use == Term::Use::leave_runs) terms.back() += ", in parts";
       if (term.use == Term::Use::sum_rescaled || term.use == Term::Use::find_place)
         terms.back() += module_.schedule.strategy == Strategy::stream
@@ -136,6 +138,19 @@ class BodyWriter {
                              list(module_.phases[search.phase].reductions)));
     if (search.action == Search::Action::count) text_.line("pass: make a histogram");
   }
+
+  void operator()(const Select& select) {
+    const Phase& phase = module_.phases[select.phase];
+    if (phase.method == Phase::Method::sample)
+      return text_.line("draw a token from {}", spellings_[phase.sample.operands.logits]);
+    text_.line("search for {}", spellings_[phase.subject]);
+  }
+
+  void operator()(const Reader& reader) {
+    text_.open(fmt::format("to get {} in {}:", list(reader.values),
+                           reader.is_single ? "one column" : "a warp's piece of the row"));
+  }
+  void operator()(const EndReader& /*end*/) { text_.close_silently(); }
 
   void operator()(const RowSums& sums) {
     text_.line(

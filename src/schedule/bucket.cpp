@@ -118,7 +118,7 @@ bool is_packed(const Problem& problem) {
     const Strides& strides = problem.strides[i];
     const Extent extent = problem.program().extent(i);
     const bool is_input = i < problem.program().inputs.size();
-    if (!has_columns(extent) || extent == Extent::group ||
+    if (!has_columns(extent) || has_own_axis(extent) ||
         (is_input ? strides.column == 0 : extent == Extent::column))
       continue;
     const auto pack = std::min<std::int64_t>(pack_length(problem.signature),
@@ -319,8 +319,7 @@ std::vector<std::int64_t> row_edges(const Signature& signature, const CallForm& 
 
 Bucket classify(const Signature& signature, const CallForm& form, const Target& target) {
   Bucket bucket{.layout = form.layout, .is_dense = form.is_dense};
-  // The search for a cutoff takes a whole block for each row.
-  if (signature.program->has_cutoff && is_columns(form.layout)) bucket.layout = Layout::strided;
+  if (signature.program->searches() && is_columns(form.layout)) bucket.layout = Layout::strided;
   const std::int64_t bytes = column_bytes(signature);
   if (const std::int64_t widest = widest_row_on_chip(bytes, bucket.layout, target);
       form.width > widest) {
@@ -352,7 +351,7 @@ Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
                                 static_cast<double>(row_bytes(signature, coarse, form.width)),
                             target);
   coarse.arrangement = form.arrangement;
-  if (signature.program->has_cutoff && coarse.has_rows_side_by_side())
+  if (signature.program->searches() && coarse.has_rows_side_by_side())
     coarse.arrangement = Arrangement::any;
   if (coarse.has_end() || !is_columns(coarse.layout)) return coarse;
   std::int64_t below = kWidestBoundedColumns;

@@ -61,9 +61,12 @@ struct Schedule {
   int rows_per_block = 1;
   int row_turns = 1;  // The block stages this many times as many rows, and takes them in turns.
   int cluster_blocks = 1;
-  int pack = 1;       // Neighbouring columns that a thread takes on one trip.
-  int trips = 1;      // Of each unrolled loop along the row.
-  bool keep = false;  // Values that a later pass needs stay in registers, and are not recomputed.
+  int pack = 1;   // Neighbouring columns that a thread takes on one trip.
+  int trips = 1;  // Of each unrolled loop along the row.
+
+  // Values that a later pass needs stay in registers, and are not recomputed. Those that a stream
+  // searches stay in shared memory.
+  bool keep = false;
   bool dependent_launch = false;
 
   // Neighbouring threads take neighbouring rows, and not neighbouring columns.

@@ -139,6 +139,8 @@ std::array<std::int64_t, 2> edge_widths(const Signature& signature, const Bucket
 // Rows run along a first axis of `inner`, and then along a second.
 Problem probe_of(Problem problem, const Bucket& bucket, std::int64_t rows, std::int64_t width) {
   const Program& program = problem.program();
+  if (const std::int64_t least = problem.least_width(); width < least)
+    width = bucket.has_end() ? bucket.last_width : round_up<std::int64_t>(least, kPackBytes);
   const std::int64_t inner = inner_rows(program, bucket, rows, width);
   const std::int64_t outer = std::max<std::int64_t>(rows / inner, 1);
   problem.rows = inner * outer;
@@ -157,7 +159,7 @@ Problem probe_of(Problem problem, const Bucket& bucket, std::int64_t rows, std::
                              ? strides_in(bucket, i == program.leader, inner, width)
                              : Strides{has_columns(extent) ? 1 : 0, {}};
     if (extent == Extent::row) problem.strides[i].rows = {1, inner};
-    if (const std::int64_t groups = problem.row_length(i); extent == Extent::group)
+    if (const std::int64_t groups = problem.row_length(i); has_own_axis(extent))
       problem.strides[i].rows = {groups, groups * inner};
     if (extent == Extent::element && i < program.inputs.size()) last_input = i;
   }

@@ -90,6 +90,12 @@ class Cluster final : public Hardware {
                     bool is_write) override {
     if (reinterpret_cast<std::uintptr_t>(address) % alignment != 0) fail("misaligned access");
     if (contains(shared, launch_.shared_bytes, address, bytes)) return;
+    for (Block& other : blocks_) {
+      if (!contains(other.memory(), launch_.shared_bytes, address, bytes)) continue;
+      if (!self().has_seen_cluster) fail("access to a block that may not have started");
+      if (other.running == 0) fail("access to a block that has left");
+      return;
+    }
     const bool is_allowed = std::ranges::any_of(launch_.regions, [&](const Region& region) {
       return contains(region.data, region.bytes, address, bytes) &&
              (region.is_writable || !is_write);
@@ -105,6 +111,15 @@ class Cluster final : public Hardware {
     ++shuffle_arrivals_[warp];
     wait_until([this, warp, round] { return shuffle_arrivals_[warp] >= (round + 1) * kLanes; });
     return fibers_[current_ ^ lane_mask].offered[round % 2];
+  }
+
+  std::uint32_t lanes_where(bool condition) override {
+    const std::uint32_t round = self().shuffles;
+    shuffle_xor(condition ? 1 : 0, 0);
+    std::uint32_t lanes = 0;
+    for (std::uint32_t lane = 0; lane < kLanes; ++lane)
+      lanes |= fibers_[current_ / kLanes * kLanes + lane].offered[round % 2] << lane;
+    return lanes;
   }
 
   void sync_block() override {
@@ -138,6 +153,11 @@ class Cluster final : public Hardware {
       return self().cluster_arrivals > 0 && cluster_arrivals_ >= size_ * self().cluster_arrivals;
     });
     self().has_seen_cluster = true;
+  }
+
+  void* counterpart_in_block(int rank, void* own) override {
+    if (static_cast<std::size_t>(rank) >= blocks_.size()) fail("access to no block");
+    return blocks_[rank].memory() + (static_cast<std::byte*>(own) - shared);
   }
 
   void open_mailbox(void* mailbox, std::uint32_t expected_bytes) override {

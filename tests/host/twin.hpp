@@ -20,12 +20,14 @@ struct Hardware {
   virtual void check_access(const void* address, std::size_t bytes, std::size_t alignment,
                             bool is_write) = 0;
   virtual std::uint64_t shuffle_xor(std::uint64_t value, int lane_mask) = 0;
+  virtual std::uint32_t lanes_where(bool condition) = 0;
   virtual void sync_block() = 0;
   virtual void start_pack_copy(void* to, const void* from) = 0;
   virtual void wait_for_pack_copies() = 0;
   virtual void wait_for_previous_kernel() = 0;
   virtual void cluster_arrive() = 0;
   virtual void cluster_wait() = 0;
+  virtual void* counterpart_in_block(int rank, void* own) = 0;
   virtual void open_mailbox(void* mailbox, std::uint32_t expected_bytes) = 0;
   virtual void close_mailbox(void* mailbox) = 0;
   virtual void send_to_block(int rank, void* slot, std::uint64_t value, void* mailbox) = 0;

@@ -148,6 +148,11 @@ inline u32 add_to_shared(u32* word, u32 value) {
   return before;
 }
 
+template <class Word>
+void raise_shared(Word* word, Word least) {
+  if (load(word) < least) store(word, least);
+}
+
 inline void start_pack_copy(bool wanted, u32 to, const void* from) {
   if (wanted) twin::hardware->start_pack_copy(twin::hardware->shared + to, from);
 }
@@ -176,6 +181,10 @@ inline void multiply_wide(u32 a, u32 b, u32& low, u32& high) {
 }
 
 inline u64 multiply_high(u64 a, u64 b) { return static_cast<u64>(__uint128_t{a} * b >> 64); }
+
+inline int count_bits(u32 word) { return __builtin_popcount(word); }
+inline int bit_length(u64 word) { return word == 0 ? 0 : 64 - __builtin_clzll(word); }
+inline int lowest_bit(u64 word) { return __builtin_ctzll(word); }
 
 inline float fast_reciprocal(float x) { return 1 / x; }
 inline float maximum(float a, float b) { return a > b || std::isnan(a) ? a : b; }
@@ -220,11 +229,20 @@ inline float warp_maximum(float value) {
   return value;
 }
 
+inline u32 lanes_where(bool condition) { return twin::hardware->lanes_where(condition); }
+inline void sync_warp() { lanes_where(false); }
 inline void sync_block() { twin::hardware->sync_block(); }
 inline void wait_for_previous_kernel() { twin::hardware->wait_for_previous_kernel(); }
 inline void let_next_kernel_start() {}
 inline void cluster_arrive() { twin::hardware->cluster_arrive(); }
 inline void cluster_wait() { twin::hardware->cluster_wait(); }
+
+inline void cluster_release() { cluster_arrive(); }
+
+template <class T>
+T* counterpart_in_block(int rank, T* own) {
+  return static_cast<T*>(twin::hardware->counterpart_in_block(rank, own));
+}
 
 inline void open_mailbox(u64* mailbox, u32 expected_bytes) {
   twin::hardware->open_mailbox(mailbox, expected_bytes);

@@ -75,6 +75,9 @@ constexpr std::array kForms{
     "{0} + ((~col << 2) // (n - 2) >> 3) / width",
     "{0} - max({1}, group=8) + min(w, group=5)",
     "{0} * mean({1}, group=32) * prod(1 + tanh({1}) / 4, group=3)",
+    "{0} + scatter(cumsum(take({1}, top_k(x, 1))) * prod(top_k(w, 1) > 0), top_k(x, 1))",
+    "{0} + max(cumprod(take({1}, top_k(w, 1)))) - min(suffix_sum(pick_index(top_k(n, 1))))",
+    "{0} * sum(take(c, top_k(x, 1)))",
     "where(uniform() < p, {0}, {1})",
     "{0} + normal()",
     "{0} + to_below(5, philox(n, 7, row_index, 0), philox(n, 7, row_index, 1))"};

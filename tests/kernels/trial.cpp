@@ -120,7 +120,7 @@ std::function<void(const std::vector<double>&)> equals(const std::vector<double>
     REQUIRE(y.size() >= first + wanted.size());
     for (std::size_t i = 0; i < (is_tiled ? y.size() - first : wanted.size()); ++i) {
       const double value = wanted[i % wanted.size()];
-      if (std::abs(y[first + i] - value) < 1e-6 || (std::isnan(y[first + i]) && std::isnan(value)))
+      if (y[first + i] == value || std::abs(y[first + i] - value) < 1e-6 || (std::isnan(y[first + i]) && std::isnan(value)))
         continue;
       FAIL_CHECK("value " << first + i << " is " << y[first + i] << ", and not " << value);
       return;
@@ -192,7 +192,7 @@ std::string fault_of(const Trial& trial, const Kernel& kernel, Backend& backend)
   const Verdict verdict = verify_on_host(
       judged, trial.accuracy ? trial.accuracy : trial.call.op().definition().accuracy);
   if (!verdict.passed()) return verdict.first_failure;
-  if (verdict.values == 0 && !shapes.has_nothing_to_write()) return "no result was checked";
+  if (verdict.values == 0 && !trial.inspect && !shapes.has_nothing_to_write()) return "no result was checked";
   if (static_cast<double>(verdict.values) <
       trial.checked_share * static_cast<double>(verdict.values + verdict.unbounded)) {
     return "too few results have an error bound";

@@ -33,7 +33,7 @@ Patterns make_patterns() {
     }
   }
   for (const char* name : {"softmax", "log_softmax", "logsumexp", "cumsum", "cross_entropy",
-                           "token_logprobs", "sample", "uniform"})
+                           "token_logprobs", "uniform"})
     add(name, Op::builtin(name));
   for (const char* name : {"softmax", "swiglu", "l2_normalize"})
     add(name + std::string("_backward"), all.at(name).call.op().backward());
@@ -49,8 +49,15 @@ Patterns make_patterns() {
   add("causal_softmax", Op::builtin("masked_softmax")).set("causal", true);
   add("dropout", Op::builtin("dropout")).set("p", 0.1);
   add("softmax_dropout", Op::builtin("softmax_dropout")).set("p", 0.1);
-  add("sample_top_p", Op::builtin("sample")).set("top_p", 0.9);
-  add("sample_top_k", Op::builtin("sample")).set("top_k", 50);
+  const Op sample = Op::builtin("sample");
+  add("sample", sample, {"index"});
+  add("sample_top_p", sample, {"index"}).set("top_p", 0.9);
+  add("sample_top_k", sample, {"index"}).set("top_k", 50);
+  add("sample_both", sample, {"index"}).set("top_k", 50).set("top_p", 0.9);
+  add("sample_logprob", sample).set("top_k", 50);
+  for (const int k : {2, 8, 50, 500}) add(fmt::format("top_{}", k), Op::builtin("top_k")).set("k", k);
+  add("route", Op::builtin("route")).set("k", 8);
+  add("route_groups", Op::builtin("route"), {"bias"}).set("k", 8).set("scoring", "sigmoid").set("groups", 8).set("top_groups", 4);
   for (const int group : {0, 32, 128}) {
     const auto add_grouped = [&](const std::string& op, const std::vector<std::string>& operands) {
       add(fmt::format("{}_{}", op, group), Op::builtin(op), operands).set("group", group);

@@ -1,0 +1,40 @@
+// The values that a row has for each of its picks. Each use of one is a function of the pick's
+// number, which has all the arithmetic that leads to it; see templates/picks.cuh.
+#include "codegen/values.hpp"
+#include "lower/names.hpp"
+
+namespace rowjit {
+
+bool ValueWriter::takes_pick_functions(const Node& node) {
+  return node.reduces_picks() || node.scans_picks() || node.kind == Kind::scatter;
+}
+
+Expression ValueWriter::pick_function(NodeId id) {
+  for (const NodeId source : sources_beyond({id}, &Node::is_for_one_pick)) value(source);
+  const Expression result = value(id);
+  const std::string function = fmt::format("{}_of_pick{}", value_name(id), ++functions_);
+  pick_.line("return {};", result.text);
+  kernel_.block(fmt::format("const auto {} = [&]([[maybe_unused]] int j) -> {} {{", function,
+                            cuda_type(program_[id].type)),
+                pick_, "};");
+  pick_ = {};
+  known_for_pick_.clear();
+  return {function};
+}
+
+Expression ValueWriter::from_pick_functions(NodeId id) {
+  const Node& node = program_[id];
+  const std::string count = count_code(program_[node.operands().back()].picks);
+  const std::string own = value_name(id);
+  const std::string terms = pick_function(node.slots[0]).text;
+  if (node.kind == Kind::scatter) {
+    kernel_.line("const Scattered<Schedule, {}> {}(tile, {}, {}, {});", cuda_type(node.type), own,
+                 count, terms, pick_function(node.slots[1]).text);
+    return known_[id] = {own + "[i]"};
+  }
+  kernel_.line("const auto {} = {}_picks<{}>(tile, {}, {});", own,
+               node.scans_picks() ? "scan" : "reduce", facts_of(node.kind).cuda, count, terms);
+  return known_[id] = {node.scans_picks() ? own + "(j)" : own};
+}
+
+}  // namespace rowjit
