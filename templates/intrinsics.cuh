@@ -423,6 +423,16 @@ ROWJIT_DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "me
 // The blocks that wait then see what this one has written.
 ROWJIT_DEVICE void cluster_release() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
 
+// The same for what it has written to its own shared memory, which needs no wait for the L2 cache.
+ROWJIT_DEVICE void cluster_publish() {
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  cluster_arrive();
+#else
+  cluster_release();
+#endif
+}
+
 // What lies at the same place in the shared memory of block `rank`.
 template <class T>
 ROWJIT_DEVICE T* counterpart_in_block(int rank, T* own) {
@@ -472,7 +482,12 @@ ROWJIT_DEVICE void wait_for_mailbox(u64* mailbox) {
 #else
 
 // Templates name these in branches that only a cluster takes.
+ROWJIT_DEVICE_CALLED void cluster_arrive();
 ROWJIT_DEVICE_CALLED void cluster_release();
+ROWJIT_DEVICE_CALLED void cluster_publish();
+ROWJIT_DEVICE_CALLED void open_mailbox(u64* mailbox, u32 expected_bytes);
+ROWJIT_DEVICE_CALLED void send_to_block(int rank, u64* slot, u64 value, u64* mailbox);
+ROWJIT_DEVICE_CALLED void wait_for_mailbox(u64* mailbox);
 ROWJIT_DEVICE_CALLED void cluster_wait();
 template <class T>
 ROWJIT_DEVICE_CALLED T* counterpart_in_block(int rank, T* own);

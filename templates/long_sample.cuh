@@ -11,8 +11,6 @@ namespace rowjit::device {
 template <class Real>
 struct SampleSettings {
   Real temperature;
-  i64 high_word;
-  i64 low_word;
   i64 top_k;
   Real top_p;
   Real min_p;
@@ -53,14 +51,20 @@ class LongSample {
       lost = next < infinity<Real>() ? owed - (next - sum) : 0;
       sum = next;
     });
-    return search_.team.template reduce<Sum>(sum);
+    return search_.team.template reduce<Sum>(Meeting::sum, sum);
   }
 
-  // It is -1 for a row that has nothing to draw from.
-  ROWJIT_DEVICE Found<i64> token() {
+  // It is -1 for a row that has nothing to draw from. One warp draws the random words.
+  template <class High, class Low>
+  ROWJIT_DEVICE Found<i64> token(High high_word, Low low_word) {
     if (!is_valid()) {
-      search_.team.sync();
+      search_.team.finish_reading();
       return {-1, Search::Crew::rank() == 0};
+    }
+    if (own_warp() == 0 && !is_greedy_) {
+      const u32 high = u32(high_word());
+      const u32 low = u32(low_word());
+      if (own_lane() == 0) store(&search_.space.words, u64{high} << 32 | low);
     }
     range_.low = is_greedy_ ? range_.high : maximum(range_.low, key_of(lowest<Real>()) + 1);
     if (is_greedy_ || (ranks_ && settings_.top_k <= Search::kMostBounded)) {
@@ -102,11 +106,13 @@ class LongSample {
   }
 
   ROWJIT_DEVICE i64 drawn_mark(i64 total) const {
-    return is_greedy_ ? 0 : to_below(total, settings_.high_word, settings_.low_word);
+    if (is_greedy_) return 0;
+    const u64 words = load(&search_.space.words);
+    return to_below(total, i64(words >> 32), i64(u32(words)));
   }
 
   ROWJIT_DEVICE i64 block_total(i64 own) {
-    const auto of_warp = search_.block.gather(warp_total(own));
+    const auto of_warp = search_.block.gather(Meeting::barrier, warp_total(own));
     return warp_total(own_lane() < Search::kThreads / 32 ? of_warp(own_lane()) : 0);
   }
 
@@ -165,7 +171,7 @@ class LongSample {
         [&](int at, const Item& own, i64 before) {
           if (before <= mark && mark < before + load(weights + at)) found = own.column();
         });
-    return i64(search_.block.template reduce<Max>(found));
+    return i64(search_.block.template reduce<Max>(Meeting::barrier, found));
   }
 
   // Raises the range's low end to top_k's cutoff, and then to top_p's. They share their code.
@@ -178,13 +184,15 @@ class LongSample {
       // Further down, no coarse mass is above 0.
       const Real faintest = maximum_ - 24 * settings_.temperature;
       if (!counts && !is_nan(faintest)) range.low = maximum(range.low, key_of(faintest));
-      const auto pass = [&](auto add) {
-        search_.row.for_each_value(
-            [&](Real value) { add(value, [&] { return counts ? 1 : coarse_mass(value); }); });
+      const auto pass = [&](const auto& bins) {
+        search_.add_row(bins, [&](Real value) {
+          const i64 coarse = coarse_mass(value);
+          return counts ? 1 : coarse;
+        });
       };
-      range_.low = search_.key_at_mark(range, range_.low, pass, [&](i64 total) {
-        return counts ? settings_.top_k - 1 : nucleus_mark(total);
-      });
+      const auto mark_of = [&](i64 total) { return counts ? settings_.top_k - 1 : nucleus_mark(total); };
+      // Even a million tokens that lie 15 temperatures down weigh less than a third of the top one.
+      range_.low = search_.template key_at_mark<true>(range, range_.low, pass, mark_of, settings_.temperature / 64);
     }
   }
 
@@ -200,7 +208,7 @@ class LongSample {
     } else {
       search_.row.for_each_value([&](Real value) { own += mass_if_kept(value); });
     }
-    const auto of_warp = search_.team.gather(warp_total(own));
+    const auto of_warp = search_.team.gather(Meeting::masses, warp_total(own));
     const Place run = search_.by_first_warp([&] {
       const auto mark_of = [&](i64 total) { return drawn_mark(total); };
       const int first = Search::Crew::rank() * kWarps;
@@ -233,7 +241,7 @@ class LongSample {
 #pragma unroll 4
     for (Column step = 0; step < span; ++step) own += mass_at(start + thread_index() * span + step);
     store(search_.space.of_threads + thread_index(), own);
-    const auto of_warp = search_.block.gather(warp_total(own));
+    const auto of_warp = search_.block.gather(Meeting::barrier, warp_total(own));
     return search_
         .by_first_warp([&] {
           const int lane = own_lane();

@@ -8,6 +8,7 @@
 #ifndef ROWJIT_LONG_SEARCH_CUH
 #define ROWJIT_LONG_SEARCH_CUH
 
+#include "bins.cuh"
 #include "long_row.cuh"
 
 namespace rowjit::device {
@@ -17,13 +18,7 @@ template <class Schedule, class T, class Column, int Sets, int Room>
 struct alignas(Pack) SearchSpace {
   static constexpr int kSets = Sets;
   static constexpr int kRoom = Room;  // For entries in the list.
-  static constexpr int kBins = 1024;
   static constexpr int kWarps = Schedule::kThreadsPerRow / 32;
-
-  struct Bins {
-    u32 low[kBins];  // Shared memory has no fast addition of 64 bits.
-    u32 high[kBins];
-  };
 
   struct List {
     Entry<T, Column> entries[Room];           // Only the first block's is used.
@@ -31,14 +26,15 @@ struct alignas(Pack) SearchSpace {
   };
 
   union {
-    Bins bins;
+    BinWeights bins;
     List list;
     i64 of_threads[Schedule::kThreadsPerRow];
   };
-  MeetingSpace<kWarps * Schedule::kClusterBlocks> of_team;
-  MeetingSpace<kWarps> of_block;
+  MeetingSpace<kWarps, Schedule::kClusterBlocks> of_team;
+  MeetingSpace<kWarps, 1> of_block;
   i64 coarse_bins[32];
   Place choices[2];
+  u64 words;  // A sampler's random ones.
   Key<T> maxima[Sets];
   u16 strands[Sets];  // Those that reach a bound.
   u32 strand_count;
@@ -51,16 +47,8 @@ struct alignas(Pack) SearchSpace {
     if (thread_index() != 0) return;
     store(&strand_count, 0U);
     store(&entry_count, 0U);
+    of_team.open();
   }
-};
-
-// The keys from `low` to `high`.
-template <class T>
-struct KeyRange {
-  Key<T> low;
-  Key<T> high;
-
-  ROWJIT_DEVICE bool has(Key<T> key) const { return key - low <= high - low; }
 };
 
 // `IsFirst` says that the barrier after open() has yet to be waited for.
@@ -81,11 +69,7 @@ class LongSearch {
       : space(shared), row(values), team(shared.of_team), block(shared.of_block) {}
 
   static ROWJIT_DEVICE void wait_for_opening() {
-    if constexpr (IsFirst && Row::kBlocks > 1) {
-      cluster_wait();
-    } else if constexpr (IsFirst) {
-      sync_block();
-    }
+    if constexpr (IsFirst) Crew::wait();
   }
 
   // The first pass. The range ends at the row's maximum, and has at least its k largest values. It
@@ -97,7 +81,7 @@ class LongSearch {
     Key<T> top = 0;
 #pragma unroll
     for (int i = 0; i < Row::kStrands; ++i) top = maximum(top, strand_keys_[i] = key_of(maxima[i]));
-    if (k < 1 || k > kMostBounded) return {key_of(lowest<T>()), team.template reduce<Max>(top)};
+    if (k < 1 || k > kMostBounded) return {key_of(lowest<T>()), team.template reduce<Max>(Meeting::maximum, top)};
 
     merge_maxima();
     const Place range = by_first_warp([&] {
@@ -140,34 +124,53 @@ class LongSearch {
       });
     }
     const u32 before = drawn_;
-    drawn_ = team.template reduce<Max>(drawn);
+    drawn_ = team.template reduce<Max>(Meeting::barrier, drawn);
     return int(drawn_ - before) + kept;
   }
 
-  // The largest key in the range at which the weights from the top on pass a mark. pass(add) must
-  // call add(value, weight_of) for the warp's elements, and mark_of() gets the total weight in the
-  // range. If that does not pass the mark, the result is `otherwise`.
-  template <class Pass, class MarkOf>
-  ROWJIT_DEVICE Key<T> key_at_mark(KeyRange<T> range, Key<T> otherwise, Pass pass, MarkOf mark_of) {
-    constexpr int kBinBits = 10;
+  // The largest key in the range at which the weights from the top on pass a mark. pass(bins) must
+  // add the warp's elements to the bins, and mark_of() gets the total weight in the range. If that
+  // does not pass the mark, the result is `otherwise`.
+  //
+  // Keys are spaced as logarithms are. Where the weights fall off evenly from the top of the range,
+  // the first histogram does better to go down from there in even steps of about `step`.
+  template <bool HasSteps = false, class Pass, class MarkOf>
+  ROWJIT_DEVICE Key<T> key_at_mark(KeyRange<T> range, Key<T> otherwise, Pass pass, MarkOf mark_of,
+                                   T step = 0) {
+    using Steps = EvenBins<T>;
+    const T top = value_of_key<T>(range.high);
+    bool is_even = false;
+    if constexpr (HasSteps) is_even = Steps::can_step(top, step);
     i64 mark = -1;
 #pragma unroll 1
     for (;;) {
-      const int shift = maximum(bit_length(range.high - range.low) - kBinBits, 0);
-      fill_bins(range, shift, pass);
-      const Place bin = choose_bin([&](i64 total) { return mark < 0 ? mark_of(total) : mark; });
+      clear_bins();
+      if constexpr (HasSteps) {
+        if (is_even) pass(Steps(range, top, step));
+      }
+      if (!is_even) pass(KeyBins<T>(range));
+      const Place bin = choose_bin([&](i64 total) { return mark < 0 ? mark_of(total) : mark; }, is_even);
       if (bin.at < 0) return otherwise;
       mark = bin.rest;
-      range.high -= Key<T>(bin.at) << shift;
-      if (shift == 0) return range.high;
-      range.low = range.high - minimum<Key<T>>(range.high - range.low, (Key<T>{1} << shift) - 1);
+      if constexpr (HasSteps) {
+        if (is_even) range = Steps(range, top, step).range_of(int(bin.at));
+      }
+      if (!is_even) range = KeyBins<T>(range).range_of(int(bin.at));
+      if (range.low == range.high) return range.high;
+      is_even = false;
     }
   }
 
+  // weight_of() takes a value.
+  template <class Binning, class WeightOf>
+  ROWJIT_DEVICE void add_row(const Binning& bins, WeightOf weight_of) const {
+    row.for_each_batch(0, row.width(), [&](const auto& values, auto /*column_of*/) {
+      bins.add(space.bins, values, weight_of);
+    });
+  }
+
   ROWJIT_DEVICE Key<T> kth_key(KeyRange<T> range, i64 k) {
-    const auto pass = [&](auto add) {
-      row.for_each_value([&](T value) { add(value, [] { return i64{1}; }); });
-    };
+    const auto pass = [&](const KeyBins<T>& bins) { add_row(bins, [](T /*value*/) { return i64{1}; }); };
     return key_at_mark(range, range.low, pass, [&](i64 /*total*/) { return k - 1; });
   }
 
@@ -213,7 +216,7 @@ class LongSearch {
       const int strand = Crew::rank() * kThreads * Row::kStrands + Row::own_strand(i);
       raise_shared(space.maxima + strand % Space::kSets, strand_keys_[i]);
     }
-    Crew::sync();
+    Crew::publish();
     if constexpr (Row::kBlocks > 1) {
       // Another block may read a maximum before or after this, and comes to the same.
       for (u32 set = thread_index(); set < Space::kSets; set += kThreads) {
@@ -265,40 +268,25 @@ class LongSearch {
     }
   }
 
-  // Bin 0 has the top of the range.
-  template <class Pass>
-  ROWJIT_DEVICE void fill_bins(KeyRange<T> range, int shift, Pass pass) {
-    auto& bins = space.bins;
-    for (u32 at = thread_index(); at < sizeof bins / sizeof(Pack); at += kThreads)
-      store(reinterpret_cast<Pack*>(&bins) + at, Pack{});
+  ROWJIT_DEVICE void clear_bins() {
+    for (u32 at = thread_index(); at < sizeof space.bins / sizeof(Pack); at += kThreads)
+      store(reinterpret_cast<Pack*>(&space.bins) + at, Pack{});
     sync_block();
-    const T low = value_of_key<T>(range.low);
-    const T high = value_of_key<T>(range.high);
-    pass([&](T value, auto weight_of) {
-      if (value < low || value > high) return;
-      const Key<T> key = key_of(value);
-      const i64 weight = weight_of();
-      if (weight <= 0 || !range.has(key)) return;
-      const u32 bin = u32((range.high - key) >> shift);
-      const u32 before = add_to_shared(bins.low + bin, u32(weight));
-      const u32 carried = u32(weight >> 32) + (before + u32(weight) < before ? 1 : 0);
-      if (carried != 0) add_to_shared(bins.high + bin, carried);
-    });
-    sync_block();
-    for (int coarse = own_warp(); coarse < 32; coarse += kThreads / 32) {
-      const i64 total = warp_total(weight_in(&bins, coarse * 32 + own_lane()));
-      if (own_lane() == 0) store(space.coarse_bins + coarse, total);
-    }
-    Crew::sync();
   }
 
-  static ROWJIT_DEVICE i64 weight_in(const typename Space::Bins* bins, int bin) {
-    return i64(u64{load(bins->high + bin)} << 32 | load(bins->low + bin));
+  ROWJIT_DEVICE void add_up_coarse_bins() {
+    sync_block();
+    for (int coarse = own_warp(); coarse < 32; coarse += kThreads / 32) {
+      const i64 total = warp_total(space.bins.of(coarse * 32 + own_lane()));
+      if (own_lane() == 0) store(space.coarse_bins + coarse, total);
+    }
+    Crew::publish();
   }
 
   // In two steps, so that only 64 of each block's sums travel.
   template <class MarkOf>
-  ROWJIT_DEVICE Place choose_bin(MarkOf mark_of) {
+  ROWJIT_DEVICE Place choose_bin(MarkOf mark_of, bool is_even) {
+    add_up_coarse_bins();
     const auto of_all_blocks = [](auto of_block) {
       i64 total = 0;
 #pragma unroll
@@ -312,14 +300,14 @@ class LongSearch {
                             }),
                             mark_of);
       if (coarse.at < 0) return coarse;
+      if (is_even && coarse.at == 31) return Place{kEvenSteps, coarse.rest};
       const Place fine = place_among_lanes(of_all_blocks([&](int other) {
-                                             return weight_in(Crew::in_block(other, &space.bins),
-                                                              int(coarse.at) * 32 + own_lane());
+                                             return Crew::in_block(other, &space.bins)->of(int(coarse.at) * 32 + own_lane());
                                            }),
                                            coarse.rest);
       return Place{coarse.at * 32 + fine.at, fine.rest};
     });
-    if constexpr (Row::kBlocks > 1) Crew::sync();
+    Crew::finish_reading();
     return bin;
   }
 
@@ -353,7 +341,7 @@ ROWJIT_DEVICE T shared_with_all(Search& search, const Found<T>& found) {
   if constexpr (Search::Crew::kWarps * 32 == Search::kThreads) {
     return found.value;
   } else {
-    return search.team.template reduce<Max>(found.is_here ? found.value : lowest<T>());
+    return search.team.template reduce<Max>(Meeting::result, found.is_here ? found.value : lowest<T>());
   }
 }
 

@@ -123,11 +123,11 @@ ROWJIT_DEVICE auto kth_largest(Search& search, i64 k) {
           [&](int /*index*/, const Item& own, u32 above) {
             if (above < k) least = minimum(least, own.key);
           });
-      return Found<T>{value_of_key<T>(search.block.template reduce<Min>(least)), true};
+      return Found<T>{value_of_key<T>(search.block.template reduce<Min>(Meeting::barrier, least)), true};
     }
   }
   if (range.low < range.high) return Found<T>{value_of_key<T>(search.kth_key(range, k)), is_first};
-  search.team.sync();
+  search.team.finish_reading();
   return Found<T>{value_of_key<T>(range.low), is_first};
 }
 
@@ -136,9 +136,9 @@ template <class Search>
 ROWJIT_DEVICE auto weighted_cutoff(Search& search, i64 amount) {
   using T = typename Search::T;
   search.wait_for_opening();
-  const auto pass = [&](auto add) {
+  const auto pass = [&](const KeyBins<T>& bins) {
     search.row.read([&](const auto& piece, int i, T value, i64 weight) {
-      if (piece.holds(i)) add(value, [&] { return weight; });
+      if (piece.holds(i) && weight > 0) bins.add(search.space.bins, {value}, [&](T /*value*/) { return weight; });
     });
   };
   const KeyRange<T> all{key_of(lowest<T>()), key_of(highest<T>())};

@@ -100,10 +100,13 @@ ROWJIT_DEVICE float tanh(float x) {
 }
 ROWJIT_DEVICE double tanh(double x) { return ::tanh(x); }
 
-template <class Real>
-ROWJIT_DEVICE Real sigmoid(Real x) {
-  return 1 / (1 + exp(-x));
+// These are the steps of a division, less its branch, behind which the next element would wait.
+ROWJIT_DEVICE float sigmoid(float x) {
+  const float quarter = 0.25F * (1 + exp(-x));  // Its reciprocal is never subnormal.
+  const float near = fast_reciprocal(quarter);
+  return near == 0 ? 0 : 0.25F * ::fmaf(near, ::fmaf(-quarter, near, 1), near);
 }
+ROWJIT_DEVICE double sigmoid(double x) { return 1 / (1 + exp(-x)); }
 
 template <class Real>
 ROWJIT_DEVICE Real silu(Real x) {

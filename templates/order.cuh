@@ -24,7 +24,7 @@ ROWJIT_DEVICE Key<T> key_of(T value) {
     return Key<T>(value) ^ kKeySign<T>;
   } else {
     const auto bits = bit_cast<Key<T>>(is_nan(value) ? not_a_number<T>() : value + 0);
-    return bits & kKeySign<T> ? ~bits : bits | kKeySign<T>;
+    return bits ^ (-(bits >> (8 * sizeof(T) - 1)) | kKeySign<T>);
   }
 }
 

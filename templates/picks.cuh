@@ -1,5 +1,5 @@
-// Values that a row has one of for each of its picks. Each is a function of the pick's number, and
-// takes no register until it is needed. The lanes of a warp call such a function together, for
+// Values that a row has one of for each of its picks. Each is a function of the pick's number.
+// The lanes of a warp call such a function together, for
 // neighbouring picks, and each warp of a row works out for itself what it needs.
 #ifndef ROWJIT_PICKS_CUH
 #define ROWJIT_PICKS_CUH
@@ -42,54 +42,82 @@ ROWJIT_DEVICE auto take(const Row& row, i64 column, i64 width) {
   }
 }
 
-// This lane's value in the round of picks that starts with `first`.
-template <class Reduction, int Lanes, class ValueOf>
-ROWJIT_DEVICE auto value_in_round(int first, int count, ValueOf value_of) {
-  const int j = first + int(thread_index() % Lanes);
-  const auto value = value_of(minimum(j, count - 1));
-  return j < count ? value : Reduction::template identity<decltype(value_of(0))>();
+// How many picks a row has. In a round, each of so many lanes takes one, and any further lanes of
+// the row do the same again.
+template <class Schedule, int Most>
+struct PickCount {
+  static constexpr int kLanes = Most >= Tile<Schedule>::kLanes ? Tile<Schedule>::kLanes : Most;
+  static constexpr bool kIsOneRound = Most == kLanes;
+  static_assert((Most & (Most - 1)) == 0);
+
+  int count;
+
+  static ROWJIT_DEVICE int lane() { return int(thread_index() % kLanes); }
+
+  // The lane's pick in the first round.
+  ROWJIT_DEVICE int own() const { return minimum(lane(), count - 1); }
+
+  // Calls visit(first) for each round from `first` to `end`, which are `step` apart.
+  template <class Visit>
+  static ROWJIT_DEVICE void for_each_round(int first, int end, int step, Visit visit) {
+    if constexpr (kIsOneRound) {
+      visit(0);
+    } else {
+      for (; first < end; first += step) visit(first);
+    }
+  }
+};
+
+template <int Most, class Schedule>
+ROWJIT_DEVICE PickCount<Schedule, Most> picks_of(const Tile<Schedule>& /*tile*/, int count) {
+  return {count};
 }
 
-template <class Reduction, int Lanes, class ValueOf>
-ROWJIT_DEVICE auto reduce_rounds(int first, int end, ValueOf value_of) {
+template <class Reduction, class Count, class ValueOf>
+ROWJIT_DEVICE auto value_in_round(int first, Count picks, ValueOf value_of) {
+  const int j = first + picks.lane();
+  const auto value = value_of(minimum(j, picks.count - 1));
+  return j < picks.count ? value : Reduction::template identity<decltype(value_of(0))>();
+}
+
+// Of the picks from `first` on.
+template <class Reduction, class Count, class ValueOf>
+ROWJIT_DEVICE auto reduce_picks(Count picks, ValueOf value_of, int first = 0) {
   auto result = Reduction::template identity<decltype(value_of(0))>();
-  for (; first < end; first += Lanes)
-    result = Reduction::combine(result, value_in_round<Reduction, Lanes>(first, end, value_of));
-  return reduce_lanes<Reduction, Lanes>(result);
+  picks.for_each_round(first, picks.count, Count::kLanes, [&](int round) {
+    result = Reduction::combine(result, value_in_round<Reduction>(round, picks, value_of));
+  });
+  return reduce_lanes<Reduction, Count::kLanes>(result);
 }
 
-template <class Reduction, class Schedule, class ValueOf>
-ROWJIT_DEVICE auto reduce_picks(const Tile<Schedule>& /*tile*/, int count, ValueOf value_of) {
-  return reduce_rounds<Reduction, Tile<Schedule>::kLanes>(0, count, value_of);
-}
-
-template <class Reduction, class Schedule, class ValueOf>
-ROWJIT_DEVICE auto scan_picks(const Tile<Schedule>& /*tile*/, int count, ValueOf value_of) {
+template <class Reduction, class Count, class ValueOf>
+ROWJIT_DEVICE auto scan_picks(Count picks, ValueOf value_of) {
   return [=](int j) {
-    constexpr int kLanes = Tile<Schedule>::kLanes;
-    const int first = j - j % kLanes;
-    const auto own = value_in_round<Reduction, kLanes>(first, count, value_of);
+    const int first = Count::kIsOneRound ? 0 : j - j % Count::kLanes;
+    const auto own = value_in_round<Reduction>(first, picks, value_of);
     auto total = own;
-    const auto result = Reduction::combine(scan_lanes<Reduction, kLanes>(total), own);
-    if (count <= kLanes) return result;
-    return Reduction::combine(
-        kRunsBackward<Reduction> ? reduce_rounds<Reduction, kLanes>(first + kLanes, count, value_of)
-                                 : reduce_rounds<Reduction, kLanes>(0, first, value_of),
-        result);
+    const auto result = Reduction::combine(scan_lanes<Reduction, Count::kLanes>(total), own);
+    if constexpr (Count::kIsOneRound) {
+      return result;
+    } else if constexpr (kRunsBackward<Reduction>) {
+      return Reduction::combine(reduce_picks<Reduction>(picks, value_of, first + Count::kLanes), result);
+    } else {
+      return Reduction::combine(reduce_picks<Reduction>(Count{first}, value_of), result);
+    }
   };
 }
 
-template <class Schedule, class T, class ValueOf>
-ROWJIT_DEVICE void store_picks(const Tile<Schedule>& tile, int count, T* row, i64 stride,
+template <class Schedule, class Count, class T, class ValueOf>
+ROWJIT_DEVICE void store_picks(const Tile<Schedule>& tile, Count picks, T* row, i64 stride,
                                ValueOf value_of) {
-  constexpr int kLanes = Tile<Schedule>::kLanes;
-  if (tile.first_column > 0) return;
-  for (int first = tile.thread_in_row() / kLanes * kLanes; first < count;
-       first += Schedule::kThreadsPerRow) {
-    const int j = first + int(thread_index() % kLanes);
-    const auto value = value_of(minimum(j, count - 1));
-    if (j < count && tile.has_row()) store_bits(row + j * stride, narrow<T>(value));
-  }
+  const int lane = tile.thread_in_row() % tile.kLanes;
+  const int start = tile.thread_in_row() - lane;
+  if (tile.first_column > 0 || (start > 0 && start >= picks.count)) return;
+  picks.for_each_round(start, picks.count, Schedule::kThreadsPerRow, [&](int first) {
+    const auto value = value_of(minimum(first + picks.lane(), picks.count - 1));
+    if (first + lane < picks.count && tile.has_row())
+      store_bits(row + (first + lane) * stride, narrow<T>(value));
+  });
 }
 
 // For each of a thread's elements, the sum of the values of those picks that name its column. They
@@ -99,16 +127,16 @@ class Scattered {
   static constexpr int kLanes = Tile<Schedule>::kLanes;
 
  public:
-  template <class ValueOf, class ColumnOf>
-  ROWJIT_DEVICE Scattered(const Tile<Schedule>& tile, int count, ValueOf value_of,
+  template <class Count, class ValueOf, class ColumnOf>
+  ROWJIT_DEVICE Scattered(const Tile<Schedule>& tile, Count picks, ValueOf value_of,
                           ColumnOf column_of) {
     const int lane = int(thread_index() % kLanes);
-    for (int first = 0; first < count; first += kLanes) {
-      const int j = minimum(first + lane, count - 1);
+    picks.for_each_round(0, picks.count, kLanes, [&](int first) {
+      const int j = minimum(first + picks.lane(), picks.count - 1);
       const u64 place = u64(column_of(j)) - u64(tile.first_column);
-      const int own = first + lane < count && is_of_warp(tile, place) ? int(place) : -1;
+      const int own = first + lane < picks.count && is_of_warp(tile, place) ? int(place) : -1;
       u32 senders = lanes_where(own >= 0);
-      if (senders == 0) continue;
+      if (senders == 0) return;
       const T value = value_of(j);
       // The rows of a warp go through their picks side by side.
 #pragma unroll
@@ -117,7 +145,7 @@ class Scattered {
         const int apart = lowest_bit(senders) ^ lane;
         add(shuffle_xor(own, apart) - tile.place_of(0), shuffle_xor(value, apart));
       }
-    }
+    });
   }
 
   ROWJIT_DEVICE T operator[](int i) const { return sums_[i]; }

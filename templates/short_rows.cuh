@@ -76,6 +76,7 @@ struct ShortListSpace {
 template <class Schedule, class T, int MostPicks, int Room>
 class ShortTopK {
   using Item = Entry<T, int>;
+  using Count = float;  // Integers would share their half of the cores with all the comparisons.
   static constexpr int kLanes = Schedule::kThreadsPerRow;
   static constexpr int kElements = Tile<Schedule>::kElementsPerThread;
   static constexpr int kWanted = (2 * MostPicks + kLanes - 1) / kLanes;
@@ -92,11 +93,11 @@ class ShortTopK {
 
   ROWJIT_DEVICE PickList<int> top_k(int k) const {
     // No element past the row's end reaches it.
-    const T bound = value_of_key<T>(maximum(bound_for(k), key_of(lowest<T>()) + 1));
+    const T bound = maximum(bound_for(k), value_of_key<T>(key_of(lowest<T>()) + 1));
     u32 passing[kWords] = {};
 #pragma unroll
     for (int i = 0; i < kElements; ++i) {
-      if (!(row_[i] < minimum_of_numbers(bound))) passing[i / 32] |= 1U << i % 32;
+      if (!(row_[i] < bound)) passing[i / 32] |= 1U << i % 32;
     }
     u32 count = 0;
 #pragma unroll
@@ -115,43 +116,46 @@ class ShortTopK {
   }
 
  private:
-  // Every value would pass a comparison with NaN.
-  static ROWJIT_DEVICE T minimum_of_numbers(T bound) {
-    return bound < highest<T>() ? bound : highest<T>();
-  }
-
-  ROWJIT_DEVICE Key<T> bound_for(int k) const {
-    Key<T> keys[kMaxima];
+  // Every value would pass a comparison with NaN, so infinity stands in for that.
+  ROWJIT_DEVICE T bound_for(int k) const {
+    T maxima[kMaxima];
 #pragma unroll
     for (int first = 0; first < kMaxima; ++first) {
       T largest = row_[first];
 #pragma unroll
       for (int i = first + kMaxima; i < kElements; i += kMaxima)
         largest = maximum(largest, row_[i]);
-      keys[first] = key_of(largest);
+      maxima[first] = largest < highest<T>() ? largest : highest<T>();
     }
     if constexpr (kLanes * kMaxima * kMaxima > 64) {
-      return key_reached_by<kLanes>(keys, k);
+      Key<T> keys[kMaxima];
+#pragma unroll
+      for (int i = 0; i < kMaxima; ++i) keys[i] = key_of(maxima[i]);
+      return value_of_key<T>(key_reached_by<kLanes>(keys, k));
     } else {
-      return kth_by_counting(keys, k);
+      return kth_by_counting(maxima, k);
     }
   }
 
-  static ROWJIT_DEVICE Key<T> kth_by_counting(const Key<T> (&keys)[kMaxima], int k) {
-    int above[kMaxima] = {};
+  static ROWJIT_DEVICE T kth_by_counting(const T (&values)[kMaxima], int k) {
+    Count above[kMaxima] = {};
 #pragma unroll
     for (int apart = 0; apart < kLanes; ++apart) {
 #pragma unroll
-      for (const Key<T> key : keys) {
-        const Key<T> other = apart == 0 ? key : shuffle_xor(key, apart);
+      for (const T value : values) {
+        const T other = apart == 0 ? value : shuffle_xor(value, apart);
 #pragma unroll
-        for (int i = 0; i < kMaxima; ++i) above[i] += other > keys[i] ? 1 : 0;
+        for (int i = 0; i < kMaxima; ++i) above[i] += Count(other > values[i]);
       }
     }
-    Key<T> least = ~Key<T>{0};
+    T least = highest<T>();
 #pragma unroll
-    for (int i = 0; i < kMaxima; ++i) least = above[i] < k ? minimum(least, keys[i]) : least;
-    return reduce_lanes<Min, kLanes>(least);
+    for (int i = 0; i < kMaxima; ++i) least = above[i] < Count(k) ? minimum(least, values[i]) : least;
+    if constexpr (kIsSame<T, i64>) {
+      return reduce_lanes<Min, kLanes>(least);
+    } else {
+      return -reduce_lanes<Max, kLanes>(-least);
+    }
   }
 
   ROWJIT_DEVICE Item item(u32 i) const {
@@ -172,19 +176,21 @@ class ShortTopK {
     constexpr int kAtOnce = kWanted < 4 ? kWanted : 4;
     for (int first = tile_.thread_in_row(); first < count; first += kAtOnce * kLanes) {
       Item own[kAtOnce];
-      int places[kAtOnce] = {};
+      Count places[kAtOnce] = {};
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i)
         own[i] = first + i * kLanes < count ? load(list_ + first + i * kLanes) : Item::last();
-#pragma unroll 2
+#pragma unroll 4
       for (int at = 0; at < count; ++at) {
         const Item other = load(list_ + at);
 #pragma unroll
-        for (int i = 0; i < kAtOnce; ++i) places[i] += other.comes_before(own[i]) ? 1 : 0;
+        for (int i = 0; i < kAtOnce; ++i) {
+ if (other.comes_before(own[i])) places[i] += 1;
+}
       }
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
-        if (places[i] < k) store(picks_ + places[i], own[i].column());
+        if (int(places[i]) < k) store(picks_ + int(places[i]), own[i].column());
       }
     }
   }

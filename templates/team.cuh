@@ -1,5 +1,4 @@
-// The threads of a block, or of a cluster, that search one row. How often they meet depends on the
-// row's values, so they meet at barriers.
+// The threads of a block, or of a cluster, that search one row. 
 #ifndef ROWJIT_TEAM_CUH
 #define ROWJIT_TEAM_CUH
 
@@ -7,10 +6,22 @@
 
 namespace rowjit::device {
 
-// A meeting may start while some threads still read the results of the last, so there are two.
-template <int Count>
+// Those that happen at most once each have a mailbox. Any others take a barrier, which in a cluster
+// is much slower, but after which each block sees what the others have written to it.
+enum class Meeting { maximum, sum, masses, result, barrier };
+
+template <int Warps, int Blocks>
 struct MeetingSpace {
-  u64 slots[2][Count];
+  // A meeting may start while some threads still read the results of the last, so there are two.
+  u64 slots[2][Warps * Blocks];
+  u64 mailboxes[Blocks > 1 ? int(Meeting::barrier) : 1];
+
+  // By one thread.
+  ROWJIT_DEVICE void open() {
+    if constexpr (Blocks > 1) {
+      for (u64& mailbox : mailboxes) open_mailbox(&mailbox, sizeof slots[0]);
+    }
+  }
 };
 
 ROWJIT_DEVICE int own_lane() { return int(thread_index() % 32); }
@@ -21,7 +32,7 @@ class Team {
  public:
   static constexpr int kWarps = Threads / 32 * Blocks;
 
-  ROWJIT_DEVICE explicit Team(MeetingSpace<kWarps>& space) : space_(space) {}
+  ROWJIT_DEVICE explicit Team(MeetingSpace<Threads / 32, Blocks>& space) : space_(space) {}
 
   static ROWJIT_DEVICE int rank() { return int(block_index() % Blocks); }
   static ROWJIT_DEVICE int warp() { return rank() * (Threads / 32) + own_warp(); }
@@ -37,29 +48,54 @@ class Team {
   }
 
   static ROWJIT_DEVICE void sync() {
+    if constexpr (Blocks > 1) cluster_release();
+    wait();
+  }
+
+  // A cheaper barrier, after which the others see what a block has written to its own memory.
+  static ROWJIT_DEVICE void publish() {
+    if constexpr (Blocks > 1) cluster_publish();
+    wait();
+  }
+
+  // The second half of a barrier.
+  static ROWJIT_DEVICE void wait() {
     if constexpr (Blocks > 1) {
-      cluster_release();
       cluster_wait();
     } else {
       sync_block();
     }
   }
 
+  // The cheapest, after which a block may change what the others have read.
+  static ROWJIT_DEVICE void finish_reading() {
+    if constexpr (Blocks > 1) {
+      cluster_arrive();
+      cluster_wait();
+    }
+  }
+
   // Each warp gives one value, and gets a function that has those of all.
   template <class T>
-  ROWJIT_DEVICE auto gather(T of_warp) {
+  ROWJIT_DEVICE auto gather(Meeting meeting, T of_warp) {
     u64* slots = space_.slots[meetings_++ % 2];
-    if (own_lane() < Blocks)
-      store(in_block(own_lane(), reinterpret_cast<T*>(slots + warp())), of_warp);
-    sync();
+    if (Blocks == 1 || meeting == Meeting::barrier) {
+      if (own_lane() < Blocks)
+        store(in_block(own_lane(), reinterpret_cast<T*>(slots + warp())), of_warp);
+      sync();
+    } else if constexpr (Blocks > 1) {
+      u64* mailbox = space_.mailboxes + int(meeting);
+      if (own_lane() < Blocks) send_to_block(own_lane(), slots + warp(), bit_cast<Bits<T>>(of_warp), mailbox);
+      wait_for_mailbox(mailbox);
+    }
     return [slots](int each) { return load(reinterpret_cast<const T*>(slots + each)); };
   }
 
   template <class Reduction, class T>
-  ROWJIT_DEVICE T reduce(T own) {
+  ROWJIT_DEVICE T reduce(Meeting meeting, T own) {
     // Repeats do not change an extreme, and a whole warp finds it in one instruction.
     constexpr int kLanes = kWarps < 32 && kIsSame<Reduction, Sum> ? kWarps : 32;
-    const auto of_warp = gather(reduce_lanes<Reduction, 32>(own));
+    const auto of_warp = gather(meeting, reduce_lanes<Reduction, 32>(own));
     T result = of_warp(own_lane() % kWarps);
 #pragma unroll
     for (int first = 32; first < kWarps; first += 32)
@@ -68,7 +104,7 @@ class Team {
   }
 
  private:
-  MeetingSpace<kWarps>& space_;
+  MeetingSpace<Threads / 32, Blocks>& space_;
   u32 meetings_ = 0;
 };
 

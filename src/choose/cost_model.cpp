@@ -41,7 +41,8 @@ class LaunchCost {
                                      w_.overlap + w_.block_overlap * std::log2(together));
     const double in_step = working + moving + starting() + waiting;
     // Streams end at different times, and too few of them are left to keep memory busy.
-    const double drain = schedule_.strategy == Strategy::stream ? w_.drain * moving / waves : 0;
+    const double share = work_.tally.long_searches.count > 0 ? w_.search_drain : w_.drain;
+    const double drain = schedule_.strategy == Strategy::stream ? share * moving / waves : 0;
     return w_.launch + steady + w_.in_step * (in_step - steady) / (turns * turns) + drain;
   }
 
@@ -49,7 +50,9 @@ class LaunchCost {
   // Blocks start while the launch before still runs, on whichever SMs have room. So where not all
   // room is needed, some SMs get more than their share.
   [[nodiscard]] double busiest_sm() const {
-    const double mean = work_.blocks / target_.sm_count;
+    // A large cluster must lie within one group of SMs, which leaves some of those out.
+    const bool are_large = work_.tally.long_searches.count > 0 && schedule_.cluster_blocks > 2;
+    const double mean = work_.blocks / target_.sm_count * (are_large ? 1 + w_.idle_sms : 1);
     const double spare = std::max(std::min(work_.resident - mean, mean - 1), 0.0);
     return std::ceil(mean) +
            spare * (w_.early_start + (schedule_.cluster_blocks > 1 ? w_.early_cluster_start : 0));
@@ -93,7 +96,7 @@ class LaunchCost {
   [[nodiscard]] double rereads_missing() const {
     if (work_.tally.waits_for_blocks) return w_.relay_misses * misses_;
     const double running = std::min(work_.resident * target_.sm_count / work_.blocks, 1.0);
-    return share_missing(running * elements() * work_.kernel.tiled_bytes, w_.reread_share);
+    return share_missing(running * elements() * work_.kernel.tiled_bytes, work_.tally.long_searches.count > 0 ? w_.search_reread_share : w_.reread_share);
   }
 
   [[nodiscard]] double memory_traffic() const {
@@ -128,7 +131,7 @@ KernelFacts::KernelFacts(const Signature& signature, Module module)
       can_have_seams(rowjit::can_have_seams(*signature.program, bucket, schedule)) {
   const Program& program = *signature.program;
   for (Launch& launch : module.launches) {
-    const Tally tally = tally_of(launch, module);
+    const Tally tally = tally_of(program, launch, module);
     launch.body.clear();
     launches.push_back({std::move(launch), tally});
   }
@@ -169,6 +172,10 @@ double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, co
     const double chunks = each.tally.merges * width / kernel.schedule.columns_per_block();
     total += weights.small_launch + weights.small_block * blocks / target.sm_count +
              weights.small_round * chunks / each.launch.threads;
+    if (each.tally.long_searches.count > 0) {
+      total += std::ceil(blocks / (4 * target.sm_count)) *
+               (weights.long_search_wait + weights.list_wait + weights.stored_column * width);
+    }
     if (each.tally.totals_sums) {
       total += weights.small_round * parts / (kernel.sum_words > 0 ? 512 : 4096) +
                weights.part_byte * parts * width * kernel.sum_words * 4 / target.sm_count;

@@ -7,19 +7,67 @@
 namespace rowjit {
 namespace {
 
+void add_search(const Program& program, const Phase& phase, LongSearches& searches) {
+  constexpr int kUsualRank = 64;  // Of a top_k filter or a cutoff.
+  constexpr int kMostBounded = 512;
+  constexpr int kHistograms = 3;
+  const auto add_histograms = [&](bool has_weights) {
+    searches.histograms += kHistograms;
+    searches.siftings += kHistograms - (has_weights ? 1 : 0);
+    searches.weighings += has_weights ? 1 : 0;
+    ++searches.binnings;
+  };
+  ++searches.count;
+  if (phase.method == Phase::Method::top_k) {
+    const int most = program.most_of(program[phase.subject].picks);
+    searches.listed += most;
+    if (most > kMostBounded) add_histograms(false);
+  } else if (phase.method == Phase::Method::cutoff) {
+    if (values_read_by(program, phase).size() > 1) return add_histograms(false);
+    searches.listed += kUsualRank;
+  } else {
+    const SampleMatch& sample = phase.sample;
+    searches.weighings += static_cast<int>(std::ranges::count(phase.reductions, sample.sum_of_weights));
+    if (sample.operands.top_k) {
+      searches.listed += kUsualRank;
+      return;
+    }
+    ++searches.weighings;
+    if (sample.operands.top_p) add_histograms(true);
+  }
+}
+
 class Tallier {
  public:
-  explicit Tallier(const Module& module) : module_(module) {}
+  Tallier(const Program& program, const Module& module) : program_(program), module_(module) {}
 
   [[nodiscard]] const Tally& tally() const { return tally_; }
 
-  void operator()(const PlaceTile& tile) {
-    is_in_sweep_ = tile.has_rows && tile.demands.instructions > 0;
-    if (!is_in_sweep_) return;
-    ++tally_.sweeps;
-    tally_.instructions += tile.demands.instructions;
-    tally_.unpackings += tile.demands.unpackings;
-    tally_.kept_values = std::max(tally_.kept_values, tile.demands.kept_values);
+  void operator()(const PlaceTile& tile) { start(tile.demands, tile.has_rows && tile.demands.instructions > 0); }
+
+  void operator()(const Reader& reader) {
+    was_in_sweep_ = is_in_sweep_;
+    before_reader_ = tally_;
+    start(reader.demands, !reader.is_single);
+  }
+
+  void operator()(const EndReader& /*end*/) { is_in_sweep_ = was_in_sweep_; }
+
+  void operator()(const Select& select) {
+    const Phase& phase = module_.phases[select.phase];
+    if (module_.schedule.strategy == Strategy::warp) {
+      ++tally_.short_searches;
+      tally_.short_picks += program_.most_of(program_[phase.subject].picks);
+      return;
+    }
+    const int earlier = tally_.long_searches.passes();
+    add_search(program_, phase, tally_.long_searches);
+    if (module_.schedule.strategy != Strategy::stream) return;
+    if (values_read_by(program_, phase).size() > 1) {
+      repeat_reader(tally_.long_searches.passes() - earlier - 1);
+    } else if (!module_.schedule.keep) {
+      repeat_reader(tally_.long_searches.passes() - earlier);
+    }
   }
 
   void operator()(const Load& load) {
@@ -82,17 +130,36 @@ class Tallier {
   void operator()(const auto& /*other*/) {}
 
  private:
+  void start(const Demands& demands, bool is_sweep) {
+    is_in_sweep_ = is_sweep;
+    if (!is_sweep) return;
+    ++tally_.sweeps;
+    tally_.instructions += demands.instructions;
+    tally_.unpackings += demands.unpackings;
+    tally_.kept_values = std::max(tally_.kept_values, demands.kept_values);
+  }
+
+  void repeat_reader(int times) {
+    for (int Tally::*count : {&Tally::sweeps, &Tally::instructions, &Tally::unpackings, &Tally::loads,
+                              &Tally::loaded_bytes, &Tally::column_loads, &Tally::column_bytes,
+                              &Tally::late_column_loads})
+      tally_.*count += times * (tally_.*count - before_reader_.*count);
+  }
+
   Meetings& meetings() { return is_in_sweep_ ? tally_.in_sweeps : tally_.after_sweeps; }
 
+  const Program& program_;
   const Module& module_;
   Tally tally_;
   bool is_in_sweep_ = false;
+  bool was_in_sweep_ = false;  // Before the reader in hand.
+  Tally before_reader_;
 };
 
 }  // namespace
 
-Tally tally_of(const Launch& launch, const Module& module) {
-  Tallier tallier(module);
+Tally tally_of(const Program& program, const Launch& launch, const Module& module) {
+  Tallier tallier(program, module);
   for (const Statement& statement : launch.body) std::visit(tallier, statement);
   Tally tally = tallier.tally();
   const Strategy strategy = module.schedule.strategy;

@@ -1,9 +1,18 @@
-// The values that a row has for each of its picks. Each use of one is a function of the pick's
-// number, which has all the arithmetic that leads to it; see templates/picks.cuh.
+// The values that a row has for each of its picks; see templates/picks.cuh. If a warp has a lane for
+// each, they are plain variables. If not, each use of one is a function of the pick's number, which
+// has all the arithmetic that leads to it.
 #include "codegen/values.hpp"
 #include "lower/names.hpp"
 
 namespace rowjit {
+
+bool ValueWriter::takes_rounds(const Node& node) const {
+  return node.picks && program_.most_of(node.picks) > lanes_;
+}
+
+std::string ValueWriter::pick_number(const Node& node) const {
+  return takes_rounds(node) ? "j" : rounds_code(program_, node.picks) + ".own()";
+}
 
 bool ValueWriter::takes_pick_functions(const Node& node) {
   return node.reduces_picks() || node.scans_picks() || node.kind == Kind::scatter;
@@ -24,7 +33,7 @@ Expression ValueWriter::pick_function(NodeId id) {
 
 Expression ValueWriter::from_pick_functions(NodeId id) {
   const Node& node = program_[id];
-  const std::string count = count_code(program_[node.operands().back()].picks);
+  const std::string count = rounds_code(program_, program_[node.operands().back()].picks);
   const std::string own = value_name(id);
   const std::string terms = pick_function(node.slots[0]).text;
   if (node.kind == Kind::scatter) {
@@ -32,9 +41,11 @@ Expression ValueWriter::from_pick_functions(NodeId id) {
                  count, terms, pick_function(node.slots[1]).text);
     return known_[id] = {own + "[i]"};
   }
-  kernel_.line("const auto {} = {}_picks<{}>(tile, {}, {});", own,
-               node.scans_picks() ? "scan" : "reduce", facts_of(node.kind).cuda, count, terms);
-  return known_[id] = {node.scans_picks() ? own + "(j)" : own};
+  const bool is_function = takes_rounds(node);
+  kernel_.line("const auto {} = {}_picks<{}>({}, {}){};", own,
+               node.scans_picks() ? "scan" : "reduce", facts_of(node.kind).cuda, count, terms,
+               node.picks && !is_function ? "(" + pick_number(node) + ")" : "");
+  return known_[id] = {is_function ? own + "(j)" : own};
 }
 
 }  // namespace rowjit

@@ -66,7 +66,7 @@ void StatementWriter::write_store(std::size_t operand, const std::string& value)
       return values_->pass().line("store_for_group<{}>(tile, i, {}, {}, {});", view.group,
                                   row_of(operand), column_stride(view, operand), value);
     case Extent::pick:
-      return code_.line("store_picks(tile, {}, {}, {}, {});", count_code(view.picks),
+      return code_.line("store_picks(tile, {}, {}, {}, {});", rounds_code(program_, view.picks),
                         row_of(operand), column_stride(view, operand), value);
     case Extent::row:
       return code_.line("tile.store_for_row({}, {});", row_of(operand), value);

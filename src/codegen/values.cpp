@@ -21,12 +21,13 @@ std::string column_stride(const View& view, std::size_t operand) {
 }
 
 ValueWriter::ValueWriter(const Signature& signature, const std::vector<View>& views,
-                         std::set<NodeId> keep, Code& kernel)
+                         std::set<NodeId> keep, int lanes, Code& kernel)
     : program_(*signature.program),
       signature_(signature),
       views_(views),
       addresses_(views[program_.leader].addresses),
       keep_(std::move(keep)),
+      lanes_(lanes),
       kernel_(kernel),
       uses_(use_counts(program_)) {}
 
@@ -180,11 +181,11 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
     case Kind::look_up:
       return look_up(node, operands[0]);
     case Kind::top_k:
-      return {result_name(program_, id) + "(j)", Expression::kAtom, 1};
+      return {fmt::format("{}({})", result_name(program_, id), pick_number(node)), Expression::kAtom, 1};
     case Kind::gather:
       return spell_call("take", {{row_name(node.slots[0])}, operands[0], {"width"}});
     case Kind::pick_index:
-      return {"i64{j}"};
+      return {fmt::format("i64{{{}}}", pick_number(node))};
     case Kind::philox:
       return random_word(id, operands);
     case Kind::element_index:
@@ -226,7 +227,7 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
 
 Expression ValueWriter::input(const Node& node) const {
   const std::string view = view_name(program_, node.index());
-  if (node.picks) return widened(node, {view + "(j)", Expression::kAtom, 1});
+  if (node.picks) return widened(node, {fmt::format("{}({})", view, pick_number(node)), Expression::kAtom, 1});
   return widened(node, varies_along_row(node.level) ? Expression{view + "[i]", Expression::kAtom, 1}
                                                     : Expression{view});
 }
@@ -333,7 +334,7 @@ Expression ValueWriter::divide_by_row_value(NodeId divisor, const Operands& oper
 
 Expression ValueWriter::name(NodeId id, const Expression& expression) {
   const Node& node = program_[id];
-  auto [code, known] = node.picks                     ? std::tie(pick_, known_for_pick_)
+  auto [code, known] = takes_rounds(node)                     ? std::tie(pick_, known_for_pick_)
                        : varies_along_row(node.level) ? std::tie(pass_, known_in_pass_)
                                                       : std::tie(kernel_, known_);
   code.line("const {} {} = {};", cuda_type(node.type), value_name(id), expression.text);

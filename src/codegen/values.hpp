@@ -18,8 +18,8 @@ std::string column_stride(const View& view, std::size_t operand);
 
 class ValueWriter {
  public:
-  // Statements go to `kernel`. The values in `keep` stay in registers from one pass to the next.
-  ValueWriter(const Signature& signature, const std::vector<View>& views, std::set<NodeId> keep,
+  // Statements go to `kernel`. The values in `keep` stay in registers from one pass to the next. A row has so many `lanes` of each warp.
+  ValueWriter(const Signature& signature, const std::vector<View>& views, std::set<NodeId> keep, int lanes,
               Code& kernel);
 
   // A value that varies along the row is that of element i of the pass being written. Reductions
@@ -67,6 +67,8 @@ class ValueWriter {
   [[nodiscard]] std::vector<NodeId> sources_of(NodeId id) const;
   [[nodiscard]] std::vector<NodeId> sources_beyond(
       std::vector<NodeId> nodes, const std::function<bool(const Node&)>& is_within) const;
+  [[nodiscard]] bool takes_rounds(const Node& node) const;
+  [[nodiscard]] std::string pick_number(const Node& node) const;
   static bool takes_pick_functions(const Node& node);
   Expression from_pick_functions(NodeId id);
   [[nodiscard]] bool keeps_exp(const RescaledSum& match) const;
@@ -92,6 +94,7 @@ class ValueWriter {
   const std::vector<View>& views_;
   View::Addresses addresses_;  // Those of the positions, which follow the leading operand.
   std::set<NodeId> keep_;
+  int lanes_;
   Code& kernel_;
   Code pass_;
   Code pick_;  // The body of the function for a pick that is being written.

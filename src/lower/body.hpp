@@ -172,6 +172,7 @@ struct Select {
 struct Name {
   std::string name;
   NodeId node;
+  bool is_lazy = false;  // Then it is a function, which the lanes of a warp call together.
 };
 
 // Declares a function that computes some values for a tile that it is given. The loads for that

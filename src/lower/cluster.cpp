@@ -49,7 +49,7 @@ Body open_cluster(Draft& draft, Residence residence) {
       body.emplace_back(TemplateCall{"shared." + exchange_name(phase) + ".open();"});
   }
   if (!body.empty())
-    body.emplace_back(TemplateCall{has_written ? "cluster_release();" : "cluster_arrive();",
+    body.emplace_back(TemplateCall{has_written ? "cluster_publish();" : "cluster_arrive();",
                                    "tell the cluster that this block can receive"});
   return body;
 }

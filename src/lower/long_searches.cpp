@@ -33,14 +33,18 @@ std::size_t kept_columns(const Draft& draft) {
          round_up(ceil_div(draft.bucket.last_width, warps * schedule.cluster_blocks), multiple);
 }
 
+Trace trace_of_reader(const Program& program, const Phase& phase) {
+  Pass pass;
+  for (const NodeId id : values_read_by(program, phase)) pass.terms.push_back({Term::Use::hold, id});
+  return trace_passes(program, {}, {}, pass, false);
+}
+
 // Declares a function that computes the phase's values for a piece of the row, or for one column.
 Body define_reader(Draft& draft, std::size_t phase, const std::string& name, bool is_single) {
   const Program& program = draft.program;
   Reader reader{name, values_read_by(program, draft.module.phases[phase]), is_single,
                 draft.module.phases[phase].method == Method::cutoff};
-  Pass pass;
-  for (const NodeId id : reader.values) pass.terms.push_back({Term::Use::hold, id});
-  const Trace trace = trace_passes(program, {}, {}, pass, false);
+  const Trace trace = trace_of_reader(program, draft.module.phases[phase]);
   reader.demands = trace.demands;
   Body body{reader};
   if (is_single) {
@@ -84,8 +88,8 @@ Body find_cutoff(const Draft& draft, std::size_t phase) {
 Body find_token(const Draft& draft, std::size_t index) {
   const Phase& phase = draft.module.phases[index];
   const SampleOperands& operands = phase.sample.operands;
-  Body body{Name{"temperature", operands.temperature}, Name{"high_word", operands.high_word},
-            Name{"low_word", operands.low_word}};
+  Body body{Name{"temperature", operands.temperature}, Name{"high_word", operands.high_word, true},
+            Name{"low_word", operands.low_word, true}};
   const auto filter = [&](const char* name, std::optional<NodeId> id, const char* keeps_all) {
     if (id) body.emplace_back(Name{name, *id});
     return id ? name : keeps_all;
@@ -94,8 +98,7 @@ Body find_token(const Draft& draft, std::size_t index) {
   (settings += ", ") += filter("top_p", operands.top_p, "1");
   (settings += ", ") += filter("min_p", operands.min_p, "0");
   body.emplace_back(
-      Select{fmt::format("LongSample<decltype(search), {}, {}, {}> sampler(search, {{temperature, "
-                         "high_word, low_word, {}}});",
+      Select{fmt::format("LongSample<decltype(search), {}, {}, {}> sampler(search, {{temperature, {}}});",
                          operands.top_k.has_value(), operands.top_p.has_value(),
                          operands.min_p.has_value(), settings),
              index});
@@ -104,7 +107,7 @@ Body find_token(const Draft& draft, std::size_t index) {
         TemplateCall{fmt::format("const Real {} = sampler.{}();", result_name(draft.program, id),
                                  id == phase.sample.max ? "largest" : "sum_of_weights")});
   }
-  return body += {TemplateCall{"const auto found = sampler.token();"}};
+  return body += {TemplateCall{"const auto found = sampler.token(high_word, low_word);"}};
 }
 
 }  // namespace

@@ -45,6 +45,12 @@ inline std::string count_code(Picks picks) {
                        : std::to_string(picks.count());
 }
 
+// The same, for the rounds in which a tile's lanes take them.
+inline std::string rounds_code(const Program& program, Picks picks) {
+  return fmt::format("picks_of<{}>(tile, {})",
+                     std::bit_ceil(static_cast<unsigned>(program.most_of(picks))), count_code(picks));
+}
+
 // For a scan: the result for all the columns before a thread's own.
 inline std::string before_name(const Program& program, NodeId id) {
   return result_name(program, id) + "_before";

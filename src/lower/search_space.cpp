@@ -10,7 +10,7 @@ namespace rowjit {
 
 SearchSpace::SearchSpace(const Signature& signature, const Phase& phase, const SearchTeam& team) {
   constexpr std::size_t kBinsBytes = 8 * kKiB;
-  constexpr std::size_t kFixedBytes = 336;  // With room for padding.
+  constexpr std::size_t kFixedBytes = 376;  // With room for padding.
   const Program& program = *signature.program;
   if (phase.method == Phase::Method::top_k) {
     const auto most = static_cast<unsigned>(program.most_of(program[phase.subject].picks));

@@ -4,6 +4,7 @@
 #include "host/twin_intrinsics.hpp"
 // The twin must come first.
 #include "bench/baselines.cuh"
+#include "bins.cuh"
 #include "box.cuh"
 #include "chain.cuh"
 #include "cluster.cuh"

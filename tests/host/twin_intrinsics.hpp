@@ -238,6 +238,7 @@ inline void cluster_arrive() { twin::hardware->cluster_arrive(); }
 inline void cluster_wait() { twin::hardware->cluster_wait(); }
 
 inline void cluster_release() { cluster_arrive(); }
+inline void cluster_publish() { cluster_arrive(); }
 
 template <class T>
 T* counterpart_in_block(int rank, T* own) {

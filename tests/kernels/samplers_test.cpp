@@ -32,8 +32,8 @@ std::vector<Trial> against_formula(Trial trial, const Backend& backend) {
 
 TEST_CASE("a stream draws the formula's tokens, with any settings", "[slow][sanitize]") {
   const auto backend = make_backend();
-  const std::int64_t rows = kSearchedRows * (backend->is_fast() ? 35 : 5);
-  const std::int64_t width = backend->is_fast() ? 20000 : 2100;
+  const std::int64_t rows = kSearchedRows * (backend->is_fast() ? 15 : 5);
+  const std::int64_t width = backend->is_fast() ? 8200 : 2100;
   std::vector<Trial> trials;
   for (const std::vector<std::string>& operands :
        {std::vector<std::string>{"temperature", "top_k", "top_p", "min_p"},

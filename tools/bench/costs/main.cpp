@@ -53,10 +53,10 @@ void judge(const std::vector<TimedCase>& cases, const Target& target) {
 }
 
 void refit(const std::vector<TimedCase>& cases, const std::filesystem::path& weights_file,
-           int steps, const Target& target) {
+           int steps, std::string_view first, const Target& target) {
   const std::string text = read_file(weights_file);
   const std::vector<Contest> contests = contests_of(cases, target);
-  const Weights weights = fit(contests, target, steps);
+  const Weights weights = fit(contests, target, steps, first);
   write_file(weights_file, with_values(text, weights));
   print_regrets(contests, target, weights);
 }
@@ -68,6 +68,7 @@ int run(int argc, char** argv) {
   std::string arch = "sm_90";
   std::string cubins;
   std::string results;
+  std::string first_weight;
   std::size_t count = 40;
   int steps = 1000;
   Share share;
@@ -91,6 +92,7 @@ int run(int argc, char** argv) {
   CLI::App* fit = add_command("fit", "Fit the cost model to timings, and print its regret");
   fit->add_option("weights", results, "The file of weights to rewrite")->required();
   fit->add_option("--steps", steps, "How many");
+  fit->add_option("--from", first_weight, "A weight; those before it in the file keep their values");
   CLI::App* regret = add_command("regret", "Print the regret of the weights that are built in");
   for (CLI::App* command : {plan, compile, fit, regret})
     command->add_option("--arch", arch, "The GPU");
@@ -100,7 +102,7 @@ int run(int argc, char** argv) {
   if (*plan) print_plan(cases, count, target_named(arch));
   if (*compile) compile_plan(cases, cubins, share, target_named(arch));
   if (*time) time_plan(cases, cubins, results);
-  if (*fit) refit(cases, results, steps, target_named(arch));
+  if (*fit) refit(cases, results, steps, first_weight, target_named(arch));
   if (*regret) judge(cases, target_named(arch));
   return *check && !check_plan(cases, cubins, share) ? 1 : 0;
 }
