@@ -48,6 +48,10 @@ struct InputOptions {
   Extent per = Extent::element;
   std::int64_t group = 0;           // For Extent::group: how many columns share a value.
   std::optional<Value> picks = {};  // For Extent::pick: how many, as a number or an integer param.
+
+  // For a table: the name of an earlier integer input, which chooses one entry for each row. The
+  // table's first axis counts its entries. With an index out of range its values are 0.
+  std::string_view index = {};
 };
 
 class Builder {
@@ -200,6 +204,9 @@ template <class = void> Value pick_index(const Value& picks) { return apply_name
 
 // In each column, the sum of the values of those picks that name it.
 template <class = void> Value scatter(const Value& a, const Value& columns) { return apply_named("scatter", {a, columns}); }
+
+// Of an integer for each group: whether the bit for the column is set, from the lowest bit on.
+template <class = void> Value unpack_bits(const Value& words) { return apply_named("unpack_bits", {words}); }
 
 // On conditions and integers, as in Python.
 template <class = void> Value operator~(const Value& a) { return apply_named("~", {a}); }

@@ -135,6 +135,7 @@ class Enumerator {
           !bucket_.is_dense && bucket_.last_width <= kWarpLanes * pack_length(signature_);
       return bucket_.has_whole_packs() && (suits_scan || !signature_.program->has_scan);
     }
+    if (signature_.program->has_tables) return access == Access::scalar;
     return access == Access::staged || !bucket_.is_dense;
   }
 
@@ -367,7 +368,8 @@ bool can_run(const Schedule& schedule, const Signature& signature, const Bucket&
          (schedule.strategy != Strategy::stream ||
           (can_stream(signature) &&
            (!searches_in_stream(*signature.program) || suits_search(schedule)))) &&
-         suits_picks(*signature.program, schedule) && suits_groups(*signature.program, schedule) &&
+         suits_picks(*signature.program, schedule) &&
+ (schedule.access != Access::staged || !signature.program->has_tables) && suits_groups(*signature.program, schedule) &&
          has_room(lower(signature, bucket, schedule), target);
 }
 

@@ -35,6 +35,7 @@ class StatementWriter {
   void operator()(const Pass& pass);
 
   // transfers.cpp
+  void operator()(const ChooseEntry& entry);
   void operator()(const Load& load);
   void operator()(const OpenOutput& output);
   void operator()(const Transfer& transfer);
@@ -76,7 +77,8 @@ class StatementWriter {
 
   [[nodiscard]] std::string row_of(std::size_t operand) const;
   [[nodiscard]] std::string place_of(std::size_t operand) const;
-  std::string end_of(const std::set<NodeId>& limits);
+  [[nodiscard]] std::string value_for_row(std::size_t operand) const;
+  std::string end_of(const Load& load);
   void declare_input_at_use(std::size_t operand);
   void declare_view(std::size_t operand, const std::string& end = "");
   void write_store(std::size_t operand, const std::string& value);

@@ -3,30 +3,43 @@
 
 namespace rowjit {
 
+namespace {
+
+std::string entry_name(std::size_t table) { return fmt::format("entry{}", table); }
+
+}  // namespace
+
+void StatementWriter::operator()(const ChooseEntry& entry) {
+  code_.line("const TableEntry {}({}, table{}, {});", entry_name(entry.operand),
+             pointer_name(program_, entry.operand), entry.operand, value_for_row(program_.index_of(entry.operand)));
+}
+
 void StatementWriter::operator()(const Load& load) {
   const View& view = module_.views[load.operand];
   const std::string own = view_name(program_, load.operand);
   const std::string pointer = pointer_name(program_, load.operand);
   const std::string stride = column_stride(view, load.operand);
-  if (view.extent == Extent::call) {
-    code_.line("const auto {} = load_value({});", own, pointer);
-  } else if (view.extent == Extent::row) {
-    code_.line("const auto {} = tile.load_for_row({});", own, row_of(load.operand));
+  const auto if_there = [&](const std::string& loading) {
+    if (!program_.is_table(load.operand)) return loading;
+    return fmt::format("{}.or_zero([&] {{ return {}; }})", entry_name(load.operand), loading);
+  };
+  if (!has_columns(view.extent)) {
+    code_.line("const auto {} = {};", own, if_there(value_for_row(load.operand)));
   } else if (view.extent == Extent::group) {
-    code_.line("const auto {} = load_for_groups<{}>(tile, {}, {});", own, view.group,
-               row_of(load.operand), stride);
+    code_.line("const auto {} = {};", own, if_there(fmt::format("load_for_groups<{}>(tile, {}, {})", view.group,
+               row_of(load.operand), stride)));
   } else if (view.extent == Extent::pick) {
     code_.line("[[maybe_unused]] const auto {} = input_for_picks(tile, {}, {});", own,
                row_of(load.operand), stride);
   } else if (load.is_one_column) {
-    code_.line("const OneColumn {}{{look_up({}, {}, tile.column(0), width)}};", own,
-               row_of(load.operand), stride);
+    code_.line("const OneColumn {}{{{}}};", own,
+               if_there(fmt::format("look_up({}, {}, tile.column(0), width)", row_of(load.operand), stride)));
   } else if (view.repeats) {
     code_.line("RepeatedInput {}(tile, {}, width);", own, pointer);
   } else if (view.is_read_at_use) {
     declare_input_at_use(load.operand);
   } else {
-    const std::string end = end_of(load.limits);
+    const std::string end = end_of(load);
     declare_view(load.operand, end);
     if (view.access == Access::staged)
       code_.line("{}.start_load({}{});", own, place_of(load.operand), end);
@@ -75,11 +88,18 @@ void StatementWriter::write_store(std::size_t operand, const std::string& value)
   }
 }
 
+std::string StatementWriter::value_for_row(std::size_t operand) const {
+  return module_.views[operand].extent == Extent::call
+             ? fmt::format("load_value({})", pointer_name(program_, operand))
+             : fmt::format("tile.load_for_row({})", row_of(operand));
+}
+
 // The thread's row; for a dense tile that is staged as one run, the block's first.
 std::string StatementWriter::row_of(std::size_t operand) const {
   const View& view = module_.views[operand];
   std::string pointer = pointer_name(program_, operand);
   if (view.extent == Extent::column) return pointer;
+  if (program_.is_table(operand)) return entry_name(operand) + ".data";
   if (view.addresses != View::Addresses::dense)
     return fmt::format("{} + offsets.of[{}]", pointer, operand);
   if (view.extent == Extent::group)
@@ -105,9 +125,9 @@ std::string StatementWriter::place_of(std::size_t operand) const {
 }
 
 // A further argument that gives the first column that need not be read, or nothing.
-std::string StatementWriter::end_of(const std::set<NodeId>& limits) {
-  std::string end;
-  for (const NodeId id : limits) {
+std::string StatementWriter::end_of(const Load& load) {
+  std::string end = program_.is_table(load.operand) ? entry_name(load.operand) + ".end(width)" : "";
+  for (const NodeId id : load.limits) {
     std::string limit = values_->value(program_[id].slots[1]).text;
     if (program_[id].kind == Kind::less_equal) limit = fmt::format("minimum({}, width) + 1", limit);
     end = end.empty() ? limit : fmt::format("minimum({}, {})", end, limit);

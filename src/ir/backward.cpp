@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/bottom_up.hpp"
+#include "support/dtype.hpp"
 
 namespace rowjit {
 namespace {
@@ -12,6 +13,7 @@ bool can_stand_in(const Program& forward, const Output& output) {
   const Node& node = forward[output.node];
   if (node.kind == Kind::input)
     return output.extent == Extent::element && node.level == Level::element;
+  if (node.kind == Kind::top_k) return size_of(output.dtype.value_or(DType::i64)) >= 4;
   return node.type == Type::real && !node.operands().empty() && !facts_of(node.kind).picks_element;
 }
 
@@ -31,7 +33,9 @@ Program with_saved(Program forward, const GradientRequest& request,
                                                : input.extent;
   };
   // One input must span the call, even if each is broadcast.
-  const bool has_leader = std::ranges::count(forward.inputs, Extent::element, extent_in_call) > 0;
+  const bool has_leader = std::ranges::any_of(forward.inputs, [&](const Input& input) {
+    return input.gives_shape() && extent_in_call(input) == Extent::element;
+  });
   for (Input input : forward.inputs) {
     if (has_leader || inputs.size() != forward.leader) input.extent = extent_in_call(input);
     inputs.push_back(graph.input(input));
@@ -40,7 +44,8 @@ Program with_saved(Program forward, const GradientRequest& request,
   for (const Param& param : forward.params) params.push_back(graph.param(param));
   const auto input_like = [&](const Output& output, const std::string& name) {
     const Node& node = forward[output.node];
-    return graph.input({name, output.dtype, output.extent, node.group, node.picks});
+    const auto dtype = node.kind == Kind::top_k ? DType::i64 : output.dtype;
+    return graph.input({name, dtype, output.extent, node.group, node.picks});
   };
   std::map<NodeId, NodeId> values;
   for (const Output& output : forward.outputs) {
@@ -105,7 +110,7 @@ std::pair<int, int> needs_of(const Program& program, const Program& forward,
 bool decides_by(const Program& program, const std::string& input) {
   for (NodeId id = 0; id < program.size(); ++id) {
     if (program[id].kind == Kind::input && program.inputs[program[id].index()].name == input)
-      return program.is_decisive[id];
+      return program.is_decisive[id] && program[id].type == Type::real;
   }
   return false;
 }

@@ -92,8 +92,17 @@ NodeId gradient(Graph& g, Arguments a) {
   if (g[a[0]].type != Type::real || g[a[1]].type != Type::real || g[a[1]].kind != Kind::input)
     fail_input("gradient takes a real value and a floating-point input");
   const std::vector<Node> nodes = g.unfinished().nodes;
+  if (!g.unfinished().inputs[g[a[1]].index()].index.empty()) fail_input("a table has no gradient");
   const Extent extent = g.unfinished().inputs[g[a[1]].index()].extent;
   return differentiate(nodes, g, std::identity(), {{a[0], g.real(1)}}, {{a[1], {extent}}}).front();
+}
+
+NodeId unpack_bits(Graph& g, Arguments a) {
+  const Node words = g[a[0]];
+  if (words.type != Type::integer || words.group == 0 || words.group > 64) {
+    fail_input("unpack_bits takes an integer for each group of up to 64 columns, such as 'input mask: i32 per group=32'");
+  }
+  return parse_formula(g, "((a >> (col % n)) & 1) != 0", {{"a", a[0]}, {"n", g.integer(words.group)}});
 }
 
 NodeId random_bits(Graph& g, Arguments /*none*/) {
@@ -128,8 +137,9 @@ struct Composite {
   NodeId (*build)(Graph&, Arguments);
 };
 
-constexpr std::array<Composite, 6> kComposites{{{"take", 2, take},
+constexpr std::array<Composite, 7> kComposites{{{"take", 2, take},
                                                 {"gradient", 2, gradient},
+{"unpack_bits", 1, unpack_bits},
                                                 {"random_bits", 0, random_bits},
                                                 {"uniform", 0, draw<Kind::to_uniform>},
                                                 {"normal", 0, draw<Kind::to_normal>},

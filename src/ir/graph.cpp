@@ -33,6 +33,19 @@ Level level_of(Extent extent) {
          (has_columns(extent) ? Level::column : Level::uniform);
 }
 
+void check_table(const Program& program, const Input& table) {
+  if (!has_rows(table.extent) || table.extent == Extent::pick) {
+    fail_input("the entries of the table {} must have a value for each element, group or row, and not for each {}",
+               quote(table.name), name_of(table.extent));
+  }
+  const auto index = std::ranges::find(program.inputs, table.index, &Input::name);
+  if (index == program.inputs.end() || has_columns(index->extent) || !index->index.empty() ||
+      type_of(index->dtype.value_or(DType::f32)) != Type::integer) {
+    fail_input("the index of {} must be an earlier input with one integer a row, as in 'input {}: i64 per row'",
+               quote(table.name), printable(table.index));
+  }
+}
+
 // The runs of columns within which all the operands of an elementwise node are the same.
 std::int32_t common_group(const Program& program, const Node& node) {
   std::int32_t group = 0;
@@ -68,6 +81,7 @@ std::int32_t checked_group(std::int64_t size) {
 NodeId Graph::input(const Input& input) {
   check_new_name(input.name);
   check_room_for_operand(input.name);
+  if (!input.index.empty()) check_table(program_, input);
   Node node = leaf(Kind::input, type_of(input.dtype.value_or(DType::f32)), level_of(input.extent),
                    index_of_next(program_.inputs));
   node.picks = input.picks;
@@ -262,8 +276,8 @@ Program Graph::finish(std::string_view name) const {
   const bool needs_input = std::ranges::any_of(
       program.inputs, [](const Input& input) { return input.extent != Extent::call; });
   if (program.leader >= (needs_input ? program.inputs.size() : program.operand_count())) {
-    fail_input("the program {} has no input with a value for each element, so it has no width",
-               quote(name));
+    fail_input("the program {} has no input with a value for each element{}, so it has no width",
+               quote(name), program.has_tables ? " other than tables" : "");
   }
   return program;
 }

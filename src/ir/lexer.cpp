@@ -36,7 +36,7 @@ Token Lexer::next() {
          "there is no ^; for a power use pow(a, b), and for an exclusive or (a | b) & ~(a & b)");
   if (rest.starts_with("&&") || rest.starts_with("||") || first == '!')
     fail(at_, kHowConditionsCombine);
-  if (std::string_view("+-*/%&|~<>=(),:").find(first) == std::string_view::npos) {
+  if (std::string_view("+-*/%&|~<>=(),:[]").find(first) == std::string_view::npos) {
     const auto* end = std::find_if_not(rest.begin() + 1, rest.end(), continues_character);
     fail(at_, "unexpected character " + quote({rest.begin(), end}));
   }

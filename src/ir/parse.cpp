@@ -62,7 +62,12 @@ void Parser::assignment(bool is_output) {
 
 void Parser::input() {
   const Token name = new_name();
-  Input input{std::string(name.text), annotation()};
+  Input input{std::string(name.text), {}};
+  if (tokens_.accept("[")) {
+    input.index = tokens_.name().text;
+    tokens_.expect("]");
+  }
+  input.dtype = annotation();
   if (tokens_.accept("per")) {
     const auto* found = std::ranges::find(kExtentNames, tokens_->text);
     if (found == kExtentNames.end())

@@ -17,6 +17,7 @@ void for_each_axis(const Problem& problem, std::size_t operand, Visit visit) {
     visit(problem.strides[operand].column,
           is_inner && !has_own_axis(extent) ? inner : problem.row_length(operand));
   }
+  if (problem.program().is_table(operand)) visit(problem.tables[operand].stride, problem.tables[operand].entries);
   for (std::int64_t axis = 0; axis < axes.count + axes.outer_column_axes; ++axis)
     visit(problem.strides[operand].rows[axis], axes.sizes[axis]);
 }
@@ -29,6 +30,13 @@ std::int64_t Problem::least_width() const {
     if (node.kind == Kind::top_k) least = std::max(least, count_of(node.picks));
   }
   return least;
+}
+
+std::optional<std::int64_t> Problem::entries_chosen_by(std::size_t input) const {
+  for (std::size_t i = 0; i < program().inputs.size(); ++i) {
+    if (program().is_table(i) && program().index_of(i) == input) return tables[i].entries;
+  }
+  return std::nullopt;
 }
 
 std::int64_t Problem::sets() const {

@@ -76,12 +76,19 @@ struct RowAxes {
   }
 };
 
+// The first axis of a table. Kernels get this as it is.
+struct Table {
+  std::int64_t entries;
+  std::int64_t stride;
+};
+
 struct Problem {
   Signature signature;
   std::int64_t rows = 0;
   std::int64_t width = 0;
   RowAxes axes;
   std::array<Strides, kMaxOperands> strides;  // Set only for the operands that there are.
+  std::array<Table, kMaxOperands> tables;     // Only for those that are tables.
   std::array<std::byte*, kMaxOperands> data{};
   std::array<Number, kMaxSettings> params{};
 
@@ -94,6 +101,9 @@ struct Problem {
   // The largest k of its top_k.
   [[nodiscard]] std::int64_t least_width() const;
 
+  // The entries of the first table that this input is the index of, if there is one.
+  [[nodiscard]] std::optional<std::int64_t> entries_chosen_by(std::size_t input) const;
+
   // How many elements of an operand belong to one row.
   [[nodiscard]] std::int64_t row_length(std::size_t operand) const {
     if (program().extent(operand) == Extent::pick) return count_of(program().picks_of(operand));
@@ -102,7 +112,9 @@ struct Problem {
     return has_columns(program().extent(operand)) ? width : 1;
   }
 
+  // Here and in address_of(), the rows of a table are its entries.
   [[nodiscard]] std::int64_t row_count(std::size_t operand) const {
+    if (program().is_table(operand)) return tables[operand].entries;
     return has_rows(program().extent(operand)) ? rows : 1;
   }
 
@@ -110,7 +122,7 @@ struct Problem {
   [[nodiscard]] std::byte* address_of(std::size_t operand, std::int64_t row,
                                       std::int64_t column) const {
     const std::int64_t offset =
-        axes.offset_of(row, strides[operand]) +
+        (program().is_table(operand) ? row * tables[operand].stride : axes.offset_of(row, strides[operand])) +
         (has_own_axis(program().extent(operand)) ? column * strides[operand].column
                                                  : axes.offset_of_column(column, strides[operand]));
     return data[operand] + offset * static_cast<std::int64_t>(size_of(signature.dtypes[operand]));

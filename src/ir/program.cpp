@@ -42,7 +42,7 @@ Digest outline_of(const Program& program) {
   std::string text = fmt::format("{}\n{} {} {}", program.name, program.inputs.size(),
                                  program.uses_row, program.early_sums.size());
   for (std::size_t i = 0; i < program.operand_count(); ++i)
-    text += fmt::format(" {}:{}", program.operand_name(i), name_of(program.extent(i)));
+    text += fmt::format(" {}:{}", program.operand_name(i), name_of(program.extent(i))) + (program.is_table(i) ? "[]" : "");
   for (std::size_t i = 0; i < program.params.size(); ++i) {
     text += " " + program.params[i].name;
     if (program.counts_picks(i)) text += fmt::format("<={}", program.most_of(Picks::of_param(i)));
@@ -117,7 +117,11 @@ Program canonical(Program program) {
   program.extents.clear();
   for (const Input& input : program.inputs) program.extents.push_back(input.extent);
   for (const Output& output : program.outputs) program.extents.push_back(output.extent);
-  program.leader = std::ranges::find(program.extents, Extent::element) - program.extents.begin();
+  program.has_tables = !std::ranges::all_of(program.inputs, &std::string::empty, &Input::index);
+  program.leader = 0;
+  while (program.leader < program.operand_count() &&
+         (!program.is_tiled(program.leader) || program.is_table(program.leader)))
+    ++program.leader;
   find_groups(program);
   sort_row_sums(program);
   program.is_decisive =
@@ -138,7 +142,8 @@ Program without_unused_inputs(Program program) {
   for (const Node& node : program.nodes) {
     if (node.kind != Kind::input) continue;
     stays[node.index()] = true;
-    has_width = has_width || program.is_tiled(node.index());
+    if (program.is_table(node.index())) stays[program.index_of(node.index())] = true;
+    has_width = has_width || program.inputs[node.index()].gives_shape();
   }
   if (!has_width && program.leader < stays.size()) stays[program.leader] = true;
   for (Node& node : program.nodes) {

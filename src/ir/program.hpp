@@ -38,6 +38,11 @@ struct Input {
   Extent extent = Extent::element;
   std::int32_t group = 0;  // For that extent: the columns in a group.
   Picks picks = {};        // The same.
+
+  // For a table: the earlier input that chooses one of its entries for each row.
+  std::string index = {};
+
+  [[nodiscard]] bool gives_shape() const { return extent == Extent::element && index.empty(); }
 };
 
 struct Param {
@@ -69,7 +74,7 @@ struct Program {
 
   // canonical() sets the rest. Every call looks at them, so they are worked out once.
   std::vector<Extent> extents;  // By operand.
-  std::size_t leader = 0;  // The first operand with a value for each element. Its layout leads.
+  std::size_t leader = 0;  // The first operand, tables aside, with a value for each element. Its layout leads.
   bool uses_row = false;   // Whether `row` or `height` appears in it.
   bool uses_element_index = false;
   bool uses_row_index = false;
@@ -77,6 +82,7 @@ struct Program {
   bool has_cutoff = false;
   bool has_scan = false;
   bool has_picks = false;
+  bool has_tables = false;
   bool has_broadcast_sums = false;
   bool is_elementwise = false;  // No reduction, scan or search runs along its whole rows.
   std::vector<NodeId> group_reductions;
@@ -103,6 +109,13 @@ struct Program {
     return operand < inputs.size() ? inputs[operand].name : outputs[operand - inputs.size()].name;
   }
   [[nodiscard]] Extent extent(std::size_t operand) const { return extents[operand]; }
+
+  [[nodiscard]] bool is_table(std::size_t operand) const {
+    return has_tables && operand < inputs.size() && !inputs[operand].index.empty();
+  }
+  [[nodiscard]] std::size_t index_of(std::size_t table) const {
+    return std::ranges::find(inputs, inputs[table].index, &Input::name) - inputs.begin();
+  }
 
   // How many columns share each of an operand's values, if it varies along the row.
   [[nodiscard]] int columns_per_value(std::size_t operand) const {

@@ -39,7 +39,7 @@ Program with_inputs_for_params(const Program& program, const std::map<std::strin
 }
 
 Program with_shape_input(Program backward, std::string_view shape_input) {
-  if (std::ranges::count(backward.inputs, Extent::element, &Input::extent) == 0)
+  if (std::ranges::none_of(backward.inputs, &Input::gives_shape))
     backward.inputs.push_back({std::string(shape_input), std::nullopt});
   return canonical(std::move(backward));
 }
@@ -53,6 +53,9 @@ Program with_numbered_names(Program program) {
   const auto number = [](auto& items, const std::string& prefix) {
     for (std::size_t i = 0; i < items.size(); ++i) items[i].name = prefix + std::to_string(i);
   };
+  for (std::size_t i = 0; i < program.inputs.size(); ++i) {
+    if (program.is_table(i)) program.inputs[i].index = "i" + std::to_string(program.index_of(i));
+  }
   number(program.inputs, "i");
   number(program.params, "p");
   number(program.outputs, "o");

@@ -52,6 +52,11 @@ struct PlaceTile {
   Demands demands = {};
 };
 
+// Finds the entry of a table for the tile's row, before any Load of it.
+struct ChooseEntry {
+  std::size_t operand = 0;
+};
+
 struct Load {
   std::size_t operand = 0;
   std::set<NodeId> limits = {};  // Conditions on `col`, outside which nothing need be read.
@@ -205,8 +210,7 @@ struct EarlySums {
 };
 
 using Statement =
-    std::variant<Heading, TemplateCall, Begin, End, WaitForPreviousKernel, PlaceTile, Load,
-                 OpenOutput, Transfer, Pass, WarpExchange, Exchange, Partials, Running, GroupTotals,
+    std::variant<Heading, TemplateCall, Begin, End, WaitForPreviousKernel, PlaceTile, ChooseEntry, Load, OpenOutput, Transfer, Pass, WarpExchange, Exchange, Partials, Running, GroupTotals,
                  Search, Select, Name, Reader, EndReader, RowSums, EarlySums>;
 
 using Body = std::vector<Statement>;

@@ -247,8 +247,9 @@ PlaceTile Draft::tile(std::string_view expression, std::string_view meaning) con
 Body Draft::load_row_inputs() const {
   Body body;
   for (const Node& node : program.nodes) {
-    if (node.kind == Kind::input && !varies_along_row(node.level))
-      body.emplace_back(Load{node.index()});
+    if (node.kind != Kind::input) continue;
+    if (program.is_table(node.index())) body.emplace_back(ChooseEntry{node.index()});
+    if (!varies_along_row(node.level)) body.emplace_back(Load{node.index()});
   }
   return body;
 }

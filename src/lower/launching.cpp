@@ -46,6 +46,8 @@ KernelArguments::KernelArguments(const Module& module, const Problem& problem,
             module.workspace[i].fields, buffers_[i].fields.begin(),
             [&](SizeId field) { return static_cast<std::uint32_t>(geometry[field]); });
         return &buffers_[i];
+      case Argument::Source::table:
+        return &problem.tables[i];
       case Argument::Source::layout:
         break;
     }

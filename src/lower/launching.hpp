@@ -48,7 +48,7 @@ class KernelArguments {
 
   std::array<Buffer, kMostBuffers> buffers_;
   std::array<float, kMaxSettings> floats_;
-  std::array<void*, kMaxOperands + kMaxSettings + kMostBuffers + kMostOthers> pointers_;
+  std::array<void*, 2 * kMaxOperands + kMaxSettings + kMostBuffers + kMostOthers> pointers_;
 };
 
 }  // namespace rowjit

@@ -21,6 +21,9 @@ void add_arguments_of_program(Draft& draft) {
         draft.program.params[i].type == Type::real && draft.signature.compute == DType::f32;
     arguments.push_back({is_f32 ? param_as_f32 : param, i});
   }
+  for (std::size_t i = 0; i < draft.program.inputs.size(); ++i) {
+    if (draft.program.is_table(i)) arguments.push_back({table, i, fmt::format("Table table{}", i)});
+  }
   arguments.push_back({size, draft.rows().id(), "i64 rows"});
   arguments.push_back({size, draft.width().id(), "i64 width"});
   if (draft.schedule.across_rows) arguments.push_back({size, draft.run_of_rows().id(), "i64 run"});
@@ -30,6 +33,7 @@ void add_templates_of_program(Draft& draft) {
   std::set<std::string_view, std::greater<>> names;
   for (const Node& node : draft.program.nodes) names.insert(facts_of(node.kind).own_template);
   names.erase("");
+  if (draft.program.has_tables) names.insert("tables");
   if (draft.program.has_picks) names.insert("picks");
   if (draft.program.has_groups()) names.insert("column_groups");
   for (const std::string_view name : names) draft.add_template(name);

@@ -70,7 +70,7 @@ struct WorkspaceBuffer {
 };
 
 struct Argument {
-  enum class Source : std::uint8_t { operand, param, param_as_f32, size, workspace, layout };
+  enum class Source : std::uint8_t { operand, param, param_as_f32, size, workspace, layout, table };
 
   Source source;
   std::size_t index = 0;         // Of the operand, the param, the size rule or the buffer.

@@ -88,7 +88,7 @@ class PhaseFinder {
     std::size_t& depth = depths_[id];
     if (const auto sampler = sampler_of_.find(id); sampler != sampler_of_.end()) {
       const Phase& phase = samplers_[sampler->second];
-      if (id == phase.sample.token) add_search(depth, phase);
+      if (id == phase.sample.token) stages_[depth].others.push_back(phase);
       ++depth;
     } else if (const auto match = as_rescaled_sum(program_.nodes, id); match && rescale_) {
       stages_[depth - 1].reductions.rescaled.push_back(*match);
@@ -96,14 +96,14 @@ class PhaseFinder {
       stages_[depth - 1].reductions.places.push_back(id);
     } else if (node.kind == Kind::top_k) {
       if (residence_ != Residence::streamed) hold(node.slots[0]);
-      add_search(depth++, {.method = Method::top_k, .subject = id});
+      stages_[depth++].others.push_back({.method = Method::top_k, .subject = id});
     } else if (node.kind == Kind::gather) {
       hold(node.slots[0]);
       depth = std::max(depth, depths_[node.slots[0]] + 1);
     } else if (node.is_search()) {
-      add_search(depth++, {.reductions = {id}, .method = Method::cutoff, .subject = id});
+      stages_[depth++].others.push_back({.reductions = {id}, .method = Method::cutoff, .subject = id});
     } else if (can_look_up(id)) {
-      stages_[depth++].others.push_back({.method = Method::look_up, .subject = id});
+      stages_[depth].others.push_back({.method = Method::look_up, .subject = id});
     } else if (node.is_reduction() || node.is_scan()) {
       Stage& stage = stages_[depth++];
       Phase& phase =
@@ -113,11 +113,6 @@ class PhaseFinder {
     }
   }
 
-  void add_search(std::size_t depth, const Phase& phase) {
-    stages_[depth].others.push_back(phase);
-    has_searched_ = true;
-  }
-
   void hold(NodeId value) {
     if (held_.insert(value).second)
       stages_[depths_[value]].others.push_back({.method = Method::hold, .subject = value});
@@ -125,7 +120,7 @@ class PhaseFinder {
 
   // Each later loop reads the column anew, so no output may have taken its place.
   [[nodiscard]] bool can_look_up(NodeId id) const {
-    return residence_ == Residence::streamed && has_searched_ && !program_.stores_along_rows() &&
+    return residence_ == Residence::streamed && (program_.searches() || !samplers_.empty()) && !program_.stores_along_rows() &&
            picked_column(program_.nodes, id) && is_pointwise(program_.nodes, program_[id].slots[0]);
   }
 
@@ -139,7 +134,6 @@ class PhaseFinder {
   std::vector<std::size_t> depths_ = std::vector<std::size_t>(program_.nodes.size());
   std::map<std::size_t, Stage> stages_;
   std::set<NodeId> held_;
-  bool has_searched_ = false;
 };
 
 }  // namespace

@@ -145,6 +145,7 @@ std::unique_ptr<OpDefinition> make_backward(const OpDefinition& forward) {
   op->settings = forward.settings;
   op->reduces = forward.reduces;
   op->is_random = forward.is_random;
+  op->least_width = forward.least_width;
   op->forward = &forward;
   for (const Operand& input : forward.inputs) {
     if (is_differentiable(input)) {
@@ -159,7 +160,8 @@ std::unique_ptr<OpDefinition> make_backward(const OpDefinition& forward) {
   }
   for (const bool is_gradient : {false, true}) {
     for (const Operand& output : forward.outputs) {
-      if (!is_differentiable(output)) continue;
+      // Saved picks spare it the search.
+      if (!is_differentiable(output) && (is_gradient || output.extent != Extent::pick)) continue;
       op->inputs.push_back(
           backward_operand(output, is_gradient ? gradient_name(output.name) : output.name));
     }

@@ -65,7 +65,7 @@ Value Builder::input(std::string_view name, const InputOptions& options) {
                           ? graph_->picks_counted_by(ValueAccess::node_in(graph_, *options.picks))
                           : Picks();
   return ValueAccess::make(
-      graph_, graph_->input({std::string(name), options.dtype, options.per, group, picks}));
+      graph_, graph_->input({std::string(name), options.dtype, options.per, group, picks, std::string(options.index)}));
 }
 
 Value Builder::param(std::string_view name, double default_value) {

@@ -193,7 +193,7 @@ void check_output_is_apart(const Call& call, std::size_t index, const CallShape&
     // One thread writes a row's value while others may have yet to read it.
     const bool may_be_in_place =
         i < op.inputs.size() && output.extent == Extent::element &&
-        op.inputs[i].extent == Extent::element &&
+        op.inputs[i].gives_shape() &&
         (!output.gradient_of || element_count(tensor.shape) == element_count(shape.whole));
     if ((may_be_in_place && is_same_view(tensor, *other)) || !overlap(tensor, *other)) continue;
     fail_input("{}: the output '{}' overlaps '{}'; it must be apart from it{}", op.name,
@@ -228,7 +228,7 @@ DType dtype_of_call(const Call& call) {
     const Operand& operand = op.operand(i);
     if (operand.has_call_dtype()) return tensor->dtype;
     if (!is_wide_float(tensor->dtype)) continue;
-    const std::size_t smaller = operand.extent == Extent::element ? 0 : 1;
+    const std::size_t smaller = operand.gives_shape() ? 0 : 1;
     const bool is_input = i < op.inputs.size();
     std::optional<DType>& found =
         by_rank[operand.leads_dtype() ? (is_input ? smaller : 2) : 3 + smaller];

@@ -33,16 +33,35 @@ void set_picks(Operand& operand, const Program& program, Picks picks) {
   }
 }
 
+std::function<std::int64_t(const Call&)> least_width_of(const Program& program) {
+  std::int64_t fixed = 0;
+  std::vector<std::string> settings;
+  for (const Node& node : program.nodes) {
+    if (node.kind != Kind::top_k) continue;
+    if (node.picks.param()) settings.push_back(program.text_of(node.picks));
+    fixed = std::max<std::int64_t>(fixed, node.picks.count());
+  }
+  return [=](const Call& call) {
+    std::int64_t least = fixed;
+    for (const std::string& name : settings) least = std::max(least, whole_setting(call, name));
+    return least;
+  };
+}
+
 }  // namespace
+
+std::int64_t whole_setting(const Call& call, std::string_view name) {
+  return integer_value(CallAccess::setting(call, call.op().definition().setting_index(name))).value();
+}
 
 bool OpDefinition::takes_shape_from_inputs() const {
   return forward != nullptr || std::ranges::any_of(inputs, [](const Operand& input) {
-           return input.extent == Extent::element && !input.is_optional;
+           return input.gives_shape() && !input.is_optional;
          });
 }
 
 std::size_t OpDefinition::shape_input() const {
-  return std::ranges::find(inputs, Extent::element, &Operand::extent) - inputs.begin();
+  return std::ranges::find_if(inputs, &Operand::gives_shape) - inputs.begin();
 }
 
 std::size_t OpDefinition::dtype_leader() const {
@@ -104,6 +123,8 @@ Op op_of(Program program) {
     op->inputs.push_back(
         operand_of(input.name, Type::real, input.dtype, program.extent(op->inputs.size())));
     op->inputs.back().group = input.group;
+    op->inputs.back().index = input.index;
+    op->inputs.back().has_gradient = input.index.empty();
     set_picks(op->inputs.back(), program, input.picks);
     if (input.dtype == DType::i32 || input.dtype == DType::i64) {
       op->inputs.back().dtypes = {input.dtype == DType::i32 ? DType::i64 : DType::i32,
@@ -124,6 +145,7 @@ Op op_of(Program program) {
     if (program.counts_picks(op->settings.size() - 1))
       op->settings.back() = rules::pick_count(param.name, param.default_value.integer());
   }
+  if (program.has_picks) op->least_width = least_width_of(program);
   const bool draws = program.draws;
   op->write = [whole = std::move(program)](const Choices& /*choices*/) { return whole; };
   if (draws) add_generator_inputs(*op);

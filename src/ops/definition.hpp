@@ -75,6 +75,9 @@ struct OpDefinition {
   Accuracy accuracy;
   const OpDefinition* forward = nullptr;  // Of a backward op, which it owns.
 
+  // With its settings. If there is none, it takes any width.
+  std::function<std::int64_t(const Call&)> least_width;
+
   // Gives a program with every output; variant() drops those that a call does not want.
   std::function<Program(const Choices&)> write;
 
@@ -106,6 +109,8 @@ struct OpDefinition {
 
 // The op of a user's program.
 Op op_of(Program program);
+
+std::int64_t whole_setting(const Call& call, std::string_view name);
 
 // f32, unless the op does not take it.
 DType usual_dtype(const OpDefinition& op);

@@ -59,6 +59,7 @@ Op op_of(const OpEntry& entry) {
   op->reduces = entry.reduces;
   op->halves = entry.halves;
   op->accuracy = entry.accuracy;
+  op->least_width = entry.least_width;
   op->write = [definition = op.get(), body = entry.body](const Choices& choices) {
     OpWriter writer(*definition, choices);
     body(writer);

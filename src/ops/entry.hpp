@@ -75,6 +75,7 @@ struct OpEntry {
   Reduces reduces = Reduces::one_axis;
   std::optional<Halves> halves = {};
   Accuracy accuracy = {};
+  std::int64_t (*least_width)(const Call&) = nullptr;
   void (*body)(OpWriter&) = nullptr;
 };
 

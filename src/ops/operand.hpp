@@ -60,9 +60,13 @@ struct Operand {
   int picks = 0;
   std::string picks_setting = {};
 
+  std::string index = {};  // For a table: the input that chooses one of its entries for each row.
+
   bool selects_program = false;                       // By its dtype.
   DType (*dtype_by_settings)(const Call&) = nullptr;  // In place of the default of its rule.
 
+  [[nodiscard]] bool is_table() const { return !index.empty(); }
+  [[nodiscard]] bool gives_shape() const { return extent == Extent::element && !is_table(); }
   [[nodiscard]] bool has_call_dtype() const { return dtype_rule == DTypeRule::call; }
   [[nodiscard]] bool has_any_dtype() const {
     return dtype_rule == DTypeRule::any || dtype_rule == DTypeRule::widest;

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "support/shape.hpp"
+
 namespace rowjit {
 namespace {
 
@@ -21,6 +23,16 @@ void find_strides(const Tensor& tensor, Extent extent, std::size_t rank, const R
     if (size != 1) strides[axis] = tensor.strides.empty() ? dense : tensor.strides[own];
     dense *= size;
   }
+}
+
+// Its axes after the first are the last of the reduced ones.
+Table find_strides_of_table(const Tensor& tensor, std::size_t rank, const ReducedAxes& reduced, AxisStrides& strides) {
+  const Dims all = strides_of(tensor);
+  for (std::size_t axis = rank, own = all.size(); axis-- > 0;) {
+    const bool varies = reduced.has(axis) && own > 1 && tensor.shape[--own] != 1;
+    strides[axis] = varies ? all[own] : 0;
+  }
+  return {tensor.shape[0], tensor.shape[0] > 1 ? all[0] : 0};
 }
 
 // Rows run fastest where the leading operand's elements are nearest. A stride of 0 comes last.
@@ -64,7 +76,11 @@ void arrange_rows(Problem& problem, const Dims& whole, const ReducedAxes& reduce
   const Program& program = problem.program();
   std::array<AxisStrides, kMaxOperands> strides;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    find_strides(*tensors[i].tensor, tensors[i].extent, whole.size(), reduced, strides[i]);
+    if (program.is_table(i)) {
+      problem.tables[i] = find_strides_of_table(*tensors[i].tensor, whole.size(), reduced, strides[i]);
+    } else {
+      find_strides(*tensors[i].tensor, tensors[i].extent, whole.size(), reduced, strides[i]);
+    }
     problem.data[i] = static_cast<std::byte*>(tensors[i].tensor->data);
     problem.strides[i] = {has_columns(program.extent(i)) ? 1 : 0, {}};
     if (has_own_axis(program.extent(i)) && !whole.empty())

@@ -32,7 +32,7 @@ Dims broadcast_shape(const Call& call) {
   bool is_known = !from_inputs;
   for (std::size_t i = 0; i < (from_inputs ? op.inputs.size() : op.operand_count()); ++i) {
     const std::optional<Tensor>& tensor = CallAccess::tensor(call, i);
-    if (!tensor || op.operand(i).extent != Extent::element) continue;
+    if (!tensor || !op.operand(i).gives_shape()) continue;
     is_known = true;
     if (whole.empty() || whole == tensor->shape) {
       whole = tensor->shape;
@@ -143,7 +143,24 @@ CallAxes::CallAxes(const Call& call, std::size_t rank)
 std::int64_t CallAxes::picks_of(std::size_t operand) const {
   const Operand& rules = op_.operand(operand);
   if (rules.picks > 0) return rules.picks;
-  return integer_value(CallAccess::setting(call_, op_.setting_index(rules.picks_setting))).value();
+  return whole_setting(call_, rules.picks_setting);
+}
+
+Dims CallAxes::shape_of_table(std::size_t operand, const Dims& whole, std::int64_t entries) const {
+  Dims shape{entries};
+  if (extent_of(operand) == Extent::group) shape.push_back(ceil_div<std::int64_t>(width_of(whole), group_of(operand)));
+  for (std::size_t axis = 0; extent_of(operand) == Extent::element && axis < whole.size(); ++axis) {
+    if (!reduced.has(axis)) continue;
+    if (shape.size() == kMaxRank) fail_input("{}: with a table, at most {} axes can be reduced", op_.name, kMaxRank - 1);
+    shape.push_back(whole[axis]);
+  }
+  return shape;
+}
+
+std::int64_t CallAxes::width_of(const Dims& whole) const {
+  std::int64_t columns = 1;
+  for (std::size_t axis = 0; axis < whole.size(); ++axis) columns *= reduced.has(axis) ? whole[axis] : 1;
+  return columns;
 }
 
 CallShape::CallShape(const Call& call, DType dtype)
@@ -153,15 +170,18 @@ CallShape::CallShape(const Call& call, DType dtype)
       call_(call) {
   const std::vector<Operand>& inputs = call.op().definition().inputs;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (CallAccess::tensor(call, i) && inputs[i].extent != Extent::element) check_smaller_input(i);
+    if (!CallAccess::tensor(call, i) || inputs[i].gives_shape()) continue;
+    inputs[i].is_table() ? check_table(i) : check_smaller_input(i);
   }
 }
 
-std::int64_t CallShape::width() const {
-  std::int64_t columns = 1;
-  for (std::size_t axis = 0; axis < whole.size(); ++axis)
-    columns *= axes.reduced.has(axis) ? whole[axis] : 1;
-  return columns;
+void CallShape::check_table(std::size_t index) const {
+  const Dims& shape = CallAccess::tensor(call_, index)->shape;
+  const Dims needed = axes.shape_of_table(index, whole, shape.empty() ? 1 : shape[0]);
+  if (shape == needed) return;
+  const Operand& table = call_.op().definition().inputs[index];
+  fail_input("{}: '{}' is a table whose entries '{}' chooses, so its shape {} must be {}, or that with another first size",
+             call_.op().name(), table.name, table.index, to_string(shape), to_string(needed));
 }
 
 void CallShape::check_smaller_input(std::size_t index) const {

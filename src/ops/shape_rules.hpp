@@ -75,6 +75,11 @@ class CallAxes {
     return shape;
   }
 
+  // Its first axis counts the entries, and the others are those that it has of the reduced ones.
+  [[nodiscard]] Dims shape_of_table(std::size_t operand, const Dims& whole, std::int64_t entries) const;
+
+  [[nodiscard]] std::int64_t width_of(const Dims& whole) const;
+
   ReducedAxes reduced;
 
  private:
@@ -91,7 +96,7 @@ class CallShape {
   // `dtype` is the call's. Each tensor's own size must have been checked.
   CallShape(const Call& call, DType dtype);
 
-  [[nodiscard]] std::int64_t width() const;
+  [[nodiscard]] std::int64_t width() const { return axes.width_of(whole); }
 
   // A gradient has the shape of its input, which may be broadcast.
   [[nodiscard]] Dims of_output(std::size_t output) const;
@@ -103,6 +108,7 @@ class CallShape {
 
  private:
   void check_smaller_input(std::size_t index) const;
+  void check_table(std::size_t index) const;
 
   const Call& call_;
 };

@@ -53,6 +53,20 @@ std::optional<std::size_t> axis_of_halves(const CallPattern& pattern, std::size_
   return reduced_axes(pattern.call, rank).end - 1;
 }
 
+// Of a range of widths, only those are meant that the op can pick from.
+Dims wide_enough(const CallPattern& pattern, Dims sizes, const ReducedAxes& reduced) {
+  const auto& least_width = pattern.call.op().definition().least_width;
+  const std::size_t axis = reduced.end - 1;
+  if (!least_width || axis >= std::min(sizes.size(), pattern.shape.size())) return sizes;
+  std::int64_t least = least_width(pattern.call);
+  for (std::size_t other = 0; other < axis; ++other) {
+    if (reduced.has(other)) least = ceil_div(least, std::max<std::int64_t>(sizes[other], 1));
+  }
+  if (const Dimension& range = pattern.shape[axis]; range.first < range.last)
+    sizes[axis] = std::max(sizes[axis], std::min(least, range.last));
+  return sizes;
+}
+
 }  // namespace
 
 Dimension count_groups(const SymbolicShape& row, int group) {
@@ -154,8 +168,8 @@ Call CallPattern::at(const Dims& sizes) const {
   const CallAxes axes(call, sizes.size());
   const std::optional<std::size_t> meant = operand_meant_by(op, dtype);
   const DType common = meant && saturates(dtype) ? DType::f32 : dtype;
-  Dims whole = sizes;
-  Dims with_both_halves = sizes;
+  Dims whole = wide_enough(*this, sizes, axes.reduced);
+  Dims with_both_halves = whole;
   if (const auto axis = axis_of_halves(*this, sizes.size())) {
     // Of a range of sizes only the even ones are meant.
     if (*axis < shape.size() && shape[*axis].first < shape[*axis].last)
@@ -178,6 +192,8 @@ Call CallPattern::at(const Dims& sizes) const {
     Tensor tensor{
         nullptr, own,
         axes.shape_of(i, op.halves && operand.name == op.halves->first ? with_both_halves : whole)};
+    if (operand.is_table())
+      tensor.shape = axes.shape_of_table(i, whole, element_count(whole) / std::max<std::int64_t>(axes.width_of(whole), 1));
     if (operand.extent == Extent::element) tensor.strides = typical_strides(layout, tensor.shape);
     bound.bind(operand.name, tensor);
   }

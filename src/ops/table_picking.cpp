@@ -1,6 +1,7 @@
 // The op table: the k largest, and the choice of experts.
 #include "ops/entry.hpp"
 #include "ops/rules.hpp"
+#include "support/arithmetic.hpp"
 #include "support/error.hpp"
 
 namespace rowjit {
@@ -9,9 +10,7 @@ namespace {
 // How many experts a group has, or 0 if no group is dropped.
 std::int32_t experts_in_group(const Call& call, std::int64_t experts) {
   const OpDefinition& op = call.op().definition();
-  const auto setting = [&](std::string_view name) {
-    return integer_value(CallAccess::setting(call, op.setting_index(name))).value();
-  };
+  const auto setting = [&](std::string_view name) { return whole_setting(call, name); };
   const std::int64_t groups = setting("groups");
   const std::int64_t kept = setting("top_groups");
   if (kept > groups)
@@ -82,6 +81,7 @@ std::vector<OpEntry> picking_entries() {
      .inputs = {floats("x")},
      .outputs = {per_pick("k", floats("values")), per_pick("k", integers("indices"))},
      .settings = {pick_count("k")},
+     .least_width = [](const Call& call) { return whole_setting(call, "k"); },
      .body = [](OpWriter& op) {
        const Value x = op.input("x");
        const Value picks = top_k(x, op.setting("k"));
@@ -97,6 +97,9 @@ std::vector<OpEntry> picking_entries() {
      .outputs = {per_pick("k", {"weights", {DType::f64, DType::f32}}), per_pick("k", integers("indices"))},
      .settings = {pick_count("k"), one_name_of("scoring", {"softmax", "sigmoid"}), expert_groups(),
                   pick_count("top_groups", std::int64_t{1}), flag("normalize", true), finite("scale", 1.0)},
+     .least_width = [](const Call& call) {
+       return whole_setting(call, "groups") * ceil_div(whole_setting(call, "k"), whole_setting(call, "top_groups"));
+     },
      .body = route},
   };
 }

@@ -176,6 +176,17 @@ void Interpreter::scatter(const Node& node, std::vector<Number>& results) const 
   }
 }
 
+Number Interpreter::input(std::size_t index, std::int64_t row, std::int64_t place) const {
+  const auto load = [&](std::size_t operand, std::int64_t column) {
+    return load_number(problem_.signature.dtypes[operand], problem_.address_of(operand, row, column));
+  };
+  if (problem_.program().is_table(index)) {
+    row = load(problem_.program().index_of(index), 0).integer();
+    if (row < 0 || row >= problem_.row_count(index)) return {};
+  }
+  return load(index, place);
+}
+
 Number Interpreter::look_up(const Node& node, std::int64_t pick) const {
   const std::int64_t column = at(node.slots[1], pick).integer();
   if (column < 0 || column >= problem_.width)
@@ -188,9 +199,7 @@ Number Interpreter::look_up(const Node& node, std::int64_t pick) const {
 Number Interpreter::element(const Node& node, std::int64_t row, std::int64_t column) const {
   switch (node.kind) {
     case Kind::input:
-      return load_number(problem_.signature.dtypes[node.index()],
-                         problem_.address_of(node.index(), row,
-                                             (first_column_ + column) / std::max(node.group, 1)));
+      return input(node.index(), row, (first_column_ + column) / std::max(node.group, 1));
     case Kind::look_up:
     case Kind::gather:
       return look_up(node, column);

@@ -56,6 +56,7 @@ class Interpreter {
   void evaluate_node(NodeId id, std::int64_t row);
   void add_row(NodeId id);
   void scan(const Node& node, std::vector<Number>& results) const;
+  [[nodiscard]] Number input(std::size_t index, std::int64_t row, std::int64_t place) const;
   [[nodiscard]] Number look_up(const Node& node, std::int64_t pick) const;
   [[nodiscard]] Number element(const Node& node, std::int64_t row, std::int64_t column) const;
   [[nodiscard]] Number reduce(const Node& node, std::int64_t first, std::int64_t count) const;

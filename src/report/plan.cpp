@@ -67,6 +67,11 @@ class BodyWriter {
       text_.line("keep in registers: {}", list({tile.kept.begin(), tile.kept.end()}));
   }
 
+  void operator()(const ChooseEntry& entry) {
+    const Input& table = program_.inputs[entry.operand];
+    text_.line("choose the entry of {} by {}", table.name, table.index);
+  }
+
   void operator()(const Load& load) {
     text_.line("load {}{}{}", program_.operand_name(load.operand),
                load.limits.empty() ? "" : " where ",

@@ -63,7 +63,7 @@ bool holds_for_tiled_operands(const Problem& problem, Test test) {
 // which is a power of two.
 bool is_aligned(const Problem& problem, std::size_t operand, std::int64_t pack,
                 std::int64_t first_axis) {
-  std::int64_t strides = 0;
+  std::int64_t strides = problem.program().is_table(operand) ? problem.tables[operand].stride : 0;
   for (std::int64_t axis = first_axis; axis < problem.axes.count; ++axis)
     strides |= problem.strides[operand].rows[axis];
   const auto address = reinterpret_cast<std::intptr_t>(problem.data[operand]);
@@ -177,7 +177,7 @@ bool is_dense(const Problem& problem, Layout layout) {
     return false;
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
     const Strides& strides = problem.strides[i];
-    if (problem.row_count(i) > 1 && strides.rows[0] != problem.row_length(i)) return false;
+    if (!problem.program().is_table(i) && problem.row_count(i) > 1 && strides.rows[0] != problem.row_length(i)) return false;
     if (problem.row_length(i) > 1 && strides.column != 1) return false;
   }
   return true;
@@ -214,6 +214,7 @@ Volume volume_of(double bytes, const Target& target) {
 bool suits_flat(const Signature& signature, const CallForm& form) {
   const Program& program = *signature.program;
   if (!can_be_flat(program) || form.layout > Layout::contiguous) return false;
+  if (program.has_tables && form.layout != Layout::aligned) return false;
   if (program.has_groups()) {
     return form.layout == Layout::aligned &&
            groups_stay_in_warp(program,
@@ -371,7 +372,7 @@ Bucket coarsen(const Signature& signature, const Bucket& bucket, const Target& t
 }
 
 bool ignores_rows(const Program& program) {
-  return !program.has_output(Extent::row) && !program.has_groups() &&
+  return !program.has_output(Extent::row) && !program.has_groups() && !program.has_tables &&
          std::ranges::none_of(program.nodes, [](const Node& node) {
            return node.level == Level::row || node.kind == Kind::col;
          });

@@ -9,7 +9,7 @@ namespace rowjit {
 namespace {
 
 // Copies the memory between the lowest and the highest element of a patch, and points the operand
-// at the copy. What early sums and look-ups may read beyond the patch is copied whole.
+// at the copy. What early sums, look-ups and indices may read beyond the patch is copied whole.
 std::vector<std::byte> download(Problem& problem, std::size_t operand, const Patch& patch) {
   if (problem.bytes(operand) == 0) return {};
   const auto [offset, bytes] = problem.span(operand);
@@ -18,7 +18,7 @@ std::vector<std::byte> download(Problem& problem, std::size_t operand, const Pat
   const Program& program = problem.program();
   if ((program.is_tiled(operand) ||
        (program.extent(operand) == Extent::row && program.early_sums.empty())) &&
-      problem.axes.outer_column_axes == 0) {
+      !program.is_table(operand) && problem.axes.outer_column_axes == 0) {
     std::swap(lowest, highest);
     for (std::int64_t row = patch.first_row; row < patch.first_row + patch.rows; ++row) {
       for (const std::int64_t column :

@@ -91,7 +91,7 @@ void lay_out_as_groups(Problem& problem) {
   problem.width = axes.sizes[axes.count] * channels;
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
     Strides& strides = problem.strides[i];
-    const bool is_tiled = problem.program().is_tiled(i);
+    const bool is_tiled = problem.program().is_tiled(i) && !problem.program().is_table(i);
     if (is_tiled) strides = {1, {channels, axes.sizes[0] * problem.width}};
     strides.rows[axes.count] = strides.column * channels * (is_tiled ? axes.sizes[0] : 1);
   }
@@ -161,6 +161,10 @@ Problem probe_of(Problem problem, const Bucket& bucket, std::int64_t rows, std::
     if (extent == Extent::row) problem.strides[i].rows = {1, inner};
     if (const std::int64_t groups = problem.row_length(i); has_own_axis(extent))
       problem.strides[i].rows = {groups, groups * inner};
+    if (program.is_table(i)) {
+      problem.strides[i] = {has_columns(extent) ? 1 : 0, {}};
+      problem.tables[i] = {problem.rows, round_up<std::int64_t>(problem.row_length(i), kPackBytes)};
+    }
     if (extent == Extent::element && i < program.inputs.size()) last_input = i;
   }
   // Whole packs at a stride come of an input that has one value for each row.

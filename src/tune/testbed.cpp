@@ -28,6 +28,17 @@ std::string copy_cubin(const Target& target) {
       .image();
 }
 
+// No two rows share an entry unless they must, as the cache would then serve one of them.
+std::byte* fill_with_indices(std::byte* data, std::size_t bytes, DType dtype, std::int64_t entries) {
+  std::vector<std::byte> indices(bytes);
+  for (std::size_t i = 0; i < bytes / size_of(dtype); ++i) {
+    const std::int64_t index = static_cast<std::int64_t>(i) % std::max<std::int64_t>(entries, 1);
+    store_number(dtype, &indices[i * size_of(dtype)], Number::of_integer(index));
+  }
+  copy_bytes(data, indices.data(), bytes);
+  return data;
+}
+
 // About `rows` of them, or all if it has fewer.
 Problem first_rows(Problem problem, std::int64_t rows) {
   rows = round_up<std::int64_t>(rows, kPackBytes);  // Rows side by side must stay whole packs.
@@ -92,6 +103,10 @@ void Testbed::provide(Problem& problem) {
     // An integer is most often a length or an index, so those are below the width.
     const double scale = type_of(dtype) == Type::integer ? static_cast<double>(problem.width) : 1;
     const auto [lowest, bytes] = problem.span(i);
+    if (const auto entries = problem.entries_chosen_by(i)) {
+      problem.data[i] = fill_with_indices(operands_[i].room_for(bytes), bytes, dtype, *entries) - lowest;
+      continue;
+    }
     problem.data[i] =
         (i < program.inputs.size() ? operands_[i].random_values(bytes, dtype, i, scale)
                                    : operands_[i].room_for(bytes)) -

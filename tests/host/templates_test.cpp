@@ -33,6 +33,7 @@
 #include "steps.cuh"
 #include "stored_rows.cuh"
 #include "stream.cuh"
+#include "tables.cuh"
 #include "strides.cuh"
 #include "totals.cuh"
 

@@ -78,7 +78,7 @@ void fill_inputs(const Trial& trial, const Problem& problem) {
       });
     } else {
       const double scale =
-          is_float(dtype) ? trial.scale : static_cast<double>(problem.width) * trial.integer_scale;
+          is_float(dtype) ? trial.scale : static_cast<double>(problem.entries_chosen_by(i).value_or(problem.width)) * trial.integer_scale;
       std::ranges::copy(
           normal_values(dtype, memory.size() / size_of(dtype), problem.width + i, scale),
           memory.begin());

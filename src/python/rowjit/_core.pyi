@@ -21,6 +21,7 @@ class Function:
     _usual_outputs: list[str]
     _output_dtypes: list[str]  # Of the first.
     _constant_settings: list[str]
+    _depends_on_width: bool
     _outputs_with_gradients: list[str]
     _is_range: bool
     _is_random: bool

@@ -28,13 +28,19 @@ from rowjit.torch._call import (
 def _program_for(
     program: str,
     rank: int,
+    sizes: tuple[int, ...],
     operands: tuple[tuple[str, Any], ...],
     axis: Axis,
     settings: tuple[tuple[str, Any], ...],
 ) -> tuple[str, list[str], list[str]]:
-    """A program with the inputs i0..., the params p0... and the output o0, and their own names."""
+    """A program with the inputs i0..., the params p0... and the output o0, and their own names.
+
+    It has `sizes` only if it depends on them.
+    """
     function = function_of(program, True)
     family = family_of_rank(function, rank, dict(operands), axis, dict(settings))
+    if sizes:
+        family = family._replace(shape=",".join(map(str, sizes)))
     text, inputs, params = family.with_all_outputs().numbered_program()
     return f"{function.name}\n\n{text}", inputs, params
 
@@ -56,7 +62,7 @@ class _Shapes:
     def spread(self, tensor: Any, extent: str) -> Any:
         if extent == "element":
             return tensor.expand(self.whole)
-        if extent == "group":
+        if extent in ("group", "pick", "table"):
             return tensor
         if extent == "row":
             return self._without_kept_axes(tensor).expand(self._sizes(are_reduced=False))
@@ -90,6 +96,7 @@ def gradients_of_backward_call(
         program, inputs, params = _program_for(
             call.program,
             len(shapes.whole),
+            tuple(map(int, shapes.whole)) if call.function()._depends_on_width else (),
             (*dtypes, (output, None)),
             call.axis_or_axes(),
             tuple(settings.items()),
