@@ -68,7 +68,8 @@ class KeyBins {
 };
 
 // Each has the values that round to one multiple of a power of two, which makes its ends exact.
-// All that lie further down count as the bin kEvenSteps, but each lane adds to its own part of that.
+// All that lie further down count as the bin kEvenSteps, but each lane adds to its own part of
+// that.
 template <class Real>
 class EvenBins {
   static constexpr int kDigits = sizeof(Real) == 4 ? 23 : 52;
@@ -81,13 +82,15 @@ class EvenBins {
 
   ROWJIT_DEVICE EvenBins(KeyRange<Real> range, Real top, Real step)
       : range_(range),
-        step_(bit_cast<Real>(Bits<Real>(bit_cast<Bits<Real>>(step * Real(1.5)) >> kDigits << kDigits))),
+        step_(bit_cast<Real>(
+            Bits<Real>(bit_cast<Bits<Real>>(step * Real(1.5)) >> kDigits << kDigits))),
         rate_(1 / step_),
         top_(top * rate_ + kRounder) {}
 
   // Most values are in range, so it takes several at once with no branch.
   template <int Count, class WeightOf>
-  ROWJIT_DEVICE void add(BinWeights& weights, const Real (&values)[Count], WeightOf weight_of) const {
+  ROWJIT_DEVICE void add(BinWeights& weights, const Real (&values)[Count],
+                         WeightOf weight_of) const {
     constexpr int kAtOnce = Count < 8 ? Count : 8;
     const Real low = value_of_key<Real>(range_.low);
 #pragma unroll

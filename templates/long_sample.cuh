@@ -190,9 +190,12 @@ class LongSample {
           return counts ? 1 : coarse;
         });
       };
-      const auto mark_of = [&](i64 total) { return counts ? settings_.top_k - 1 : nucleus_mark(total); };
+      const auto mark_of = [&](i64 total) {
+        return counts ? settings_.top_k - 1 : nucleus_mark(total);
+      };
       // Even a million tokens that lie 15 temperatures down weigh less than a third of the top one.
-      range_.low = search_.template key_at_mark<true>(range, range_.low, pass, mark_of, settings_.temperature / 64);
+      range_.low = search_.template key_at_mark<true>(range, range_.low, pass, mark_of,
+                                                      settings_.temperature / 64);
     }
   }
 

@@ -81,7 +81,8 @@ class LongSearch {
     Key<T> top = 0;
 #pragma unroll
     for (int i = 0; i < Row::kStrands; ++i) top = maximum(top, strand_keys_[i] = key_of(maxima[i]));
-    if (k < 1 || k > kMostBounded) return {key_of(lowest<T>()), team.template reduce<Max>(Meeting::maximum, top)};
+    if (k < 1 || k > kMostBounded)
+      return {key_of(lowest<T>()), team.template reduce<Max>(Meeting::maximum, top)};
 
     merge_maxima();
     const Place range = by_first_warp([&] {
@@ -149,7 +150,8 @@ class LongSearch {
         if (is_even) pass(Steps(range, top, step));
       }
       if (!is_even) pass(KeyBins<T>(range));
-      const Place bin = choose_bin([&](i64 total) { return mark < 0 ? mark_of(total) : mark; }, is_even);
+      const Place bin =
+          choose_bin([&](i64 total) { return mark < 0 ? mark_of(total) : mark; }, is_even);
       if (bin.at < 0) return otherwise;
       mark = bin.rest;
       if constexpr (HasSteps) {
@@ -170,7 +172,9 @@ class LongSearch {
   }
 
   ROWJIT_DEVICE Key<T> kth_key(KeyRange<T> range, i64 k) {
-    const auto pass = [&](const KeyBins<T>& bins) { add_row(bins, [](T /*value*/) { return i64{1}; }); };
+    const auto pass = [&](const KeyBins<T>& bins) {
+      add_row(bins, [](T /*value*/) { return i64{1}; });
+    };
     return key_at_mark(range, range.low, pass, [&](i64 /*total*/) { return k - 1; });
   }
 
@@ -301,10 +305,11 @@ class LongSearch {
                             mark_of);
       if (coarse.at < 0) return coarse;
       if (is_even && coarse.at == 31) return Place{kEvenSteps, coarse.rest};
-      const Place fine = place_among_lanes(of_all_blocks([&](int other) {
-                                             return Crew::in_block(other, &space.bins)->of(int(coarse.at) * 32 + own_lane());
-                                           }),
-                                           coarse.rest);
+      const Place fine = place_among_lanes(
+          of_all_blocks([&](int other) {
+            return Crew::in_block(other, &space.bins)->of(int(coarse.at) * 32 + own_lane());
+          }),
+          coarse.rest);
       return Place{coarse.at * 32 + fine.at, fine.rest};
     });
     Crew::finish_reading();
@@ -341,7 +346,8 @@ ROWJIT_DEVICE T shared_with_all(Search& search, const Found<T>& found) {
   if constexpr (Search::Crew::kWarps * 32 == Search::kThreads) {
     return found.value;
   } else {
-    return search.team.template reduce<Max>(Meeting::result, found.is_here ? found.value : lowest<T>());
+    return search.team.template reduce<Max>(Meeting::result,
+                                            found.is_here ? found.value : lowest<T>());
   }
 }
 

@@ -50,11 +50,13 @@ ROWJIT_DEVICE void sort_entries(Item* entries, int count) {
   const int size = 1 << bit_length(u32(count - 1));
   for (int at = count + int(thread_index()); at < size; at += Threads)
     store(entries + at, Item::last());
+  sync_block();
 #pragma unroll 1
   for (int run = 2; run <= size; run *= 2) {
 #pragma unroll 1
     for (int apart = run / 2; apart > 0; apart /= 2) {
-      sync_block();
+      // Until pairs lie further apart, each warp keeps to its own 64 entries.
+      apart < 32 || run <= 64 ? sync_warp() : sync_block();
       for (int pair = int(thread_index()); pair < size / 2; pair += Threads) {
         const int first = 2 * pair - (pair & (apart - 1));
         const Item a = load(entries + first);
@@ -123,7 +125,8 @@ ROWJIT_DEVICE auto kth_largest(Search& search, i64 k) {
           [&](int /*index*/, const Item& own, u32 above) {
             if (above < k) least = minimum(least, own.key);
           });
-      return Found<T>{value_of_key<T>(search.block.template reduce<Min>(Meeting::barrier, least)), true};
+      return Found<T>{value_of_key<T>(search.block.template reduce<Min>(Meeting::barrier, least)),
+                      true};
     }
   }
   if (range.low < range.high) return Found<T>{value_of_key<T>(search.kth_key(range, k)), is_first};
@@ -138,7 +141,8 @@ ROWJIT_DEVICE auto weighted_cutoff(Search& search, i64 amount) {
   search.wait_for_opening();
   const auto pass = [&](const KeyBins<T>& bins) {
     search.row.read([&](const auto& piece, int i, T value, i64 weight) {
-      if (piece.holds(i) && weight > 0) bins.add(search.space.bins, {value}, [&](T /*value*/) { return weight; });
+      if (piece.holds(i) && weight > 0)
+        bins.add(search.space.bins, {value}, [&](T /*value*/) { return weight; });
     });
   };
   const KeyRange<T> all{key_of(lowest<T>()), key_of(highest<T>())};

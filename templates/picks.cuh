@@ -100,7 +100,8 @@ ROWJIT_DEVICE auto scan_picks(Count picks, ValueOf value_of) {
     if constexpr (Count::kIsOneRound) {
       return result;
     } else if constexpr (kRunsBackward<Reduction>) {
-      return Reduction::combine(reduce_picks<Reduction>(picks, value_of, first + Count::kLanes), result);
+      return Reduction::combine(reduce_picks<Reduction>(picks, value_of, first + Count::kLanes),
+                                result);
     } else {
       return Reduction::combine(reduce_picks<Reduction>(Count{first}, value_of), result);
     }

@@ -150,7 +150,8 @@ class ShortTopK {
     }
     T least = highest<T>();
 #pragma unroll
-    for (int i = 0; i < kMaxima; ++i) least = above[i] < Count(k) ? minimum(least, values[i]) : least;
+    for (int i = 0; i < kMaxima; ++i)
+      least = above[i] < Count(k) ? minimum(least, values[i]) : least;
     if constexpr (kIsSame<T, i64>) {
       return reduce_lanes<Min, kLanes>(least);
     } else {
@@ -185,8 +186,8 @@ class ShortTopK {
         const Item other = load(list_ + at);
 #pragma unroll
         for (int i = 0; i < kAtOnce; ++i) {
- if (other.comes_before(own[i])) places[i] += 1;
-}
+          if (other.comes_before(own[i])) places[i] += 1;
+        }
       }
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {

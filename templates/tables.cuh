@@ -16,7 +16,8 @@ struct Table {
 template <class T>
 struct TableEntry {
   ROWJIT_DEVICE TableEntry(const T* first, Table table, i64 index)
-      : exists(u64(index) < u64(table.entries)), data(first + (exists ? index * table.stride : 0)) {}
+      : exists(u64(index) < u64(table.entries)),
+        data(first + (exists ? index * table.stride : 0)) {}
 
   // The first column that must not be read.
   ROWJIT_DEVICE i64 end(i64 width) const { return exists ? width : 0; }

@@ -1,4 +1,4 @@
-// The threads of a block, or of a cluster, that search one row. 
+// The threads of a block, or of a cluster, that search one row.
 #ifndef ROWJIT_TEAM_CUH
 #define ROWJIT_TEAM_CUH
 
@@ -85,7 +85,8 @@ class Team {
       sync();
     } else if constexpr (Blocks > 1) {
       u64* mailbox = space_.mailboxes + int(meeting);
-      if (own_lane() < Blocks) send_to_block(own_lane(), slots + warp(), bit_cast<Bits<T>>(of_warp), mailbox);
+      if (own_lane() < Blocks)
+        send_to_block(own_lane(), slots + warp(), bit_cast<Bits<T>>(of_warp), mailbox);
       wait_for_mailbox(mailbox);
     }
     return [slots](int each) { return load(reinterpret_cast<const T*>(slots + each)); };

@@ -10,11 +10,7 @@ double wait_for_sweep(const BlockWork& work, double misses, const Weights& w) {
   double wait = w.cache_wait + w.memory_wait * misses * (schedule.prefetch ? w.prefetched_wait : 1);
   if (work.direct_loads > 1 && schedule.branch_after_loads) wait += w.branch_wait;
   wait *= 1 + w.put_off_wait * work.put_off_loads;
-  if (work.tally.long_searches.count > 0) {
-    wait *= w.piece_wait;
-  } else if (schedule.strategy == Strategy::stream) {
-    wait += w.stream_wait;
-  }
+  if (schedule.strategy == Strategy::stream) wait += w.stream_wait;
   if (schedule.access == Access::staged)
     wait += w.staged_wait + (work.kernel.bucket.has_whole_packs() ? w.aligned_staged_wait : 0);
   if (work.has_ragged_box) wait += w.edge_wait / schedule.threads_per_row;
@@ -42,25 +38,6 @@ double wait_for_meetings(const BlockWork& work, const Meetings& meetings, double
   return meetings.exchanges * each + meetings.shuffles * work.shuffle_steps * w.shuffle_wait;
 }
 
-// After the first pass.
-double wait_for_long_searches(const BlockWork& work, const Weights& w) {
-  const LongSearches& searches = work.tally.long_searches;
-  if (searches.count == 0) return 0;
-  const Schedule& schedule = work.kernel.schedule;
-  const double threads = schedule.threads_per_row;
-  const double team = threads * schedule.cluster_blocks;
-  const double cluster = schedule.cluster_blocks > 1 ? 1 + w.large_team * schedule.cluster_blocks : 0;
-  // A sampler goes through one warp's run again, and a list through a strand for each entry.
-  const double run = static_cast<double>(work.call.width) / team * kWarpLanes;
-  const double strands = searches.listed * run / (kWarpLanes * std::min(schedule.trips, 4));
-  const double revisited = searches.listed > 0 ? w.strand * strands / team : run / threads;
-  const double pairs = searches.listed * std::min(searches.listed, 192);
-  return searches.count * (w.long_search_wait + w.team_wait * cluster + w.team_warp_wait * threads / kWarpLanes) +
-         (searches.listed > 0 ? w.list_wait + w.team_list_wait * cluster : 0) +
-         searches.histograms * (w.histogram_wait + w.team_histogram_wait * cluster) +
-         revisited * (schedule.keep ? w.kept_revisit_wait : w.revisit_wait) + w.pair_wait * pairs / threads;
-}
-
 }  // namespace
 
 double wait_for_tile(const BlockWork& work, const Surroundings& around, const Weights& weights) {
@@ -73,12 +50,14 @@ double wait_for_tile(const BlockWork& work, const Surroundings& around, const We
       wait_for_meetings(work, tally.in_sweeps, around.crowding, w) +
       (work.is_persistent && is_cluster ? w.cluster_round_wait : 0) +
       tally.searches * (w.search_wait + (is_cluster ? w.cluster_search_wait : 0)) +
- tally.short_searches * w.short_search_wait;
+      tally.short_searches * w.short_search_wait +
+      w.short_pick_wait * tally.short_picks / work.kernel.schedule.threads_per_row +
+      w.integer_scan_wait * tally.integer_scans;
   const double working = (work.instructions - work.opening_instructions) * w.instruction_wait +
                          work.opening_instructions * w.opening_wait +
                          work.staged_reads * w.staged_read_wait;
   const double closing = wait_for_meetings(work, tally.after_sweeps, around.crowding, w) +
-                         work.closing_instructions * w.instruction_wait + wait_for_long_searches(work, w);
+                         work.closing_instructions * w.instruction_wait;
   return loading + meeting + working + closing / work.tiles_per_block;
 }
 

@@ -29,7 +29,6 @@ double likely_registers(const KernelFacts& kernel, const KernelFacts::OfLaunch& 
   if (schedule.cluster_blocks > 1) registers += 4;
   const Tally& tally = launch.tally;
   if (tally.searches > 0) registers += 32;
-  if (tally.long_searches.count > 0) registers = std::max(registers, 56.0);
   if (tally.searches + tally.scans > 0 && schedule.keep && tally.in_sweeps.exchanges > 1)
     registers += schedule.elements_per_thread();
   const int elements = schedule.elements_per_thread();
@@ -56,20 +55,16 @@ double move_cost(const KernelFacts& kernel, const Weights& w) {
   return view.addresses == View::Addresses::strided ? w.strided_move : w.scattered_move;
 }
 
-// For each element.
-double instructions_of(const LongSearches& searches, const Schedule& schedule, const Weights& w) {
-  const double keeping = schedule.keep ? w.kept_element * (searches.count + searches.passes()) : 0;
-  return w.bounding * searches.count + w.weighing * searches.weighings +
-         w.binning * searches.binnings + w.sifting * searches.siftings + keeping;
-}
-
 // For each lane of a row in a warp.
-double instructions_for_picks(const Tally& tally, const Schedule& schedule, const Weights& w) {
+double instructions_for_picks(const KernelFacts& kernel, const Tally& tally, const Weights& w) {
   if (tally.short_searches == 0) return 0;
-  const double lanes = lanes_of(schedule);
+  const double lanes = lanes_of(kernel.schedule);
   const double picks = 1.0 * tally.short_picks / tally.short_searches;
+  const double rounds = std::max(picks / lanes, 1.0);
   return tally.short_searches * (w.short_search + w.short_lane * lanes +
-                                 (w.short_pick + w.short_pair * picks) * std::max(picks / lanes, 1.0));
+                                 (w.short_pick + w.short_pair * picks) * rounds) +
+         kernel.pick_instructions *
+             (w.pick_arithmetic + (rounds > 1 ? w.round_arithmetic * rounds : 0));
 }
 
 double instructions_per_element(const KernelFacts& kernel, const Tally& tally, double unsure_share,
@@ -88,7 +83,7 @@ double instructions_per_element(const KernelFacts& kernel, const Tally& tally, d
       w.late_load + (is_staged ? lone_load + (is_scattered ? w.scattered_late_load : 0) : 0);
   return w.arithmetic * tally.instructions * kernel.real_words + unpacking * tally.unpackings +
          (w.term + masking) * tally.terms + w.search * tally.searches + w.scan * tally.scans +
-         w.picking * tally.short_searches + instructions_of(tally.long_searches, schedule, w) +
+         w.picking * tally.short_searches + w.integer_scan * tally.integer_scans +
          lone_load * tally.column_loads + late_load * tally.late_loads +
          move_cost(kernel, w) * (tally.loads + w.store_to_load * tally.stores);
 }
@@ -112,8 +107,8 @@ double instructions_per_tile(const KernelFacts& kernel, const Tally& tally, cons
     tile += w.row_edge * tally.stores / tally.sweeps *
             std::ceil(2 * kPackBytes / element_bytes(kernel) / lanes_of(schedule));
   }
-  if (tally.long_searches.count > 0) tile = w.piece;
-  return tile * tally.sweeps + instructions_for_picks(tally, schedule, w) + w.merged_part * tally.running_results +
+  return tile * tally.sweeps + instructions_for_picks(kernel, tally, w) +
+         w.merged_part * tally.running_results +
          ((schedule.cluster_blocks > 1 ? w.cluster_search_tile : w.search_tile) +
           w.search_bins / schedule.threads()) *
              tally.searches +
@@ -305,8 +300,6 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
   instructions *= 1 + w.spill * spilled + w.long_code * instructions / kCachedInstructions;
   accesses = schedule.row_turns * busy * accesses_per_element(kernel, tally, call, w);
   closing_instructions = instructions_of(tally.after_sweeps, schedule, w);
-  const LongSearches& searches = tally.long_searches;
-  closing_instructions += w.long_search * searches.count + w.histogram * searches.histograms;
   if (tally.leaves_sums) {
     const double rows_in_warp = schedule.across_rows ? std::min(schedule.rows_per_block, kWarpLanes)
                                                      : kWarpLanes / lanes_of(schedule);

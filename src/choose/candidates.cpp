@@ -30,6 +30,9 @@ constexpr int kMaxWarpsPerRow = 256;
 // bound of a sum.
 constexpr int kMostStreamedChunks = 128;
 
+// What a lane of a search can have under way in the registers that it gets.
+constexpr int kMostBytesOfPiece = 192;
+
 std::vector<int> powers_of_two(int first, int last) {
   std::vector<int> values;
   for (int value = first; value <= last; value *= 2) values.push_back(value);
@@ -158,7 +161,7 @@ class Enumerator {
   }
 
   void add_streams(Schedule schedule) {
-    if (!can_stream_ || searches_in_stream(*signature_.program)) return;
+    if (!can_stream_ || signature_.program->searches_in_stream()) return;
     schedule.strategy = Strategy::stream;
     for (const int packs : powers_of_two(1, 8)) {
       set_elements(schedule, packs * pack_length(signature_));
@@ -171,7 +174,7 @@ class Enumerator {
 
   void add_searching_streams(Schedule schedule) {
     const Program& program = *signature_.program;
-    if (!searches_in_stream(program) ||
+    if (!program.searches_in_stream() ||
         (schedule.access == Access::direct) != bucket_.has_whole_packs())
       return;
     schedule.strategy = Strategy::stream;
@@ -180,7 +183,9 @@ class Enumerator {
       schedule.pack = pack_for_groups(program, schedule);
     const std::int64_t threads = std::int64_t{schedule.threads_per_row} * schedule.cluster_blocks;
     const int fewest = std::max(schedule.pack, 4);
-    for (const int elements : powers_of_two(fewest, 32)) {
+    const int most =
+        std::clamp(kMostBytesOfPiece / std::max(register_bytes(signature_), 4), fewest, 32);
+    for (const int elements : powers_of_two(fewest, most)) {
       schedule.trips = elements / schedule.pack;
       const bool is_smallest = threads == 64 && elements == fewest;
       if ((is_smallest || threads * elements / 2 < bucket_.last_width) &&
@@ -367,9 +372,10 @@ bool can_run(const Schedule& schedule, const Signature& signature, const Bucket&
          (schedule.strategy != Strategy::chain || can_chain(*signature.program)) &&
          (schedule.strategy != Strategy::stream ||
           (can_stream(signature) &&
-           (!searches_in_stream(*signature.program) || suits_search(schedule)))) &&
+           (!signature.program->searches_in_stream() || suits_search(schedule)))) &&
          suits_picks(*signature.program, schedule) &&
- (schedule.access != Access::staged || !signature.program->has_tables) && suits_groups(*signature.program, schedule) &&
+         (schedule.access != Access::staged || !signature.program->has_tables) &&
+         suits_groups(*signature.program, schedule) &&
          has_room(lower(signature, bucket, schedule), target);
 }
 

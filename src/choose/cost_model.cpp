@@ -4,21 +4,13 @@
 #include <cmath>
 
 #include "choose/block_waits.hpp"
+#include "choose/search_cost.hpp"
 #include "lower/lower.hpp"
 #include "lower/views.hpp"
 #include "schedule/operands.hpp"
 
 namespace rowjit {
 namespace {
-
-// Their sum if they do not overlap at all, and ever nearer to the largest the more they do.
-double overlapped(std::initializer_list<double> times, double overlap) {
-  const double largest = *std::ranges::max_element(times);
-  if (largest == 0) return 0;
-  double sum = 0;
-  for (const double time : times) sum += std::pow(time / largest, 1 + overlap);
-  return largest * std::pow(sum, 1 / (1 + overlap));
-}
 
 // A launch is nearly as slow as its tightest limit, the more so the more blocks an SM holds. With a
 // single wave its blocks all load, compute and store in step, and the limits add up further.
@@ -41,8 +33,7 @@ class LaunchCost {
                                      w_.overlap + w_.block_overlap * std::log2(together));
     const double in_step = working + moving + starting() + waiting;
     // Streams end at different times, and too few of them are left to keep memory busy.
-    const double share = work_.tally.long_searches.count > 0 ? w_.search_drain : w_.drain;
-    const double drain = schedule_.strategy == Strategy::stream ? share * moving / waves : 0;
+    const double drain = schedule_.strategy == Strategy::stream ? w_.drain * moving / waves : 0;
     return w_.launch + steady + w_.in_step * (in_step - steady) / (turns * turns) + drain;
   }
 
@@ -50,9 +41,7 @@ class LaunchCost {
   // Blocks start while the launch before still runs, on whichever SMs have room. So where not all
   // room is needed, some SMs get more than their share.
   [[nodiscard]] double busiest_sm() const {
-    // A large cluster must lie within one group of SMs, which leaves some of those out.
-    const bool are_large = work_.tally.long_searches.count > 0 && schedule_.cluster_blocks > 2;
-    const double mean = work_.blocks / target_.sm_count * (are_large ? 1 + w_.idle_sms : 1);
+    const double mean = work_.blocks / target_.sm_count;
     const double spare = std::max(std::min(work_.resident - mean, mean - 1), 0.0);
     return std::ceil(mean) +
            spare * (w_.early_start + (schedule_.cluster_blocks > 1 ? w_.early_cluster_start : 0));
@@ -96,7 +85,7 @@ class LaunchCost {
   [[nodiscard]] double rereads_missing() const {
     if (work_.tally.waits_for_blocks) return w_.relay_misses * misses_;
     const double running = std::min(work_.resident * target_.sm_count / work_.blocks, 1.0);
-    return share_missing(running * elements() * work_.kernel.tiled_bytes, work_.tally.long_searches.count > 0 ? w_.search_reread_share : w_.reread_share);
+    return share_missing(running * elements() * work_.kernel.tiled_bytes, w_.reread_share);
   }
 
   [[nodiscard]] double memory_traffic() const {
@@ -120,6 +109,14 @@ class LaunchCost {
 
 }  // namespace
 
+double overlapped(std::initializer_list<double> times, double overlap) {
+  const double largest = *std::ranges::max_element(times);
+  if (largest == 0) return 0;
+  double sum = 0;
+  for (const double time : times) sum += std::pow(time / largest, 1 + overlap);
+  return largest * std::pow(sum, 1 / (1 + overlap));
+}
+
 KernelFacts::KernelFacts(const Signature& signature, Module module)
     : bucket(module.bucket),
       schedule(module.schedule),
@@ -142,6 +139,7 @@ KernelFacts::KernelFacts(const Signature& signature, Module module)
   for (const Node& node : program.nodes) {
     if (node.level == Level::row && !node.is_reduction())
       row_instructions += facts_of(node.kind).cost;
+    if (node.picks) pick_instructions += facts_of(node.kind).cost;
   }
 }
 
@@ -162,6 +160,10 @@ double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, co
   for (const KernelFacts::OfLaunch& each : kernel.launches) {
     const auto blocks = static_cast<double>(sizes[each.launch.blocks]);
     if (blocks == 0) continue;
+    if (each.tally.long_searches.count > 0) {
+      total += search_microseconds(kernel, each, call, target, weights);
+      continue;
+    }
     if (each.tally.sweeps > 0) {
       const BlockWork work(kernel, each, call, blocks, target, weights);
       total += LaunchCost(work, target, weights).microseconds();
@@ -172,10 +174,6 @@ double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, co
     const double chunks = each.tally.merges * width / kernel.schedule.columns_per_block();
     total += weights.small_launch + weights.small_block * blocks / target.sm_count +
              weights.small_round * chunks / each.launch.threads;
-    if (each.tally.long_searches.count > 0) {
-      total += std::ceil(blocks / (4 * target.sm_count)) *
-               (weights.long_search_wait + weights.list_wait + weights.stored_column * width);
-    }
     if (each.tally.totals_sums) {
       total += weights.small_round * parts / (kernel.sum_words > 0 ? 512 : 4096) +
                weights.part_byte * parts * width * kernel.sum_words * 4 / target.sm_count;

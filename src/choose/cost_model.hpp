@@ -43,8 +43,12 @@ struct KernelFacts {
   int tiled_bytes = 0;  // For each element, of all operands.
   int sum_words = 0;    // For each element, of its sums across rows.
   int row_instructions = 0;
+  int pick_instructions = 0;
   bool can_have_seams = false;
 };
+
+// Their sum if they do not overlap at all, and ever nearer to the largest the more they do.
+double overlapped(std::initializer_list<double> times, double overlap);
 
 double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, const Target& target,
                              const Weights& weights = {});

@@ -14,9 +14,12 @@ namespace {
 constexpr double kPromising = 0.4;
 
 // The shapes of a family differ only in their numbers.
-auto family_of(const Schedule& shape) {
+// Searches by small teams and by large ones each have a best size.
+auto family_of(const Schedule& shape, bool searches = false) {
+  const bool is_large_team =
+      searches && shape.strategy == Strategy::stream && shape.cluster_blocks >= 4;
   return std::tuple(shape.holds_whole_rows() ? Strategy::block : shape.strategy, shape.access,
-                    shape.across_rows, shape.rows_per_block > 1);
+                    shape.across_rows, shape.rows_per_block > 1, is_large_team);
 }
 
 int doublings(int number) { return std::bit_width(static_cast<unsigned>(number)); }
@@ -46,10 +49,12 @@ int changed_flags(const Schedule& a, const Schedule& b) {
 class Descent {
  public:
   Descent(Judge& judge, const Signature& signature, const Bucket& bucket, const Target& target)
-      : judge_(judge), flags_(signature, bucket, target) {
+      : judge_(judge),
+        flags_(signature, bucket, target),
+        searches_(signature.program->searches_in_stream()) {
     std::map<decltype(family_of({})), std::vector<Schedule>> families;
     for (const Schedule& shape : possible_shapes(signature, bucket, target))
-      families[family_of(shape)].push_back(shape);
+      families[family_of(shape, searches_)].push_back(shape);
     for (auto& [unused, shapes] : families) {
       if (const auto start = start_among(shapes)) families_.push_back({std::move(shapes), *start});
     }
@@ -60,7 +65,9 @@ class Descent {
     std::ranges::stable_sort(families_, {}, [&](const Family& each) { return cost(each.start); });
     std::optional<Schedule> best;
     for (Family& family : families_) {
-      if (best && cost(family.start) > cost(*best) + kPromising) break;
+      // A team of the wrong size is many times slower than the right one.
+      const bool is_team = searches_ && family.start.strategy == Strategy::stream;
+      if (best && !is_team && cost(family.start) > cost(*best) + kPromising) continue;
       // The next volume is the likeliest to be served well by this one's result.
       family.start = descend(family.start, cost, [&](const Schedule& from) {
         return neighbours_of(from, family.shapes);
@@ -125,6 +132,7 @@ class Descent {
 
   Judge& judge_;
   Flags flags_;
+  bool searches_;
   std::vector<Family> families_;
 };
 

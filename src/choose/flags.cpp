@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "choose/loads.hpp"
-#include "lower/long_searches.hpp"
 #include "lower/lower.hpp"
 #include "lower/views.hpp"
 
@@ -66,7 +65,7 @@ Schedule Flags::usual_setting_of(Schedule shape) const {
 }
 
 bool Flags::can_keep(const Schedule& shape) const {
-  if (shape.strategy == Strategy::stream && searches_in_stream(*signature_.program))
+  if (shape.strategy == Strategy::stream && signature_.program->searches_in_stream())
     return bucket_.has_end();
   return shape.exchanges() ? can_keep_in_block_ : can_keep_in_warp_;
 }

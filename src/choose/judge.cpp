@@ -9,9 +9,10 @@
 namespace rowjit {
 namespace {
 
-std::vector<Bucket> with_each_volume(const Bucket& bucket) {
+std::vector<Bucket> with_each_volume(const Signature& signature, const Bucket& bucket) {
   if (bucket.volume == Volume::any) return {bucket};
-  const bool follows_volume = bucket.has_end() && !is_columns(bucket.layout);
+  const bool follows_volume =
+      bucket.has_end() && !is_columns(bucket.layout) && !has_volume_by_rows(signature, bucket);
   std::vector<Bucket> siblings;
   for (const Volume volume : {Volume::tiny, Volume::wave, Volume::cached, Volume::streaming}) {
     Bucket& sibling = siblings.emplace_back(bucket);
@@ -25,7 +26,7 @@ std::vector<Bucket> with_each_volume(const Bucket& bucket) {
 
 Judge::Judge(const Signature& signature, const Bucket& bucket, const Target& target)
     : signature_(signature), bucket_(bucket), target_(target) {
-  for (const Bucket& sibling : with_each_volume(bucket)) {
+  for (const Bucket& sibling : with_each_volume(signature, bucket)) {
     std::vector<CallSize> calls = sample_calls(signature, sibling, target);
     if (sibling.volume == bucket.volume) {
       own_volume_ = samples_.size();

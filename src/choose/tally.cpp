@@ -27,7 +27,9 @@ void add_search(const Program& program, const Phase& phase, LongSearches& search
     searches.listed += kUsualRank;
   } else {
     const SampleMatch& sample = phase.sample;
-    searches.weighings += static_cast<int>(std::ranges::count(phase.reductions, sample.sum_of_weights));
+    ++searches.draws;
+    searches.weighings +=
+        static_cast<int>(std::ranges::count(phase.reductions, sample.sum_of_weights));
     if (sample.operands.top_k) {
       searches.listed += kUsualRank;
       return;
@@ -43,7 +45,9 @@ class Tallier {
 
   [[nodiscard]] const Tally& tally() const { return tally_; }
 
-  void operator()(const PlaceTile& tile) { start(tile.demands, tile.has_rows && tile.demands.instructions > 0); }
+  void operator()(const PlaceTile& tile) {
+    start(tile.demands, tile.has_rows && tile.demands.instructions > 0);
+  }
 
   void operator()(const Reader& reader) {
     was_in_sweep_ = is_in_sweep_;
@@ -104,7 +108,9 @@ class Tallier {
     ++meetings().exchanges;
     meetings().sends += exchange.ends_in_first ? 1 : 0;
     meetings().exchanged += exchange.ends_in_first ? 0 : static_cast<int>(phase.results().size());
-    tally_.scans += phase.is_scan && is_in_sweep_ ? 1 : 0;
+    if (!phase.is_scan || !is_in_sweep_) return;
+    ++tally_.scans;
+    tally_.integer_scans += program_[phase.reductions.front()].type == Type::integer ? 1 : 0;
   }
 
   void operator()(const Running& running) {
@@ -140,9 +146,9 @@ class Tallier {
   }
 
   void repeat_reader(int times) {
-    for (int Tally::*count : {&Tally::sweeps, &Tally::instructions, &Tally::unpackings, &Tally::loads,
-                              &Tally::loaded_bytes, &Tally::column_loads, &Tally::column_bytes,
-                              &Tally::late_column_loads})
+    for (int Tally::*count : {&Tally::sweeps, &Tally::instructions, &Tally::unpackings,
+                              &Tally::loads, &Tally::loaded_bytes, &Tally::column_loads,
+                              &Tally::column_bytes, &Tally::late_column_loads})
       tally_.*count += times * (tally_.*count - before_reader_.*count);
   }
 

@@ -16,14 +16,15 @@ struct Meetings {
   int exchanged = 0;  // Values in the others.
 };
 
-// What searches do with each element of a long row after their first pass, and how often the threads
-// then meet. A filter of a sampler is taken to be in use.
+// What searches do with each element of a long row after their first pass, and how often the
+// threads then meet. A filter of a sampler is taken to be in use.
 struct LongSearches {
   int count = 0;
   int weighings = 0;  // Passes that work out its weight.
   int binnings = 0;   // Those of them that add it to a histogram.
   int siftings = 0;   // Passes that only compare it.
   int histograms = 0;
+  int draws = 0;
   int listed = 0;  // About how many elements they list.
 
   [[nodiscard]] int passes() const { return weighings + siftings; }
@@ -51,6 +52,7 @@ struct Tally {
   int running_results = 0;  // Those that a thread merges with its earlier ones.
   int searches = 0;
   int scans = 0;
+  int integer_scans = 0;
   int short_searches = 0;
   int short_picks = 0;  // That those have room for.
   Meetings in_sweeps;

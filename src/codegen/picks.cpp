@@ -1,6 +1,6 @@
-// The values that a row has for each of its picks; see templates/picks.cuh. If a warp has a lane for
-// each, they are plain variables. If not, each use of one is a function of the pick's number, which
-// has all the arithmetic that leads to it.
+// The values that a row has for each of its picks; see templates/picks.cuh. If a warp has a lane
+// for each, they are plain variables. If not, each use of one is a function of the pick's number,
+// which has all the arithmetic that leads to it.
 #include "codegen/values.hpp"
 #include "lower/names.hpp"
 

@@ -136,8 +136,9 @@ Kernel print_kernel(const Signature& signature, Module module) {
   for (const Launch& launch : kernel.module.launches) {
     code.paragraph();
     // Unless one block is said to be enough, ptxas spills f64 values to make room for more.
+    const int resident = signature.compute == DType::f64 ? 1 : launch.resident_blocks;
     code.line("extern \"C\" __global__ void __launch_bounds__({}{})", launch.threads,
-              signature.compute == DType::f64 ? ", 1" : "");
+              resident > 0 ? fmt::format(", {}", resident) : "");
     code.line("{}(", kernel.entry(launch));
     write_parameters(program, kernel.module, code);
     code.open("{");

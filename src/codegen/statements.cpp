@@ -17,7 +17,8 @@ void StatementWriter::operator()(const WaitForPreviousKernel& /*wait*/) {
 
 void StatementWriter::operator()(const Name& name) {
   if (!name.is_lazy)
-    return code_.line("const {} {} = {};", type(name.node), name.name, values_->value(name.node).text);
+    return code_.line("const {} {} = {};", type(name.node), name.name,
+                      values_->value(name.node).text);
   code_.open(fmt::format("const auto {} = [&]() -> {} {{", name.name, type(name.node)));
   code_.line("return {};", ValueWriter(*values_).value(name.node).text);
   code_.close("};");
@@ -25,7 +26,8 @@ void StatementWriter::operator()(const Name& name) {
 
 void StatementWriter::operator()(const PlaceTile& tile) {
   tile_ = &tile;
-  values_.emplace(signature_, module_.views, tile.kept, std::min(module_.schedule.threads_per_row, kWarpLanes), code_);
+  values_.emplace(signature_, module_.views, tile.kept,
+                  std::min(module_.schedule.threads_per_row, kWarpLanes), code_);
   has_made_pass_ = false;
   code_.line("{}", tile.code);
   if (tile.has_rows && module_.views.front().addresses != View::Addresses::dense)

@@ -11,7 +11,8 @@ std::string entry_name(std::size_t table) { return fmt::format("entry{}", table)
 
 void StatementWriter::operator()(const ChooseEntry& entry) {
   code_.line("const TableEntry {}({}, table{}, {});", entry_name(entry.operand),
-             pointer_name(program_, entry.operand), entry.operand, value_for_row(program_.index_of(entry.operand)));
+             pointer_name(program_, entry.operand), entry.operand,
+             value_for_row(program_.index_of(entry.operand)));
 }
 
 void StatementWriter::operator()(const Load& load) {
@@ -26,14 +27,16 @@ void StatementWriter::operator()(const Load& load) {
   if (!has_columns(view.extent)) {
     code_.line("const auto {} = {};", own, if_there(value_for_row(load.operand)));
   } else if (view.extent == Extent::group) {
-    code_.line("const auto {} = {};", own, if_there(fmt::format("load_for_groups<{}>(tile, {}, {})", view.group,
-               row_of(load.operand), stride)));
+    code_.line("const auto {} = {};", own,
+               if_there(fmt::format("load_for_groups<{}>(tile, {}, {})", view.group,
+                                    row_of(load.operand), stride)));
   } else if (view.extent == Extent::pick) {
     code_.line("[[maybe_unused]] const auto {} = input_for_picks(tile, {}, {});", own,
                row_of(load.operand), stride);
   } else if (load.is_one_column) {
     code_.line("const OneColumn {}{{{}}};", own,
-               if_there(fmt::format("look_up({}, {}, tile.column(0), width)", row_of(load.operand), stride)));
+               if_there(fmt::format("look_up({}, {}, tile.column(0), width)", row_of(load.operand),
+                                    stride)));
   } else if (view.repeats) {
     code_.line("RepeatedInput {}(tile, {}, width);", own, pointer);
   } else if (view.is_read_at_use) {

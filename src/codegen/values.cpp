@@ -181,7 +181,8 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
     case Kind::look_up:
       return look_up(node, operands[0]);
     case Kind::top_k:
-      return {fmt::format("{}({})", result_name(program_, id), pick_number(node)), Expression::kAtom, 1};
+      return {fmt::format("{}({})", result_name(program_, id), pick_number(node)),
+              Expression::kAtom, 1};
     case Kind::gather:
       return spell_call("take", {{row_name(node.slots[0])}, operands[0], {"width"}});
     case Kind::pick_index:
@@ -227,7 +228,8 @@ Expression ValueWriter::compute(NodeId id, const Operands& operands) {
 
 Expression ValueWriter::input(const Node& node) const {
   const std::string view = view_name(program_, node.index());
-  if (node.picks) return widened(node, {fmt::format("{}({})", view, pick_number(node)), Expression::kAtom, 1});
+  if (node.picks)
+    return widened(node, {fmt::format("{}({})", view, pick_number(node)), Expression::kAtom, 1});
   return widened(node, varies_along_row(node.level) ? Expression{view + "[i]", Expression::kAtom, 1}
                                                     : Expression{view});
 }
@@ -334,7 +336,7 @@ Expression ValueWriter::divide_by_row_value(NodeId divisor, const Operands& oper
 
 Expression ValueWriter::name(NodeId id, const Expression& expression) {
   const Node& node = program_[id];
-  auto [code, known] = takes_rounds(node)                     ? std::tie(pick_, known_for_pick_)
+  auto [code, known] = takes_rounds(node)             ? std::tie(pick_, known_for_pick_)
                        : varies_along_row(node.level) ? std::tie(pass_, known_in_pass_)
                                                       : std::tie(kernel_, known_);
   code.line("const {} {} = {};", cuda_type(node.type), value_name(id), expression.text);

@@ -18,9 +18,10 @@ std::string column_stride(const View& view, std::size_t operand);
 
 class ValueWriter {
  public:
-  // Statements go to `kernel`. The values in `keep` stay in registers from one pass to the next. A row has so many `lanes` of each warp.
-  ValueWriter(const Signature& signature, const std::vector<View>& views, std::set<NodeId> keep, int lanes,
-              Code& kernel);
+  // Statements go to `kernel`. The values in `keep` stay in registers from one pass to the next. A
+  // row has so many `lanes` of each warp.
+  ValueWriter(const Signature& signature, const std::vector<View>& views, std::set<NodeId> keep,
+              int lanes, Code& kernel);
 
   // A value that varies along the row is that of element i of the pass being written. Reductions
   // that it depends on must be in the variables that result_name() gives.

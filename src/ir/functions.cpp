@@ -100,9 +100,12 @@ NodeId gradient(Graph& g, Arguments a) {
 NodeId unpack_bits(Graph& g, Arguments a) {
   const Node words = g[a[0]];
   if (words.type != Type::integer || words.group == 0 || words.group > 64) {
-    fail_input("unpack_bits takes an integer for each group of up to 64 columns, such as 'input mask: i32 per group=32'");
+    fail_input(
+        "unpack_bits takes an integer for each group of up to 64 columns, such as 'input mask: i32 "
+        "per group=32'");
   }
-  return parse_formula(g, "((a >> (col % n)) & 1) != 0", {{"a", a[0]}, {"n", g.integer(words.group)}});
+  return parse_formula(g, "((a >> (col % n)) & 1) != 0",
+                       {{"a", a[0]}, {"n", g.integer(words.group)}});
 }
 
 NodeId random_bits(Graph& g, Arguments /*none*/) {
@@ -139,7 +142,7 @@ struct Composite {
 
 constexpr std::array<Composite, 7> kComposites{{{"take", 2, take},
                                                 {"gradient", 2, gradient},
-{"unpack_bits", 1, unpack_bits},
+                                                {"unpack_bits", 1, unpack_bits},
                                                 {"random_bits", 0, random_bits},
                                                 {"uniform", 0, draw<Kind::to_uniform>},
                                                 {"normal", 0, draw<Kind::to_normal>},

@@ -35,14 +35,18 @@ Level level_of(Extent extent) {
 
 void check_table(const Program& program, const Input& table) {
   if (!has_rows(table.extent) || table.extent == Extent::pick) {
-    fail_input("the entries of the table {} must have a value for each element, group or row, and not for each {}",
-               quote(table.name), name_of(table.extent));
+    fail_input(
+        "the entries of the table {} must have a value for each element, group or row, and not for "
+        "each {}",
+        quote(table.name), name_of(table.extent));
   }
   const auto index = std::ranges::find(program.inputs, table.index, &Input::name);
   if (index == program.inputs.end() || has_columns(index->extent) || !index->index.empty() ||
       type_of(index->dtype.value_or(DType::f32)) != Type::integer) {
-    fail_input("the index of {} must be an earlier input with one integer a row, as in 'input {}: i64 per row'",
-               quote(table.name), printable(table.index));
+    fail_input(
+        "the index of {} must be an earlier input with one integer a row, as in 'input {}: i64 per "
+        "row'",
+        quote(table.name), printable(table.index));
   }
 }
 

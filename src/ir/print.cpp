@@ -14,7 +14,9 @@ std::string annotation(std::optional<DType> dtype) {
 }
 
 std::string declaration(const Program& program, const Input& input) {
-  std::string text = fmt::format("input {}{}{}", input.name, input.index.empty() ? "" : "[" + input.index + "]", annotation(input.dtype));
+  std::string text =
+      fmt::format("input {}{}{}", input.name, input.index.empty() ? "" : "[" + input.index + "]",
+                  annotation(input.dtype));
   if (input.extent != Extent::element) text += fmt::format(" per {}", name_of(input.extent));
   if (input.extent == Extent::group) text += fmt::format("={}", input.group);
   if (input.extent == Extent::pick) text += "=" + program.text_of(input.picks);

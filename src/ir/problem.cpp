@@ -17,7 +17,8 @@ void for_each_axis(const Problem& problem, std::size_t operand, Visit visit) {
     visit(problem.strides[operand].column,
           is_inner && !has_own_axis(extent) ? inner : problem.row_length(operand));
   }
-  if (problem.program().is_table(operand)) visit(problem.tables[operand].stride, problem.tables[operand].entries);
+  if (problem.program().is_table(operand))
+    visit(problem.tables[operand].stride, problem.tables[operand].entries);
   for (std::int64_t axis = 0; axis < axes.count + axes.outer_column_axes; ++axis)
     visit(problem.strides[operand].rows[axis], axes.sizes[axis]);
 }

@@ -122,7 +122,8 @@ struct Problem {
   [[nodiscard]] std::byte* address_of(std::size_t operand, std::int64_t row,
                                       std::int64_t column) const {
     const std::int64_t offset =
-        (program().is_table(operand) ? row * tables[operand].stride : axes.offset_of(row, strides[operand])) +
+        (program().is_table(operand) ? row * tables[operand].stride
+                                     : axes.offset_of(row, strides[operand])) +
         (has_own_axis(program().extent(operand)) ? column * strides[operand].column
                                                  : axes.offset_of_column(column, strides[operand]));
     return data[operand] + offset * static_cast<std::int64_t>(size_of(signature.dtypes[operand]));

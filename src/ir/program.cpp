@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/print.hpp"
+#include "ir/sampling.hpp"
 #include "ir/shortcuts.hpp"
 #include "support/bottom_up.hpp"
 
@@ -42,7 +43,8 @@ Digest outline_of(const Program& program) {
   std::string text = fmt::format("{}\n{} {} {}", program.name, program.inputs.size(),
                                  program.uses_row, program.early_sums.size());
   for (std::size_t i = 0; i < program.operand_count(); ++i)
-    text += fmt::format(" {}:{}", program.operand_name(i), name_of(program.extent(i))) + (program.is_table(i) ? "[]" : "");
+    text += fmt::format(" {}:{}", program.operand_name(i), name_of(program.extent(i))) +
+            (program.is_table(i) ? "[]" : "");
   for (std::size_t i = 0; i < program.params.size(); ++i) {
     text += " " + program.params[i].name;
     if (program.counts_picks(i)) text += fmt::format("<={}", program.most_of(Picks::of_param(i)));
@@ -129,6 +131,7 @@ Program canonical(Program program) {
   program.leads_to_cast =
       leads_to(program, [](const Node& node) { return node.kind == Kind::cast; });
   program.shortcuts = find_shortcuts(program);
+  program.has_samples = !find_samples(program).empty();
   program.digest = digest_of(print(program));
   program.named_digest = digest_of(to_hex(program.digest) + program.name);
   program.outline = outline_of(program);

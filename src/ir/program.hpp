@@ -74,8 +74,9 @@ struct Program {
 
   // canonical() sets the rest. Every call looks at them, so they are worked out once.
   std::vector<Extent> extents;  // By operand.
-  std::size_t leader = 0;  // The first operand, tables aside, with a value for each element. Its layout leads.
-  bool uses_row = false;   // Whether `row` or `height` appears in it.
+  std::size_t leader =
+      0;  // The first operand, tables aside, with a value for each element. Its layout leads.
+  bool uses_row = false;  // Whether `row` or `height` appears in it.
   bool uses_element_index = false;
   bool uses_row_index = false;
   bool draws = false;
@@ -83,6 +84,7 @@ struct Program {
   bool has_scan = false;
   bool has_picks = false;
   bool has_tables = false;
+  bool has_samples = false;
   bool has_broadcast_sums = false;
   bool is_elementwise = false;  // No reduction, scan or search runs along its whole rows.
   std::vector<NodeId> group_reductions;
@@ -140,6 +142,8 @@ struct Program {
 
   // If so, the threads of a row must be neighbours.
   [[nodiscard]] bool searches() const { return has_cutoff || has_picks; }
+
+  [[nodiscard]] bool searches_in_stream() const { return searches() || has_samples; }
 
   [[nodiscard]] bool has_groups() const { return !group_sizes.empty(); }
   [[nodiscard]] bool has_totals() const {

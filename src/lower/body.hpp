@@ -210,8 +210,9 @@ struct EarlySums {
 };
 
 using Statement =
-    std::variant<Heading, TemplateCall, Begin, End, WaitForPreviousKernel, PlaceTile, ChooseEntry, Load, OpenOutput, Transfer, Pass, WarpExchange, Exchange, Partials, Running, GroupTotals,
-                 Search, Select, Name, Reader, EndReader, RowSums, EarlySums>;
+    std::variant<Heading, TemplateCall, Begin, End, WaitForPreviousKernel, PlaceTile, ChooseEntry,
+                 Load, OpenOutput, Transfer, Pass, WarpExchange, Exchange, Partials, Running,
+                 GroupTotals, Search, Select, Name, Reader, EndReader, RowSums, EarlySums>;
 
 using Body = std::vector<Statement>;
 

@@ -35,7 +35,8 @@ std::size_t kept_columns(const Draft& draft) {
 
 Trace trace_of_reader(const Program& program, const Phase& phase) {
   Pass pass;
-  for (const NodeId id : values_read_by(program, phase)) pass.terms.push_back({Term::Use::hold, id});
+  for (const NodeId id : values_read_by(program, phase))
+    pass.terms.push_back({Term::Use::hold, id});
   return trace_passes(program, {}, {}, pass, false);
 }
 
@@ -97,11 +98,11 @@ Body find_token(const Draft& draft, std::size_t index) {
   std::string settings = filter("top_k", operands.top_k, "0");
   (settings += ", ") += filter("top_p", operands.top_p, "1");
   (settings += ", ") += filter("min_p", operands.min_p, "0");
-  body.emplace_back(
-      Select{fmt::format("LongSample<decltype(search), {}, {}, {}> sampler(search, {{temperature, {}}});",
-                         operands.top_k.has_value(), operands.top_p.has_value(),
-                         operands.min_p.has_value(), settings),
-             index});
+  body.emplace_back(Select{
+      fmt::format("LongSample<decltype(search), {}, {}, {}> sampler(search, {{temperature, {}}});",
+                  operands.top_k.has_value(), operands.top_p.has_value(),
+                  operands.min_p.has_value(), settings),
+      index});
   for (const NodeId id : std::span(phase.reductions).subspan(1)) {
     body.emplace_back(
         TemplateCall{fmt::format("const Real {} = sampler.{}();", result_name(draft.program, id),
@@ -165,6 +166,16 @@ Body search_long_row(Draft& draft, std::size_t phase, bool ends_in_one) {
                       "const auto {} = {};", result_name(draft.program, own.reductions.front()),
                       ends_in_one ? "found.value" : "shared_with_all(search, found)")},
                   Running{Running::Action::keep, phase}};
+}
+
+int resident_searchers(const Draft& draft) {
+  constexpr int kRegistersOfSm = 65536;
+  constexpr std::size_t kSharedBytesOfSm = 227 * kKiB;
+  const bool has_one_input =
+      std::ranges::count(draft.program.inputs, Extent::element, &Input::extent) == 1;
+  const int by_registers = kRegistersOfSm / draft.schedule.threads() / (has_one_input ? 64 : 128);
+  const auto by_shared = static_cast<int>(kSharedBytesOfSm / (draft.module.shared_bytes + kKiB));
+  return std::max(std::min(by_registers, by_shared), 1);
 }
 
 Body recall_in_stream(Draft& draft, std::size_t phase) {

@@ -85,6 +85,7 @@ struct Launch {
   std::size_t shared_bytes = 0;
   bool is_persistent = false;  // It has no more blocks than the GPU runs at once.
   Body body = {};
+  int resident_blocks = 0;  // If not 0, the registers of an SM must suffice for so many.
 
   // Persistent clusters that start beside another kernel's blocks are placed unevenly, and stay so.
   [[nodiscard]] bool can_start_early() const { return !is_persistent || cluster_blocks == 1; }

@@ -48,7 +48,8 @@ inline std::string count_code(Picks picks) {
 // The same, for the rounds in which a tile's lanes take them.
 inline std::string rounds_code(const Program& program, Picks picks) {
   return fmt::format("picks_of<{}>(tile, {})",
-                     std::bit_ceil(static_cast<unsigned>(program.most_of(picks))), count_code(picks));
+                     std::bit_ceil(static_cast<unsigned>(program.most_of(picks))),
+                     count_code(picks));
 }
 
 // For a scan: the result for all the columns before a thread's own.

@@ -13,7 +13,7 @@ class PhaseFinder {
  public:
   PhaseFinder(const Program& program, bool rescale, Residence residence)
       : program_(program), rescale_(rescale), residence_(residence) {
-    if (residence == Residence::streamed) {
+    if (residence == Residence::streamed && program.has_samples) {
       for (const SampleMatch& match : find_samples(program)) add_sampler(match);
     }
   }
@@ -101,7 +101,8 @@ class PhaseFinder {
       hold(node.slots[0]);
       depth = std::max(depth, depths_[node.slots[0]] + 1);
     } else if (node.is_search()) {
-      stages_[depth++].others.push_back({.reductions = {id}, .method = Method::cutoff, .subject = id});
+      stages_[depth++].others.push_back(
+          {.reductions = {id}, .method = Method::cutoff, .subject = id});
     } else if (can_look_up(id)) {
       stages_[depth].others.push_back({.method = Method::look_up, .subject = id});
     } else if (node.is_reduction() || node.is_scan()) {
@@ -120,8 +121,9 @@ class PhaseFinder {
 
   // Each later loop reads the column anew, so no output may have taken its place.
   [[nodiscard]] bool can_look_up(NodeId id) const {
-    return residence_ == Residence::streamed && (program_.searches() || !samplers_.empty()) && !program_.stores_along_rows() &&
-           picked_column(program_.nodes, id) && is_pointwise(program_.nodes, program_[id].slots[0]);
+    return residence_ == Residence::streamed && program_.searches_in_stream() &&
+           !program_.stores_along_rows() && picked_column(program_.nodes, id) &&
+           is_pointwise(program_.nodes, program_[id].slots[0]);
   }
 
   const Program& program_;

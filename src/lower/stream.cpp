@@ -111,6 +111,7 @@ void lower_stream(Draft& draft) {
   }
   const int blocks = draft.schedule.cluster_blocks;
   Launch launch = draft.launch_of_tiles("");
+  if (draft.program.searches_in_stream()) launch.resident_blocks = resident_searchers(draft);
   add_output_body(draft, {draft.rows().constant(blocks), std::to_string(blocks), false},
                   std::move(body), launch);
   draft.module.launches.push_back(std::move(launch));

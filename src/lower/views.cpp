@@ -95,7 +95,8 @@ bool can_have_seams(const Program& program, const Bucket& bucket, const Schedule
 }
 
 bool can_load_late(const Program& program, std::size_t input) {
-  if (input >= program.inputs.size() || !program.is_tiled(input) || input == program.leader || program.is_table(input))
+  if (input >= program.inputs.size() || !program.is_tiled(input) || input == program.leader ||
+      program.is_table(input))
     return false;
   const auto takes_it = [&](NodeId id) {
     return takes_elements_of(program.nodes, id, [&](const Node& node) {

@@ -64,8 +64,8 @@ Value Builder::input(std::string_view name, const InputOptions& options) {
   const Picks picks = options.picks
                           ? graph_->picks_counted_by(ValueAccess::node_in(graph_, *options.picks))
                           : Picks();
-  return ValueAccess::make(
-      graph_, graph_->input({std::string(name), options.dtype, options.per, group, picks, std::string(options.index)}));
+  return ValueAccess::make(graph_, graph_->input({std::string(name), options.dtype, options.per,
+                                                  group, picks, std::string(options.index)}));
 }
 
 Value Builder::param(std::string_view name, double default_value) {

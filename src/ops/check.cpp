@@ -192,8 +192,7 @@ void check_output_is_apart(const Call& call, std::size_t index, const CallShape&
     if (!other) continue;
     // One thread writes a row's value while others may have yet to read it.
     const bool may_be_in_place =
-        i < op.inputs.size() && output.extent == Extent::element &&
-        op.inputs[i].gives_shape() &&
+        i < op.inputs.size() && output.extent == Extent::element && op.inputs[i].gives_shape() &&
         (!output.gradient_of || element_count(tensor.shape) == element_count(shape.whole));
     if ((may_be_in_place && is_same_view(tensor, *other)) || !overlap(tensor, *other)) continue;
     fail_input("{}: the output '{}' overlaps '{}'; it must be apart from it{}", op.name,

@@ -51,7 +51,8 @@ std::function<std::int64_t(const Call&)> least_width_of(const Program& program) 
 }  // namespace
 
 std::int64_t whole_setting(const Call& call, std::string_view name) {
-  return integer_value(CallAccess::setting(call, call.op().definition().setting_index(name))).value();
+  return integer_value(CallAccess::setting(call, call.op().definition().setting_index(name)))
+      .value();
 }
 
 bool OpDefinition::takes_shape_from_inputs() const {

@@ -26,7 +26,8 @@ void find_strides(const Tensor& tensor, Extent extent, std::size_t rank, const R
 }
 
 // Its axes after the first are the last of the reduced ones.
-Table find_strides_of_table(const Tensor& tensor, std::size_t rank, const ReducedAxes& reduced, AxisStrides& strides) {
+Table find_strides_of_table(const Tensor& tensor, std::size_t rank, const ReducedAxes& reduced,
+                            AxisStrides& strides) {
   const Dims all = strides_of(tensor);
   for (std::size_t axis = rank, own = all.size(); axis-- > 0;) {
     const bool varies = reduced.has(axis) && own > 1 && tensor.shape[--own] != 1;
@@ -77,7 +78,8 @@ void arrange_rows(Problem& problem, const Dims& whole, const ReducedAxes& reduce
   std::array<AxisStrides, kMaxOperands> strides;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (program.is_table(i)) {
-      problem.tables[i] = find_strides_of_table(*tensors[i].tensor, whole.size(), reduced, strides[i]);
+      problem.tables[i] =
+          find_strides_of_table(*tensors[i].tensor, whole.size(), reduced, strides[i]);
     } else {
       find_strides(*tensors[i].tensor, tensors[i].extent, whole.size(), reduced, strides[i]);
     }

@@ -148,10 +148,12 @@ std::int64_t CallAxes::picks_of(std::size_t operand) const {
 
 Dims CallAxes::shape_of_table(std::size_t operand, const Dims& whole, std::int64_t entries) const {
   Dims shape{entries};
-  if (extent_of(operand) == Extent::group) shape.push_back(ceil_div<std::int64_t>(width_of(whole), group_of(operand)));
+  if (extent_of(operand) == Extent::group)
+    shape.push_back(ceil_div<std::int64_t>(width_of(whole), group_of(operand)));
   for (std::size_t axis = 0; extent_of(operand) == Extent::element && axis < whole.size(); ++axis) {
     if (!reduced.has(axis)) continue;
-    if (shape.size() == kMaxRank) fail_input("{}: with a table, at most {} axes can be reduced", op_.name, kMaxRank - 1);
+    if (shape.size() == kMaxRank)
+      fail_input("{}: with a table, at most {} axes can be reduced", op_.name, kMaxRank - 1);
     shape.push_back(whole[axis]);
   }
   return shape;
@@ -159,7 +161,8 @@ Dims CallAxes::shape_of_table(std::size_t operand, const Dims& whole, std::int64
 
 std::int64_t CallAxes::width_of(const Dims& whole) const {
   std::int64_t columns = 1;
-  for (std::size_t axis = 0; axis < whole.size(); ++axis) columns *= reduced.has(axis) ? whole[axis] : 1;
+  for (std::size_t axis = 0; axis < whole.size(); ++axis)
+    columns *= reduced.has(axis) ? whole[axis] : 1;
   return columns;
 }
 
@@ -180,8 +183,10 @@ void CallShape::check_table(std::size_t index) const {
   const Dims needed = axes.shape_of_table(index, whole, shape.empty() ? 1 : shape[0]);
   if (shape == needed) return;
   const Operand& table = call_.op().definition().inputs[index];
-  fail_input("{}: '{}' is a table whose entries '{}' chooses, so its shape {} must be {}, or that with another first size",
-             call_.op().name(), table.name, table.index, to_string(shape), to_string(needed));
+  fail_input(
+      "{}: '{}' is a table whose entries '{}' chooses, so its shape {} must be {}, or that with "
+      "another first size",
+      call_.op().name(), table.name, table.index, to_string(shape), to_string(needed));
 }
 
 void CallShape::check_smaller_input(std::size_t index) const {

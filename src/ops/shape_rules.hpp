@@ -76,7 +76,8 @@ class CallAxes {
   }
 
   // Its first axis counts the entries, and the others are those that it has of the reduced ones.
-  [[nodiscard]] Dims shape_of_table(std::size_t operand, const Dims& whole, std::int64_t entries) const;
+  [[nodiscard]] Dims shape_of_table(std::size_t operand, const Dims& whole,
+                                    std::int64_t entries) const;
 
   [[nodiscard]] std::int64_t width_of(const Dims& whole) const;
 

@@ -193,7 +193,8 @@ Call CallPattern::at(const Dims& sizes) const {
         nullptr, own,
         axes.shape_of(i, op.halves && operand.name == op.halves->first ? with_both_halves : whole)};
     if (operand.is_table())
-      tensor.shape = axes.shape_of_table(i, whole, element_count(whole) / std::max<std::int64_t>(axes.width_of(whole), 1));
+      tensor.shape = axes.shape_of_table(
+          i, whole, element_count(whole) / std::max<std::int64_t>(axes.width_of(whole), 1));
     if (operand.extent == Extent::element) tensor.strides = typical_strides(layout, tensor.shape);
     bound.bind(operand.name, tensor);
   }

@@ -89,7 +89,9 @@ void define_function(nb::module_& module) {
       return facts;
     });
   };
-  operand_fact("_extents", [](const Operand& operand) { return operand.is_table() ? "table" : name_of(operand.extent); });
+  operand_fact("_extents", [](const Operand& operand) {
+    return operand.is_table() ? "table" : name_of(operand.extent);
+  });
   operand_fact("_dtype_rules", [](const Operand& operand) {
     return kDTypeRuleNames.at(static_cast<std::size_t>(operand.dtype_rule));
   });
@@ -99,12 +101,14 @@ void define_function(nb::module_& module) {
   fact("_constant_settings", [](const OpDefinition& op) {
     Names names;
     for (const Setting& setting : op.settings) {
-      if (setting.is_constant || setting.counts_picks || setting.constant_at_width != nullptr) names.push_back(setting.name);
+      if (setting.is_constant || setting.counts_picks || setting.constant_at_width != nullptr)
+        names.push_back(setting.name);
     }
     return names;
   });
   fact("_depends_on_width", [](const OpDefinition& op) {
-    return std::ranges::any_of(op.settings, [](const Setting& setting) { return setting.constant_at_width != nullptr; });
+    return std::ranges::any_of(
+        op.settings, [](const Setting& setting) { return setting.constant_at_width != nullptr; });
   });
   fact("_outputs_with_gradients",
        [](const OpDefinition& op) { return names_where(op.outputs, is_differentiable); });

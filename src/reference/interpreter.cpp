@@ -178,7 +178,8 @@ void Interpreter::scatter(const Node& node, std::vector<Number>& results) const 
 
 Number Interpreter::input(std::size_t index, std::int64_t row, std::int64_t place) const {
   const auto load = [&](std::size_t operand, std::int64_t column) {
-    return load_number(problem_.signature.dtypes[operand], problem_.address_of(operand, row, column));
+    return load_number(problem_.signature.dtypes[operand],
+                       problem_.address_of(operand, row, column));
   };
   if (problem_.program().is_table(index)) {
     row = load(problem_.program().index_of(index), 0).integer();

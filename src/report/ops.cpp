@@ -38,7 +38,8 @@ std::string size_rules_text(const Operand& operand) {
     text += operand.group > 0 ? fmt::format(" of {}", operand.group) : " or row";
   if (operand.extent == Extent::pick)
     text += " of " + (operand.picks > 0 ? std::to_string(operand.picks) : operand.picks_setting);
-  if (operand.is_table()) text += fmt::format(", a table of which `{}` chooses an entry", operand.index);
+  if (operand.is_table())
+    text += fmt::format(", a table of which `{}` chooses an entry", operand.index);
   if (operand.is_reduced) text += " or, with a reduction, a single one";
   if (operand.ranks != CountRange{}) text += ", of rank " + to_string(operand.ranks);
   if (operand.elements != CountRange{}) text += ", of " + to_string(operand.elements) + " elements";

@@ -177,7 +177,9 @@ bool is_dense(const Problem& problem, Layout layout) {
     return false;
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {
     const Strides& strides = problem.strides[i];
-    if (!problem.program().is_table(i) && problem.row_count(i) > 1 && strides.rows[0] != problem.row_length(i)) return false;
+    if (!problem.program().is_table(i) && problem.row_count(i) > 1 &&
+        strides.rows[0] != problem.row_length(i))
+      return false;
     if (problem.row_length(i) > 1 && strides.column != 1) return false;
   }
   return true;
@@ -203,11 +205,12 @@ std::int64_t row_bytes(const Signature& signature, const Bucket& bucket, std::in
   return std::clamp<std::int64_t>(width, 1, kWidestThatCounts) * column_bytes(signature);
 }
 
-Volume volume_of(double bytes, const Target& target) {
-  for (const Volume volume : {Volume::tiny, Volume::wave, Volume::cached}) {
-    if (bytes <= static_cast<double>(most_bytes_of(volume, target))) return volume;
-  }
-  return Volume::streaming;
+std::int64_t most_rows_of(Volume volume, const Signature& signature, const Bucket& bucket,
+                          std::int64_t width, const Target& target) {
+  if (volume == Volume::streaming) return Bucket::kNoEnd;
+  if (!has_volume_by_rows(signature, bucket))
+    return most_bytes_of(volume, target) / row_bytes(signature, bucket, width);
+  return target.sm_count / (volume == Volume::tiny ? 16 : (volume == Volume::wave ? 4 : 1));
 }
 
 // The pieces of a short row that starts anywhere would be mostly its edges.
@@ -286,6 +289,12 @@ std::int64_t most_bytes_of(Volume volume, const Target& target) {
   return volume == Volume::cached ? std::max<std::int64_t>(target.l2_bytes, wave) : Bucket::kNoEnd;
 }
 
+bool has_volume_by_rows(const Signature& signature, const Bucket& bucket) {
+  constexpr std::int64_t kLongRowBytes = 64 * kKiB;
+  return signature.program->searches_in_stream() && !is_columns(bucket.layout) &&
+         bucket.last_width > kLongRowBytes / column_bytes(signature);
+}
+
 RowRange rows_in(const Signature& signature, const Bucket& bucket, std::int64_t width,
                  const Target& target) {
   RowRange range{std::max<std::int64_t>(bucket.rows.first, 1), bucket.rows.last};
@@ -301,10 +310,10 @@ RowRange rows_in(const Signature& signature, const Bucket& bucket, std::int64_t 
     bucket.few_rows ? up_to(few) : above(few);
   }
   if (bucket.volume == Volume::any) return range;
-  const std::int64_t bytes = row_bytes(signature, bucket, width);
   if (bucket.volume > Volume::tiny)
-    above(most_bytes_of(Volume(static_cast<int>(bucket.volume) - 1), target) / bytes);
-  if (bucket.volume < Volume::streaming) up_to(most_bytes_of(bucket.volume, target) / bytes);
+    above(most_rows_of(Volume(static_cast<int>(bucket.volume) - 1), signature, bucket, width,
+                       target));
+  up_to(most_rows_of(bucket.volume, signature, bucket, width, target));
   return range;
 }
 
@@ -312,9 +321,9 @@ std::vector<std::int64_t> row_edges(const Signature& signature, const CallForm& 
                                     const Target& target) {
   std::vector<std::int64_t> edges{most_few_rows(signature, form.width, target),
                                   most_flat_few_rows(signature, form.width, target)};
-  const std::int64_t bytes = row_bytes(signature, classify(signature, form, target), form.width);
+  const Bucket bucket = classify(signature, form, target);
   for (const Volume volume : {Volume::tiny, Volume::wave, Volume::cached})
-    edges.push_back(most_bytes_of(volume, target) / bytes);
+    edges.push_back(most_rows_of(volume, signature, bucket, form.width, target));
   return edges;
 }
 
@@ -348,9 +357,9 @@ Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
             form.layout, bytes <= static_cast<double>(target.sm_count * kFewBytesPerSm),
             form.is_dense};
   }
-  coarse.volume = volume_of(static_cast<double>(form.rows) *
-                                static_cast<double>(row_bytes(signature, coarse, form.width)),
-                            target);
+  coarse.volume = Volume::tiny;
+  while (form.rows > most_rows_of(coarse.volume, signature, coarse, form.width, target))
+    coarse.volume = Volume(static_cast<int>(coarse.volume) + 1);
   coarse.arrangement = form.arrangement;
   if (signature.program->searches() && coarse.has_rows_side_by_side())
     coarse.arrangement = Arrangement::any;

@@ -180,6 +180,10 @@ std::vector<std::int64_t> row_edges(const Signature& signature, const CallForm& 
 // The most bytes on chip that a call of this volume has.
 std::int64_t most_bytes_of(Volume volume, const Target& target);
 
+// Long rows that are searched get as many SMs each as there are, so their number counts and not
+// their bytes. The volumes then end where a row has 16 SMs, 4 and one.
+bool has_volume_by_rows(const Signature& signature, const Bucket& bucket);
+
 inline Bucket classify(const Problem& problem, const Target& target) {
   return classify(problem.signature, form_of(problem), target);
 }

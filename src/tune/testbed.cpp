@@ -29,7 +29,8 @@ std::string copy_cubin(const Target& target) {
 }
 
 // No two rows share an entry unless they must, as the cache would then serve one of them.
-std::byte* fill_with_indices(std::byte* data, std::size_t bytes, DType dtype, std::int64_t entries) {
+std::byte* fill_with_indices(std::byte* data, std::size_t bytes, DType dtype,
+                             std::int64_t entries) {
   std::vector<std::byte> indices(bytes);
   for (std::size_t i = 0; i < bytes / size_of(dtype); ++i) {
     const std::int64_t index = static_cast<std::int64_t>(i) % std::max<std::int64_t>(entries, 1);
@@ -104,7 +105,8 @@ void Testbed::provide(Problem& problem) {
     const double scale = type_of(dtype) == Type::integer ? static_cast<double>(problem.width) : 1;
     const auto [lowest, bytes] = problem.span(i);
     if (const auto entries = problem.entries_chosen_by(i)) {
-      problem.data[i] = fill_with_indices(operands_[i].room_for(bytes), bytes, dtype, *entries) - lowest;
+      problem.data[i] =
+          fill_with_indices(operands_[i].room_for(bytes), bytes, dtype, *entries) - lowest;
       continue;
     }
     problem.data[i] =

@@ -33,8 +33,8 @@
 #include "steps.cuh"
 #include "stored_rows.cuh"
 #include "stream.cuh"
-#include "tables.cuh"
 #include "strides.cuh"
+#include "tables.cuh"
 #include "totals.cuh"
 
 namespace rowjit::device {

@@ -78,7 +78,10 @@ void fill_inputs(const Trial& trial, const Problem& problem) {
       });
     } else {
       const double scale =
-          is_float(dtype) ? trial.scale : static_cast<double>(problem.entries_chosen_by(i).value_or(problem.width)) * trial.integer_scale;
+          is_float(dtype)
+              ? trial.scale
+              : static_cast<double>(problem.entries_chosen_by(i).value_or(problem.width)) *
+                    trial.integer_scale;
       std::ranges::copy(
           normal_values(dtype, memory.size() / size_of(dtype), problem.width + i, scale),
           memory.begin());
@@ -120,7 +123,8 @@ std::function<void(const std::vector<double>&)> equals(const std::vector<double>
     REQUIRE(y.size() >= first + wanted.size());
     for (std::size_t i = 0; i < (is_tiled ? y.size() - first : wanted.size()); ++i) {
       const double value = wanted[i % wanted.size()];
-      if (y[first + i] == value || std::abs(y[first + i] - value) < 1e-6 || (std::isnan(y[first + i]) && std::isnan(value)))
+      if (y[first + i] == value || std::abs(y[first + i] - value) < 1e-6 ||
+          (std::isnan(y[first + i]) && std::isnan(value)))
         continue;
       FAIL_CHECK("value " << first + i << " is " << y[first + i] << ", and not " << value);
       return;
@@ -192,7 +196,8 @@ std::string fault_of(const Trial& trial, const Kernel& kernel, Backend& backend)
   const Verdict verdict = verify_on_host(
       judged, trial.accuracy ? trial.accuracy : trial.call.op().definition().accuracy);
   if (!verdict.passed()) return verdict.first_failure;
-  if (verdict.values == 0 && !trial.inspect && !shapes.has_nothing_to_write()) return "no result was checked";
+  if (verdict.values == 0 && !trial.inspect && !shapes.has_nothing_to_write())
+    return "no result was checked";
   if (static_cast<double>(verdict.values) <
       trial.checked_share * static_cast<double>(verdict.values + verdict.unbounded)) {
     return "too few results have an error bound";

@@ -74,7 +74,8 @@ Arrays random_inputs(Call& call, const CallOptions& options, const Paths& paths)
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
     if (const std::optional<Tensor>& tensor = CallAccess::tensor(described, i)) {
       const auto table = std::ranges::find(op.inputs, op.inputs[i].name, &Operand::index);
-      const double limit = table == op.inputs.end() ? width : static_cast<double>(element_count(tensor->shape));
+      const double limit =
+          table == op.inputs.end() ? width : static_cast<double>(element_count(tensor->shape));
       inputs[op.inputs[i].name] = {tensor->dtype, tensor->shape,
                                    normal_values(tensor->dtype, element_count(tensor->shape), i,
                                                  is_float(tensor->dtype) ? 1 : limit)};

@@ -24,6 +24,8 @@ __all__ = [
     "dequantize",
     "rms_norm_quantize",
     "swiglu_quantize",
+    "top_k",
+    "route",
 ]
 
 softmax: Op
@@ -48,6 +50,8 @@ quantize: Op
 dequantize: Op
 rms_norm_quantize: Op
 swiglu_quantize: Op
+top_k: Op
+route: Op
 
 BUILTINS: dict[str, Op]
 

@@ -55,9 +55,14 @@ Patterns make_patterns() {
   add("sample_top_k", sample, {"index"}).set("top_k", 50);
   add("sample_both", sample, {"index"}).set("top_k", 50).set("top_p", 0.9);
   add("sample_logprob", sample).set("top_k", 50);
-  for (const int k : {2, 8, 50, 500, 2048}) add(fmt::format("top_{}", k), Op::builtin("top_k")).set("k", k);
+  for (const int k : {2, 8, 50, 500, 2048})
+    add(fmt::format("top_{}", k), Op::builtin("top_k")).set("k", k);
   add("route", Op::builtin("route")).set("k", 8);
-  add("route_groups", Op::builtin("route"), {"bias"}).set("k", 8).set("scoring", "sigmoid").set("groups", 8).set("top_groups", 4);
+  add("route_groups", Op::builtin("route"), {"bias"})
+      .set("k", 8)
+      .set("scoring", "sigmoid")
+      .set("groups", 8)
+      .set("top_groups", 4);
   for (const int group : {0, 32, 128}) {
     const auto add_grouped = [&](const std::string& op, const std::vector<std::string>& operands) {
       add(fmt::format("{}_{}", op, group), Op::builtin(op), operands).set("group", group);

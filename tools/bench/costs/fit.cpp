@@ -92,7 +92,8 @@ std::vector<double> slopes_of_loss(const Contest& contest, const std::vector<dou
   return slopes;
 }
 
-Slopes slopes_of(const Contest& contest, const Target& target, const Weights& weights, std::size_t first) {
+Slopes slopes_of(const Contest& contest, const Target& target, const Weights& weights,
+                 std::size_t first) {
   constexpr double kNudge = 0.01;
   constexpr double kNegligible = 2e-3;
   const std::vector<double> estimates = log_estimates(contest, target, weights);
@@ -167,8 +168,10 @@ std::vector<Regret> regrets_in_buckets(const std::vector<TimedCase>& cases, cons
 }
 
 // Adam, on the logarithms of the weights, so that they stay positive.
-Weights fit(const std::vector<Contest>& contests, const Target& target, int steps, std::string_view first) {
-  const std::size_t fixed = first.empty() ? 0 : std::ranges::find(kWeights, first, &NamedWeight::name) - kWeights.begin();
+Weights fit(const std::vector<Contest>& contests, const Target& target, int steps,
+            std::string_view first) {
+  const std::size_t fixed =
+      first.empty() ? 0 : std::ranges::find(kWeights, first, &NamedWeight::name) - kWeights.begin();
   if (fixed == kWeights.size()) fail_input("there is no weight {}", first);
   constexpr std::size_t kBatch = 64;
   constexpr double kFirstRate = 0.04;
@@ -188,7 +191,8 @@ Weights fit(const std::vector<Contest>& contests, const Target& target, int step
     std::vector<const Contest*> batch(kBatch);
     for (const Contest*& contest : batch) contest = seen[random() % seen.size()];
     std::vector<Slopes> slopes(kBatch);
-    parallel_for(kBatch, [&](std::size_t i) { slopes[i] = slopes_of(*batch[i], target, weights, fixed); });
+    parallel_for(kBatch,
+                 [&](std::size_t i) { slopes[i] = slopes_of(*batch[i], target, weights, fixed); });
     const double rate = kFirstRate * std::min(step / 20.0, 1.0) * (steps + 1 - step) / steps;
     for (std::size_t i = 0; i < kWeights.size(); ++i) {
       double slope = kPull * std::log(weights.*kWeights[i].member / start.*kWeights[i].member);

@@ -34,7 +34,8 @@ double regret_of(const Contest& contest, const Target& target, const Weights& we
 std::vector<Regret> regrets_in_buckets(const std::vector<TimedCase>& cases, const Target& target);
 
 // From the weights that rowjit was built with, on the contests that are not held out.
-Weights fit(const std::vector<Contest>& contests, const Target& target, int steps, std::string_view first = {});
+Weights fit(const std::vector<Contest>& contests, const Target& target, int steps,
+            std::string_view first = {});
 
 // The text of src/choose/weights.def, with these values.
 std::string with_values(std::string text, const Weights& weights);

@@ -92,7 +92,8 @@ int run(int argc, char** argv) {
   CLI::App* fit = add_command("fit", "Fit the cost model to timings, and print its regret");
   fit->add_option("weights", results, "The file of weights to rewrite")->required();
   fit->add_option("--steps", steps, "How many");
-  fit->add_option("--from", first_weight, "A weight; those before it in the file keep their values");
+  fit->add_option("--from", first_weight,
+                  "A weight; those before it in the file keep their values");
   CLI::App* regret = add_command("regret", "Print the regret of the weights that are built in");
   for (CLI::App* command : {plan, compile, fit, regret})
     command->add_option("--arch", arch, "The GPU");
