@@ -79,6 +79,10 @@ TEST_CASE("every strategy compiles cleanly for every architecture") {
               .at({9999, 768}),
           group_scale_backward(), planned("cross_entropy", DType::f16, {99, 5001}),
           planned("normal", DType::f32, {1 << 24}),
+          CallPattern{Call(Op::builtin("route")).set("k", 8).set("groups", 8).set("top_groups", 4),
+                      DType::bf16}
+              .at({99, 256}),
+          CallPattern{Call(Op::builtin("top_k")).set("k", 20), DType::f32}.at({2, 9000}),
           planned("sample", DType::f32, {2, 9000}).set("top_p", 0.9)}) {
       add(call, target);
     }

@@ -50,6 +50,22 @@ TEST_CASE("a cluster kernel") {
                 .dependent_launch = true});
 }
 
+TEST_CASE("picks in a warp") {
+  check_golden("route_warp",
+               CallPattern{Call(Op::builtin("route")).set("k", 8), DType::f32}.at({256, 256}),
+               {.threads_per_row = 32, .rows_per_block = 4, .pack = 4, .trips = 2});
+}
+
+TEST_CASE("a sampler in a stream") {
+  check_golden("sample_stream", planned("sample", DType::f32, {16, 128256}).set("top_k", 50),
+               {.strategy = Strategy::stream,
+                .threads_per_row = 256,
+                .cluster_blocks = 8,
+                .pack = 4,
+                .trips = 4,
+                .keep = true});
+}
+
 TEST_CASE("a scan over columns") {
   check_golden("cumsum_columns", planned(Op::builtin("cumsum"), DType::f32, {64, 256, 4096}, 1),
                {.strategy = Strategy::columns,

@@ -45,6 +45,14 @@ TEST_CASE("the cost model chooses well in calls that it was not fitted to") {
   CHECK(mean_of(held_out_regrets(contests, without_instructions)) > kMostMeanRegret);
 }
 
+TEST_CASE("it also chooses well among the ways to search") {
+  const Target target = target_named("sm_90");
+  const auto timings = costs::read_timings(kRoot / "tools/bench/costs/h100_searches.timings");
+  const std::vector<double> regrets = held_out_regrets(contests_of(timings, target), {});
+  REQUIRE(regrets.size() > 30);
+  CHECK(mean_of(regrets) < 1.065);
+}
+
 TEST_CASE("a call's regret in its bucket is that of the schedule which it gets") {
   const Target target = target_named("sm_90");
   const costs::Case calls = h100_timings().front().calls;

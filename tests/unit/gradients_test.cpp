@@ -168,6 +168,22 @@ TEST_CASE("the gradients of the built-in ops") {
   }
 }
 
+TEST_CASE("the gradients of picks") {
+  check_gradients({Op::builtin("top_k"), {}, [](Call& call) { call.set("k", 2).along(1); }});
+  for (const char* scoring : {"softmax", "sigmoid"}) {
+    for (const bool normalize : {false, true}) {
+      check_gradients({Op::builtin("route"), {"bias"}, [&](Call& call) {
+                         call.set("k", 2).set("groups", 2).set("scale", 3);
+                         call.set("scoring", scoring).set("normalize", normalize);
+                       }});
+    }
+  }
+  for (const char* expression : {"softmax(take(x * w, top_k(x, 3)))",
+                                 "cumprod(take(x, top_k(w, 3))) * max(take(w, top_k(x, 2)))",
+                                 "x * scatter(cumsum(take(w, top_k(x, 3))), top_k(x, 3) // 2)"})
+    check_gradients({of_two_inputs(expression)});
+}
+
 TEST_CASE("the gradient of every function") {
   for (const char* expression : {"-x + w - x * w",
                                  "x / (2 + w * w)",

@@ -82,7 +82,7 @@ Call some_call(const Op& op, std::mt19937_64& dice) {
     pattern.operands.push_back(pick(rules.outputs).name);
   const std::int64_t width = pick(kWidths);
   for (const Setting& setting : rules.settings) {
-    if (!setting.default_value) pattern.call.set(setting.name, width);
+    if (!setting.default_value) pattern.call.set(setting.name, setting.counts_picks ? 8 : width);
     if (!setting.selects_program() || dice() % 2 == 0) continue;
     if (setting.choices.empty()) {
       pattern.call.set(setting.name, setting.kind == Setting::Kind::real ? 0.5 : 1.0);

@@ -33,7 +33,8 @@ double regret_of(const Contest& contest, const Target& target, const Weights& we
 // The same for each call with the schedule that its bucket gets, if that one was timed.
 std::vector<Regret> regrets_in_buckets(const std::vector<TimedCase>& cases, const Target& target);
 
-// From the weights that rowjit was built with, on the contests that are not held out.
+// From the weights that rowjit was built with, on the contests that are not held out. Those before
+// the weight `first` keep their values.
 Weights fit(const std::vector<Contest>& contests, const Target& target, int steps,
             std::string_view first = {});
 
