@@ -1,6 +1,6 @@
 // Values that a row has one of for each of its picks. Each is a function of the pick's number.
-// The lanes of a warp call such a function together, for
-// neighbouring picks, and each warp of a row works out for itself what it needs.
+// The lanes of a warp call such a function together, for neighbouring picks,
+// and each warp of a row works out for itself what it needs.
 #ifndef ROWJIT_PICKS_CUH
 #define ROWJIT_PICKS_CUH
 

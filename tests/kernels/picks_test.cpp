@@ -53,6 +53,7 @@ TEST_CASE("top_k takes any k at any width", "[slow]") {
     }
   }
   std::vector<Trial> trials;
+  trials.reserve(sizes.size());
   for (const auto& [width, k] : sizes) {
     trials.push_back(
         {.call = top_k_call(kFloatDTypes[trials.size() % 4], {kSearchedRows, width}, k),

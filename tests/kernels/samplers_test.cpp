@@ -8,7 +8,7 @@
 namespace rowjit::test {
 namespace {
 
-Values in_turn(std::vector<double> values, std::int64_t rows_for_each) {
+Values in_turn(const std::vector<double>& values, std::int64_t rows_for_each) {
   return [=](auto row, auto /*column*/) { return values[row / rows_for_each % values.size()]; };
 }
 

@@ -16,7 +16,7 @@ const Op& with_tables() {
   return op;
 }
 
-Values of_rows(std::vector<double> values) {
+Values of_rows(const std::vector<double>& values) {
   return [=](auto row, auto /*column*/) { return values[row % values.size()]; };
 }
 

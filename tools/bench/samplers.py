@@ -2,7 +2,7 @@
 
     python3 tools/bench/samplers.py [LOGITS.npy]
 
-A file of a model's logits, with a row for each position, is timed beside normal values of its width.
+A file with rows of a model's logits is timed beside normal values of its width.
 """
 
 import sys
@@ -11,9 +11,9 @@ from functools import partial
 
 import numpy as np
 import torch
-from comparison.timing import graph_seconds
 
 import rowjit
+from comparison.timing import graph_seconds
 
 BATCHES = (1, 16, 64, 256)
 WIDTH = 128256

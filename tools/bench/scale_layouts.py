@@ -3,9 +3,9 @@
 from functools import partial
 
 import torch
-from comparison.timing import graph_seconds
 
 import rowjit
+from comparison.timing import graph_seconds
 
 GROUP = 128
 SHAPES = [(16, 4096), (8192, 4096), (4099, 7168)]
