@@ -78,6 +78,7 @@ ROWJIT_DEVICE i64 floor_divide(i64 a, i64 b) {
 }
 
 ROWJIT_DEVICE i64 floor_remainder(i64 a, i64 b) {
+  if (b > 0 && (b & (b - 1)) == 0) return a & (b - 1);
   return b == 0 ? 0 : subtract(a, multiply(floor_divide(a, b), b));
 }
 

@@ -283,6 +283,13 @@ class Enumerator {
       add(schedule);
       add_single_launches(schedule);
     }
+    // A thread that holds a whole large group may not have the registers, and the workspace has
+    // room.
+    if (schedule.across_rows && !program.group_reductions.empty() && schedule.pack > kWarpLanes) {
+      schedule.pack = 4;
+      schedule.trips = 2;
+      add(schedule);
+    }
   }
 
   void add_single_launches(Schedule schedule) {

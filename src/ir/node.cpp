@@ -422,7 +422,8 @@ constexpr std::array kKinds{
 
     deciding(with_picks(Kind::top_k, "top_k", 2)),
     with_gradients(with_picks(Kind::gather, "take", 2), "scatter(g, b)"),
-    with_gradients(with_cost(with_picks(Kind::scatter, "scatter", 2), 8, 0), "take(g, b)"),
+    with_gradients(with_cost(with_picks(Kind::scatter, "scatter", 2), 8, 0),
+                   "where((b >= 0) & (b < width), take(g, b), 0)"),
     with_picks(Kind::pick_index, "pick_index", 1),
     of_picks(Kind::pick_max, kMax), of_picks(Kind::pick_min, kMin), of_picks(Kind::pick_sum, kSum),
     of_picks(Kind::pick_prod, kProduct), of_picks(Kind::pick_cumsum, kRunningSum),

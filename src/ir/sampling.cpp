@@ -144,6 +144,11 @@ Sample add_sample(Graph& graph, SampleOperands operands) {
       fail_input("the {} of sample must be the same along the row", name);
     if (graph[id].type > type)
       fail_input("the {} of sample must be an integer; integer() makes one", name);
+    // Any other value that is out of range gives the token -1.
+    const double value = graph[id].payload.as_real(graph[id].type);
+    const double most = name == "temperature" ? 1e30 : 1;
+    if (graph[id].kind == Kind::constant && type == Type::real && !(value >= 0 && value <= most))
+      fail_input("the {} of sample is {}, but must be from 0 to {}", name, value, most);
     return graph.convert(id, type);
   };
   operands.temperature = as_setting("temperature", operands.temperature, Type::real);

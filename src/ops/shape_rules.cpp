@@ -183,10 +183,12 @@ void CallShape::check_table(std::size_t index) const {
   const Dims needed = axes.shape_of_table(index, whole, shape.empty() ? 1 : shape[0]);
   if (shape == needed) return;
   const Operand& table = call_.op().definition().inputs[index];
+  std::string sizes;
+  for (std::size_t axis = 1; axis < needed.size(); ++axis)
+    sizes += fmt::format(", {}", needed[axis]);
   fail_input(
-      "{}: '{}' is a table whose entries '{}' chooses, so its shape {} must be {}, or that with "
-      "another first size",
-      call_.op().name(), table.name, table.index, to_string(shape), to_string(needed));
+      "{}: '{}' is a table of N entries that '{}' chooses from, so its shape {} must be [N{}]",
+      call_.op().name(), table.name, table.index, to_string(shape), sizes);
 }
 
 void CallShape::check_smaller_input(std::size_t index) const {

@@ -33,6 +33,9 @@ Function::Function(Op definition) : op(std::move(definition)) {
         positional.push_back(setting.name);
     }
   } else if (positional.size() == 1) {
+    for (const Setting& setting : rules.settings) {
+      if (!setting.default_value && setting.counts_picks) positional.push_back(setting.name);
+    }
     positional.emplace_back("axis");
   }
 }

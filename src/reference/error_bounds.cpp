@@ -26,6 +26,19 @@ Number widened(double near, double step) {
   return Number::of_real(is_lost ? std::nextafter(near, step * kUnbounded) : near + step);
 }
 
+bool compares_with_own_extreme(const Program& program, const Node& comparison) {
+  if (comparison.kind != Kind::equal && comparison.kind != Kind::greater_equal) return false;
+  const NodeId term = comparison.slots[0];
+  const Node& extreme = program[comparison.slots[1]];
+  if (!facts_of(extreme.kind).picks_element) return false;
+  // A cutoff passes over NaN.
+  const Node& of = program[extreme.slots[0]];
+  const Node& dropped = program[of.slots[2]];
+  return extreme.slots[0] == term ||
+         (extreme.is_search() && of.kind == Kind::where && of.slots[1] == term &&
+          dropped.kind == Kind::constant && std::isnan(dropped.payload.real()));
+}
+
 }  // namespace
 
 ErrorBounds::ErrorBounds(const Problem& problem, const Interpreter& values)
@@ -104,15 +117,12 @@ void ErrorBounds::trace(NodeId id) {
   settle_lone_extremes(id);
 }
 
-// v == max(v), or the same with min, is certain in a row or group where only one element can be
-// that extreme.
+// v == max(v), the same with min, and v >= cutoff(v, ...) are certain in a row or group where only
+// one element can be that extreme.
 void ErrorBounds::settle_lone_extremes(NodeId id) {
-  if (program_[id].kind != Kind::equal) return;
+  if (!compares_with_own_extreme(program_, program_[id])) return;
   const auto [term, extreme, unused] = program_[id].slots;
   const Node& node = program_[extreme];
-  const std::array kinds{Kind::max,       Kind::min,      Kind::group_max,
-                         Kind::group_min, Kind::pick_max, Kind::pick_min};
-  if (std::ranges::count(kinds, node.kind) == 0 || node.slots[0] != term) return;
   const std::int64_t columns = std::ssize(errors_[id]);
   const std::int64_t span = node.reduces_groups() ? node.group : columns;
   for (std::int64_t first = 0; first < columns; first += span) {

@@ -102,11 +102,13 @@ class BucketFinder {
     for (std::int64_t first = sizes[axis_]; first <= widest;) {
       // All layouts share their edges, except for where their last bucket starts. Within that
       // one, the width still decides the volume.
-      const Dims row = row_of_width(first);
-      const std::int64_t last = std::min(
-          {std::max(classify(check_shapes(pattern_.at(row)), planning_.target).last_width, first),
-           planning_.next_own_edge(first), widest,
-           first + std::min(first + kPackBytes, widest - first)});
+      const Bucket coarse =
+          classify(check_shapes(pattern_.at(row_of_width(first))), planning_.target);
+      const std::int64_t step =
+          coarse.has_end() || first > kWidestBounded ? first + kPackBytes : first / 8;
+      const std::int64_t last =
+          std::min({std::max(coarse.last_width, first), planning_.next_own_edge(first),
+                    first + std::min(step, widest - first)});
       for (const std::int64_t width : telling_sizes(first, last))
         try_width(with(sizes, axis_, width));
       first = last + 1;

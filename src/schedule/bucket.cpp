@@ -23,9 +23,6 @@ constexpr std::int64_t kWidestNarrowFlat = 1024;
 
 constexpr std::int64_t kWidestRaggedRow = 256;
 
-// Up to this width, a cluster can hold rows side by side or loop along them.
-constexpr std::int64_t kWidestBoundedColumns = 1 << 18;
-
 // A relay needs more rows than this to get into its stride. An elementwise call is often one row,
 // however large.
 std::int64_t few_long_rows(const Program& program) { return program.is_elementwise ? 0 : 7; }
@@ -363,9 +360,10 @@ Bucket refine(const Signature& signature, const CallForm& form, Bucket coarse,
   coarse.arrangement = form.arrangement;
   if (signature.program->searches() && coarse.has_rows_side_by_side())
     coarse.arrangement = Arrangement::any;
-  if (coarse.has_end() || !is_columns(coarse.layout)) return coarse;
-  std::int64_t below = kWidestBoundedColumns;
-  if (form.width <= kWidestBoundedColumns) {
+  if (coarse.has_end() || !(is_columns(coarse.layout) || signature.program->searches_in_stream()))
+    return coarse;
+  std::int64_t below = kWidestBounded;
+  if (form.width <= kWidestBounded) {
     const std::int64_t span = 2 * bucket_span(form.width);
     coarse.last_width = round_up(form.width, span);
     below = coarse.last_width - span;

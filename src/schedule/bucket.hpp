@@ -34,6 +34,10 @@ inline bool is_columns(Layout layout) { return layout >= Layout::aligned_columns
 
 inline constexpr std::int64_t kManyRowsSideBySide = 256;
 
+// Up to this width, rows that lie side by side or are searched have buckets with an end, even if
+// they cannot stay on chip. A stream's sums need one.
+inline constexpr std::int64_t kWidestBounded = 1 << 18;
+
 // What more is known of calls whose layout is strided, scattered or columns.
 enum class Arrangement : std::uint8_t {
   any,

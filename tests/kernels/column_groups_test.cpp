@@ -140,4 +140,11 @@ TEST_CASE("the gradients of groups") {
   check_trials(trials, *backend);
 }
 
+TEST_CASE("a group that no thread has the registers for, in rows side by side") {
+  const auto backend = make_backend();
+  const Op op = Op::parse(
+      "input x\ninput w per column\ninput g per group=128\noutput y = x * w * g - max(x)");
+  check_trials({{.call = planned(op.backward(), DType::f64, {2, 300, 33}, 1)}}, *backend);
+}
+
 }  // namespace rowjit::test

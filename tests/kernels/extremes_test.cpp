@@ -70,6 +70,8 @@ TEST_CASE("every op that reads rows takes huge and lowest finite values") {
       {op("softmax_dropout")},
       {op("sample").set("temperature", 0.7), {"index", "logprob"}, {}},
       {op("sample").set("top_k", 2).set("top_p", 0.9), {"index", "logprob"}, {}},
+      {op("top_k").set("k", 2)},
+      {op("route").set("k", 2), {}, {"x", "indices"}},
       {op("rms_norm_quantize"), {"y", "scale"}, {}}};
   // Scans are as accurate as their terms are large, and bernoulli only compares. The results of
   // the last two are products, which are themselves too large.

@@ -29,7 +29,7 @@ TEST_CASE("every op in its combinations of dtypes", "[slow]") {
     for (std::size_t at = 0; at < all.size(); at += step) {
       CallPattern pattern{Call(op), all[at][definition.dtype_leader()]};
       for (const Setting& setting : definition.settings) {
-        if (!setting.default_value) pattern.call.set(setting.name, 203);
+        if (!setting.default_value) pattern.call.set(setting.name, setting.counts_picks ? 3 : 203);
       }
       if (std::ranges::count(definition.settings, "power_of_two", &Setting::name) > 0)
         pattern.call.set("power_of_two", true);  // Only then may a scale be e8m0.

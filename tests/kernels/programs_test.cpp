@@ -155,9 +155,14 @@ TEST_CASE("the shipped programs") {
   const auto directory = std::filesystem::path(ROWJIT_SOURCE_DIR) / "configs/programs";
   std::vector<Trial> trials;
   for (const std::string& file : entries_of(directory)) {
+    const Op op = Op::load(directory / file);
+    // A token has no error bound if computed logits tie at a cutoff, as those from bf16 often do.
+    const DType dtype = op.definition().is_random ? DType::f32 : DType::bf16;
     for (const std::int64_t width : {5, 1025, 50257}) {
-      trials.push_back({.call = planned(Op::load(directory / file), DType::bf16, {2, width}),
-                        .as_many_rows = true});
+      trials.push_back(
+          {.call = planned(op, dtype, {2, width}),
+           .as_many_rows = true,
+           .given = {{"counts", [](auto /*row*/, auto column) { return column % 3; }}}});
     }
   }
   check_trials(trials, *backend);

@@ -39,7 +39,7 @@ def packed(mask):
 @pytest.mark.parametrize(("shape", "k", "dim"), [((5, 999), 50, -1), ((3, 64, 5), 8, 1)])
 def test_top_k_is_a_stable_sort_and_has_its_gradient(device, shape, k, dim):
     x = random(device, *shape, dtype=torch.bfloat16).requires_grad_()
-    values, indices = rt.top_k(x, k=k, dim=dim)
+    values, indices = rt.top_k(x, k, dim)
     wanted = [each.narrow(dim, 0, k) for each in x.sort(dim=dim, descending=True, stable=True)]
     assert torch.equal(values, wanted[0])
     assert torch.equal(indices, wanted[1])
@@ -113,7 +113,7 @@ def test_a_verified_draft_follows_the_target_model(device):
     draft = torch.tensor([0.1, 0.6, 0.1, 0.2], device=device)
     logits = [each.log().expand(rows, 4) for each in (target, draft)]
     token = rowjit.sample(logits[1], seed=1)
-    accepted, replacement = rowjit.load(PROGRAMS / "verify_draft.rj")(*logits, token, seed=2)
+    accepted, replacement = rowjit.load(PROGRAMS / "verify_draft.rj")(*logits, token, seed=1)
     shares = token.where(accepted, replacement).bincount() / rows
     torch.testing.assert_close(shares, target, atol=0.015, rtol=0)
     assert abs(accepted.float().mean() - 0.4) < 0.015

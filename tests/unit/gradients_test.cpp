@@ -180,7 +180,8 @@ TEST_CASE("the gradients of picks") {
   }
   for (const char* expression : {"softmax(take(x * w, top_k(x, 3)))",
                                  "cumprod(take(x, top_k(w, 3))) * max(take(w, top_k(x, 2)))",
-                                 "x * scatter(cumsum(take(w, top_k(x, 3))), top_k(x, 3) // 2)"})
+                                 "x * scatter(cumsum(take(w, top_k(x, 3))), top_k(x, 3) // 2)",
+                                 "x + scatter(softmax(take(x, top_k(x, 3))), 2 * top_k(x, 3) - 1)"})
     check_gradients({of_two_inputs(expression)});
 }
 

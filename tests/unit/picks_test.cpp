@@ -53,6 +53,16 @@ TEST_CASE("a vocabulary is searched by a stream, with or without clusters") {
   }
 }
 
+TEST_CASE("a family reaches the bucket of each vocabulary, where none stays on chip") {
+  const Planning planning(target_named("sm_80"));
+  const CallPattern pattern{Call(Op::builtin("sample")), DType::f32, parse_shape("64,V=1..300000")};
+  const std::vector<Bucket> buckets = reachable_buckets(pattern, planning);
+  for (std::int64_t width = 30000; width <= 300000; width += 4999)
+    CHECK(std::ranges::count(buckets, planning.bucket_of(check_shapes(pattern.at({64, width})))) ==
+          1);
+  CHECK(planning.bucket_of(check_shapes(pattern.at({64, 151936}))).has_end());
+}
+
 TEST_CASE("a bad k or bad groups are refused with their values") {
   const auto check_call = [](const Call& call, std::initializer_list<std::string_view> parts) {
     check_bad_input([&] { check_shapes(call); }, parts);
@@ -82,6 +92,8 @@ TEST_CASE("picks, tables and masks that make no sense are refused") {
   check_refused("input x\ninput k: i64 per row\noutput y = top_k(x, k)", {"whole number", "param"});
   check_refused("input x\noutput y = top_k(x, 2049)", {"2048", "2049"});
   check_refused("input x\noutput y = sum_rows(top_k(x, 2))", {"sum_rows", "scatter"});
+  check_refused("input x\noutput y = sample(x, top_p=90)", {"top_p of sample is 90", "0 to 1"});
+  check_refused("input x\noutput y = sample(x, temperature=-1)", {"temperature of sample is -1"});
   check_refused("input x\noutput y = sample(x, top_k=1.5)", {"top_k of sample", "integer"});
   check_refused("input x\noutput y = sample(x, temperature=x)",
                 {"temperature", "same along the row"});
@@ -104,7 +116,7 @@ TEST_CASE("a table's shape is its entries and then a row") {
       [&] {
         check_shapes(call.bind("t", {nullptr, DType::f32, {5, 7}}));
       },
-      {"'t'", "'i'", "[5, 7]", "[5, 8]"});
+      {"'t'", "'i'", "[5, 7]", "[N, 8]"});
   check_bad_input(
       [&] {
         check_shapes(call.bind("t", {nullptr, DType::f32, {8}}));
