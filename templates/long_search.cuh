@@ -167,7 +167,18 @@ class LongSearch {
   template <class Binning, class WeightOf>
   ROWJIT_DEVICE void add_row(const Binning& bins, WeightOf weight_of) const {
     row.for_each_batch(0, row.width(), [&](const auto& values, auto /*column_of*/) {
-      bins.add(space.bins, values, weight_of);
+      // Equal values would queue for one bin, and a batch's padding may be whole rows of them.
+      constexpr int kCount = sizeof values / sizeof(T);
+      bool are_equal = values[0] == values[kCount - 1];
+      if (are_equal) {
+#pragma unroll
+        for (const T value : values) are_equal &= value == values[0];
+      }
+      if (are_equal) {
+        bins.add(space.bins, {values[0]}, [&](T value) { return kCount * weight_of(value); });
+      } else {
+        bins.add(space.bins, values, weight_of);
+      }
     });
   }
 

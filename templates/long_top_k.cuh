@@ -37,7 +37,7 @@ ROWJIT_DEVICE int list_largest(Search& search, int k) {
     } else {
       kept = count;
       from = is_above ? 0 : end;
-      span = is_above ? Search::kRoom - kept : minimum<Column>(span, width / 4 + 1) * 4;
+      span = is_above ? maximum(k - kept, 128) : minimum<Column>(span, width / 4 + 1) * 4;
       range.high = range.low;
       stage = Stage::equal;
     }
