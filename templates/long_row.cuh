@@ -79,6 +79,8 @@ class LongRow {
         maxima[i / kPack % kStrands] = maximum(maxima[i / kPack % kStrands], values[i]);
       if constexpr (kKeeps) keep(piece, values);
     });
+    // Later passes deal the kept values out to other lanes of the warp.
+    if constexpr (kKeeps) sync_warp();
   }
 
   // A later pass, over at least the columns from `from` to `end`. It calls visit(values, column_of)

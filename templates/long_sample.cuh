@@ -65,6 +65,7 @@ class LongSample {
       const u32 high = u32(high_word());
       const u32 low = u32(low_word());
       if (own_lane() == 0) store(&search_.space.words, u64{high} << 32 | low);
+      sync_warp();
     }
     range_.low = is_greedy_ ? range_.high : maximum(range_.low, key_of(lowest<Real>()) + 1);
     if (is_greedy_ || (ranks_ && settings_.top_k <= Search::kMostBounded)) {
