@@ -104,6 +104,13 @@ NodeId unpack_bits(Graph& g, Arguments a) {
         "unpack_bits takes an integer for each group of up to 64 columns, such as 'input mask: i32 "
         "per group=32'");
   }
+  if (words.kind == Kind::input) {
+    const Input& input = g.unfinished().inputs[words.index()];
+    if (const int bits = 8 * size_of(input.dtype.value()); words.group > bits) {
+      fail_input("{} is {}, which has {} bits, so unpack_bits cannot fill groups of {} from it",
+                 quote(input.name), name_of(*input.dtype), bits, words.group);
+    }
+  }
   return parse_formula(g, "((a >> (col % n)) & 1) != 0",
                        {{"a", a[0]}, {"n", g.integer(words.group)}});
 }

@@ -41,7 +41,11 @@ void check_table(const Program& program, const Input& table) {
         quote(table.name), name_of(table.extent));
   }
   const auto index = std::ranges::find(program.inputs, table.index, &Input::name);
-  if (index == program.inputs.end() || has_columns(index->extent) || !index->index.empty() ||
+  if (index != program.inputs.end() && !index->index.empty()) {
+    fail_input("the index of {} is {}, but a table cannot be the index of another",
+               quote(table.name), quote(table.index));
+  }
+  if (index == program.inputs.end() || has_columns(index->extent) ||
       type_of(index->dtype.value_or(DType::f32)) != Type::integer) {
     fail_input(
         "the index of {} must be an earlier input with one integer a row, as in 'input {}: i64 per "

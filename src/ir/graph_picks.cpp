@@ -15,8 +15,11 @@ Picks Graph::picks_counted_by(NodeId count) const {
   }
   const bool is_param = node.kind == Kind::param;
   const Number given = is_param ? program_.params[node.index()].default_value : node.payload;
-  if (given.integer() < 1 || given.integer() > kMostPicks)
-    fail_input("there may be from 1 to {} picks, and not {}", kMostPicks, given.integer());
+  if (given.integer() < 1 || given.integer() > kMostPicks) {
+    fail_input(
+        "there may be from 1 to {} picks, and not {}{}", kMostPicks, given.integer(),
+        is_param ? ", which is the default of " + quote(program_.params[node.index()].name) : "");
+  }
   return is_param ? Picks::of_param(node.index()) : Picks::of_count(given.integer());
 }
 

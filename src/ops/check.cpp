@@ -285,6 +285,15 @@ Problem check_shapes(const Call& call) {
   return problem_of(completed, choices, shape);
 }
 
+Program stated_program(const Call& call) {
+  const Problem problem = check_shapes(call);
+  Program program = problem.program();
+  for (std::size_t i = 0; i < program.params.size(); ++i) {
+    if (program.counts_picks(i)) program.params[i].default_value = problem.params[i];
+  }
+  return program;
+}
+
 Problem check(const Call& call) {
   const OpDefinition& op = call.op().definition();
   const Choices choices = check_operands(call);

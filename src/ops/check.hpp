@@ -20,6 +20,10 @@ OutputInfo output_named(const Call& call, std::string_view name);
 // shape that it needs. With no output bound, all are computed.
 Problem check_shapes(const Call& call);
 
+// The program of such a call, to be read or parsed again. The default of a number of picks is the
+// call's own there, and not the room that its kernel has.
+Program stated_program(const Call& call);
+
 // For running: the operands must be bound to memory, and no output may spoil another operand.
 Problem check(const Call& call);
 

@@ -193,9 +193,8 @@ void define_patterns(nb::module_& module) {
       .def("numbered_program",
            [](const CallPattern& self) {
              const OpDefinition& op = self.call.op().definition();
-             const Program program =
-                 standing_alone(check_shapes(self.at(smallest(self.shape))).program(),
-                                op.inputs[op.shape_input()].name);
+             const Program program = standing_alone(stated_program(self.at(smallest(self.shape))),
+                                                    op.inputs[op.shape_input()].name);
              return std::tuple(print(with_numbered_names(program)), names_of(program.inputs),
                                names_of(program.params));
            })
@@ -203,7 +202,7 @@ void define_patterns(nb::module_& module) {
            [](const CallPattern& self) { return self.at(smallest(self.shape)).inputs_read(); })
       .def("program",
            [](const CallPattern& self) {
-             return print(check_shapes(self.at(smallest(self.shape))).program());
+             return print(stated_program(self.at(smallest(self.shape))));
            })
       .def(
           "explain",

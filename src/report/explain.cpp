@@ -90,7 +90,7 @@ std::string as_text(const CallPattern& pattern, const Target& target,
                     const std::vector<Kernel>& kernels) {
   const Call call = pattern.at(smallest(pattern.shape));
   std::string text = fmt::format("{} for {}\n\n", call.op().name(), target.arch_name());
-  const std::string program = print(check_shapes(call).program());
+  const std::string program = print(stated_program(call));
   for (const std::string_view line : split(trim(program), '\n'))
     text += fmt::format("  {}\n", line);
   text += "\n";

@@ -79,6 +79,27 @@ def test_route_has_gradients_of_the_second_order(device, outputs):
     )
 
 
+@pytest.mark.parametrize("width", [4, 10])
+def test_the_second_order_keeps_the_default_number_of_picks(device, width):
+    squares = rt.compile("input x\nparam k: i64 = 2\nv = take(x, top_k(x, k))\noutput y = sum(v*v)")
+    x = torch.arange(1.0, width + 1, device=device, requires_grad=True)
+    (gradient,) = torch.autograd.grad(squares(x), x, create_graph=True)
+    assert torch.autograd.grad(gradient.sum(), x)[0].tolist() == [0] * (width - 2) + [2, 2]
+    assert torch.autograd.gradgradcheck(
+        lambda each: rt.route(each, k=2, groups=2, outputs="weights", dtype=each.dtype),
+        [random(device, 3, 2 * width, dtype=torch.float64).requires_grad_()],
+    )
+
+
+def test_a_printed_program_has_the_number_of_picks_of_its_call():
+    assert "param k: i64 = 3\n" in rowjit.dump("top_k", (4, 100), emit="ir", k=3)
+
+
+def test_a_setting_in_the_place_of_an_input_is_pointed_out():
+    with pytest.raises(TypeError, match=r"'bias' .* give a setting by its name"):
+        rowjit.route(torch.ones(2, 4), 2, k=2)
+
+
 def test_picks_and_tables_compile_with_changing_sizes(device):
     shifted = rt.compile("input x\ninput at: i64 per row\ninput t[at]\noutput y = x + t")
 
@@ -105,6 +126,8 @@ def test_the_top_logprobs_and_the_rank(device):
     torch.testing.assert_close((logprobs, tokens), tuple(wanted.topk(7)))
     torch.testing.assert_close(logprob, wanted.gather(1, token[:, None])[:, 0])
     assert torch.equal(rank, (x >= x.gather(1, token[:, None])).sum(1))
+    padding = torch.tensor([-1, x.shape[1]], device=device)
+    assert rowjit.load(PROGRAMS / "top_logprobs.rj")(x[:2], padding)[3].tolist() == [0, 0]
 
 
 def test_a_verified_draft_follows_the_target_model(device):

@@ -107,6 +107,12 @@ TEST_CASE("picks, tables and masks that make no sense are refused") {
   check_refused("input x\ninput i: i64 per row\ninput t[i]\noutput y = gradient(x * t, t)",
                 {"table has no gradient"});
   check_refused("input x\ninput m: i32\noutput y = unpack_bits(m)", {"per group=32"});
+  check_refused("input x\ninput m: u8 per group=32\noutput y = unpack_bits(m)",
+                {"'m'", "8 bits", "groups of 32"});
+  check_refused(
+      "input x\ninput i: i64 per row\ninput u[i]: i64 per row\ninput t[u]\noutput y = x + t",
+      {"'u'", "cannot be the index of another"});
+  check_refused("input x\nparam k: i64 = 0\noutput y = top_k(x, k)", {"not 0", "default of 'k'"});
 }
 
 TEST_CASE("a table's shape is its entries and then a row") {

@@ -25,7 +25,7 @@ std::vector<report::Dump> dumps_of(const std::string& form, const DumpOptions& o
     return {{"program.rj", make_call(call).op().text()}};
   const CallPattern pattern = make_pattern(options.call);
   if (form == "ir")
-    return {{"program.rj", print(check_shapes(pattern.at(smallest(pattern.shape))).program())}};
+    return {{"program.rj", print(stated_program(pattern.at(smallest(pattern.shape))))}};
   return report::dump_kernels(form, pattern, make_planning(options.kernels, options.target),
                               allows_several);
 }

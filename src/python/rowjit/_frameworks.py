@@ -191,6 +191,7 @@ def framework_of(array: object, name: str) -> Framework:
         raise TypeError(
             f"'{name}' must be an array that has __dlpack__, and not {type(array).__name__}"
             + ("; under torch.fx use the modules of rowjit.torch" if "torch" in packages else "")
+            + ("; give a setting by its name" if isinstance(array, int | float) else "")
         )
     return _adapter(next((package for package in packages if package in _ADAPTERS), None))
 
