@@ -15,7 +15,7 @@ namespace rowjit {
 namespace {
 
 // Chunks short enough that a short row wastes little, and that any program has the registers.
-Schedule general_schedule(const Signature& signature, const Target& target) {
+Schedule general_schedule(const Signature& signature, const Bucket& bucket, const Target& target) {
   const Program& program = *signature.program;
   const bool takes_one_run = program.has_scan || program.has_groups();
   const auto with = [&](int elements, bool keeps) {
@@ -29,7 +29,7 @@ Schedule general_schedule(const Signature& signature, const Target& target) {
   };
   if (!is_long(program) || program.has_groups()) return with(8, false);
   const auto size = [&](const Schedule& schedule) {
-    const Module module = lower(signature, kGeneralBucket, schedule);
+    const Module module = lower(signature, bucket, schedule);
     return fits(signature, module, target) ? std::max(code_size(module), kUsualCodeSize) : INT_MAX;
   };
   return std::ranges::min(
@@ -115,7 +115,8 @@ Bucket Planning::bucket_of(const Signature& signature, const CallForm& form) con
 }
 
 ScheduleChoice Planning::choose(const Signature& signature, const Bucket& bucket) const {
-  if (bucket == kGeneralBucket) return {general_schedule(signature, target)};
+  if (is_unbounded(*signature.program, bucket))
+    return {general_schedule(signature, bucket, target)};
   if (bucket.ordered_as) {
     ScheduleChoice choice =
         choose(signature, {bucket.first_width, bucket.last_width, *bucket.ordered_as});
@@ -125,7 +126,7 @@ ScheduleChoice Planning::choose(const Signature& signature, const Bucket& bucket
   if (const auto choice = recorded(signature, bucket)) return *choice;
   if (is_stand_in(*signature.program, bucket)) {
     const auto cheapest = cheapest_schedule(signature, bucket, target);
-    return {cheapest ? *cheapest : general_schedule(signature, target)};
+    return {cheapest ? *cheapest : general_schedule(signature, bucket, target)};
   }
   return {choose_schedule(signature, bucket, target)};
 }

@@ -26,11 +26,31 @@ T cast_argument(nb::handle value, std::string_view name, std::string_view wanted
   return result;
 }
 
+nb::object as_tuple(const std::vector<nb::object>& objects) {
+  nb::object tuple = nb::steal(PyTuple_New(std::ssize(objects)));
+  if (!tuple) throw nb::python_error();
+  for (Py_ssize_t i = 0; i < std::ssize(objects); ++i)
+    PyTuple_SetItem(tuple.ptr(), i, objects[i].inc_ref().ptr());
+  return tuple;
+}
+
+void check_outputs(const OpDefinition& op, const std::vector<std::string>& names) {
+  if (names.empty()) fail_input("{}: no output is wanted", op.name);
+  for (const std::string& name : names) {
+    if (std::ranges::count(op.outputs, name, &Operand::name) == 0)
+      fail_input("{} has no output {}; {}", op.name, quote(name),
+                 suggest(name, names_of(op.outputs)));
+    if (std::ranges::count(names, name) > 1)
+      fail_input("{}: the output {} is named twice", op.name, quote(name));
+  }
+}
+
 class Invocation final : WorkspaceSource {
  public:
-  Invocation(const Op& op, Interface interface, SpreadCall* spread)
-      : call_(op),
-        op_(op.definition()),
+  template <class OpOrCall>
+  Invocation(const OpOrCall& start, Interface interface, SpreadCall* spread)
+      : call_(start),
+        op_(call_.op().definition()),
         are_inputs_checked_(interface == Interface::torch || spread != nullptr),
         spread_(spread) {
     arrays_.reserve(op_.operand_count() + 1);
@@ -50,15 +70,26 @@ class Invocation final : WorkspaceSource {
                  name == kGeneratorOffset;
   }
 
+  // rowjit.torch draws the seed of a call that has none.
+  void take_as_seeded() { is_seeded_ = true; }
+
   nb::object run() {
     if (axis_) set_axes(call_, axis_);
     if (like_) check_mode_of(like_, "like");
     if (like_) add_array(like_, "like", true);
-    const std::vector<std::string> names = wanted_outputs();
+    const std::vector<nb::object> results =
+        run(wanted_outputs(), dtype_ ? std::optional(dtype_from(dtype_)) : std::nullopt);
+    if (results.size() == 1 && (!outputs_ || nb::isinstance<nb::str>(outputs_)))
+      return results.front();
+    return as_tuple(results);
+  }
+
+  std::vector<nb::object> run(const std::vector<std::string>& names, std::optional<DType> dtype) {
+    wanted_dtype_ = dtype;
     std::vector<nb::object> results(names.size());
     take_given_outputs(names, results);
-    if (dtype_ && op_.takes_shape_from_inputs()) {
-      for (const std::string& name : outputs_given_dtype(op_, names, dtype_from(dtype_)))
+    if (dtype && op_.takes_shape_from_inputs()) {
+      for (const std::string& name : outputs_given_dtype(op_, names, *dtype))
         describe_output(name, results[std::ranges::find(names, name) - names.begin()]);
     } else if (shape_ || !op_.takes_shape_from_inputs()) {
       describe_output(names.front(), results.front());
@@ -71,9 +102,7 @@ class Invocation final : WorkspaceSource {
     } else {
       launch_with_generator();
     }
-    if (results.size() == 1 && (!outputs_ || nb::isinstance<nb::str>(outputs_)))
-      return results.front();
-    return nb::tuple(nb::cast(results));
+    return results;
   }
 
  private:
@@ -106,14 +135,7 @@ class Invocation final : WorkspaceSource {
     } else {
       names = usual_outputs(call_);
     }
-    if (names.empty()) fail_input("{}: no output is wanted", op_.name);
-    for (const std::string& name : names) {
-      if (std::ranges::count(op_.outputs, name, &Operand::name) == 0)
-        fail_input("{} has no output {}; {}", op_.name, quote(name),
-                   suggest(name, names_of(op_.outputs)));
-      if (std::ranges::count(names, name) > 1)
-        fail_input("{}: the output {} is named twice", op_.name, quote(name));
-    }
+    check_outputs(op_, names);
     return names;
   }
 
@@ -141,11 +163,12 @@ class Invocation final : WorkspaceSource {
 
   void describe_output(const std::string& name, const nb::object& given) {
     const bool takes_shape = !op_.takes_shape_from_inputs() && op_.shape_rule != ShapeRule::range;
-    if (given && (shape_ || dtype_)) fail_type("{}: out already has a shape and a dtype", op_.name);
+    if (given && (shape_ || wanted_dtype_))
+      fail_type("{}: out already has a shape and a dtype", op_.name);
     if (given) return;
-    Tensor wanted{nullptr, dtype_ ? dtype_from(dtype_) : dtype_of_call(call_), {}};
+    Tensor wanted{nullptr, wanted_dtype_ ? *wanted_dtype_ : dtype_of_call(call_), {}};
     if (takes_shape && like_) wanted.shape = arrays_.back().tensor.shape;
-    if (!dtype_ && like_ &&
+    if (!wanted_dtype_ && like_ &&
         op_.outputs.front().allows(arrays_.back().tensor.dtype, arrays_.back().tensor.dtype))
       wanted.dtype = arrays_.back().tensor.dtype;
     if (shape_) {
@@ -154,7 +177,7 @@ class Invocation final : WorkspaceSource {
       wanted.shape =
           Dims(cast_argument<std::vector<std::int64_t>>(sizes, "shape", "a tuple of integers"));
     }
-    if (const Operand& output = op_.operand(op_.operand_index(name)); !dtype_)
+    if (const Operand& output = op_.operand(op_.operand_index(name)); !wanted_dtype_)
       wanted.dtype = output.default_dtype(wanted.dtype);
     call_.bind(name, wanted);
   }
@@ -166,7 +189,7 @@ class Invocation final : WorkspaceSource {
     nb::object result = empty_beside(arrays_.front(), info.dtype, info.shape);
     const Tensor& tensor = add_array(result, name, true).tensor;
     // JAX narrows 64 bits, unless that is turned off.
-    if (dtype_ && tensor.dtype != info.dtype)
+    if (wanted_dtype_ && tensor.dtype != info.dtype)
       fail_type("{}: this framework cannot make an array of {}", op_.name, name_of(info.dtype));
     call_.bind(name, tensor);
     return result;
@@ -241,6 +264,7 @@ class Invocation final : WorkspaceSource {
   nb::object model_;
   std::vector<std::pair<nb::object, Array>> workspaces_;
   bool is_seeded_ = false;
+  std::optional<DType> wanted_dtype_;
   nb::handle axis_, out_, outputs_, dtype_, shape_, like_, generator_;
 };
 
@@ -287,6 +311,27 @@ DType dtype_from(nb::handle value) {
           ? nb::borrow(value)
           : nb::module_::import_("rowjit._frameworks").attr("dtype_name")(value);
   return parse_dtype(nb::cast<std::string_view>(name));
+}
+
+PlannedCall::PlannedCall(const Function& function, std::vector<std::string> inputs,
+                         std::vector<std::string> outputs, nb::handle axis, nb::handle dtype,
+                         const nb::dict& settings)
+    : call_(function.op), inputs_(std::move(inputs)), outputs_(std::move(outputs)) {
+  check_outputs(function.op.definition(), outputs_);
+  set_axes(call_, axis);
+  if (!dtype.is_none()) dtype_ = dtype_from(dtype);
+  for (const auto [name, value] : settings)
+    set_setting(call_, nb::cast<std::string_view>(name), value);
+}
+
+nb::object PlannedCall::results(const nb::args& tensors) const {
+  if (tensors.size() != inputs_.size())
+    fail_type("{} was planned for {} tensors", call_.op().name(), inputs_.size());
+  Invocation invocation(call_, Interface::torch, nullptr);
+  invocation.take_as_seeded();
+  for (std::size_t i = 0; i < inputs_.size(); ++i)
+    invocation.take({SortedArgument::Role::input, inputs_[i]}, tensors[i]);
+  return as_tuple(invocation.run(outputs_, dtype_));
 }
 
 nb::object invoke(const Function& function, Interface interface, const nb::args& args,

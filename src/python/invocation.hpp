@@ -27,6 +27,23 @@ DType dtype_from(nb::handle value);
 nb::object invoke(const Function& function, Interface interface, const nb::args& args,
                   const nb::kwargs& kwargs, SpreadCall* spread = nullptr);
 
+// A call of rowjit.torch of which all but the tensors is known, so that nothing is sorted again.
+class PlannedCall {
+ public:
+  PlannedCall(const Function& function, std::vector<std::string> inputs,
+              std::vector<std::string> outputs, nb::handle axis, nb::handle dtype,
+              const nb::dict& settings);
+
+  // From the inputs, in their order.
+  [[nodiscard]] nb::object results(const nb::args& tensors) const;
+
+ private:
+  Call call_;
+  std::vector<std::string> inputs_;
+  std::vector<std::string> outputs_;
+  std::optional<DType> dtype_;
+};
+
 template <Interface From>
 nb::object invoke(const Function& function, const nb::args& args, const nb::kwargs& kwargs) {
   return invoke(function, From, args, kwargs);

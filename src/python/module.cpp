@@ -143,6 +143,10 @@ void define_function(nb::module_& module) {
       .def("_call_spread", [](const Function& self, SpreadCall& spread, const nb::kwargs& kwargs) {
         return invoke(self, Interface::plain, nb::borrow<nb::args>(nb::tuple()), kwargs, &spread);
       });
+  nb::class_<PlannedCall>(module, "PlannedCall")
+      .def(nb::init<const Function&, Names, Names, nb::handle, nb::handle, const nb::dict&>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("results", &PlannedCall::results);
   module.def("builtins",
              [] { return std::vector<Function>(builtin_ops().begin(), builtin_ops().end()); });
   module.def(

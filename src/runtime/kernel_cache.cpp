@@ -76,9 +76,11 @@ const LoadedKernel& KernelCache::kernel_for(const Problem& problem, const Contex
                                             CUstream stream) {
   Gpu& own = gpu(context);
   const KernelSpec spec{problem.signature, own.planning.bucket_of(problem)};
-  if (const LoadedKernel* kernel = slot_of(spec, own).ready.load(std::memory_order_acquire)) {
-    cubins_.journal().hit();
-    return *kernel;
+  if (const Slot* slot = state_of(spec, own).slot.load(std::memory_order_acquire)) {
+    if (const LoadedKernel* kernel = slot->ready.load(std::memory_order_acquire)) {
+      cubins_.journal().hit();
+      return *kernel;
+    }
   }
   return on_miss(problem, spec, own, stream);
 }
@@ -95,7 +97,7 @@ void KernelCache::prepare(const KernelSpec& spec, const ContextScope& context, C
                           bool uses_pool) {
   const LoadedKernel* kernel = wait_for(spec, gpu(context), /*is_among_many=*/true);
   if (kernel == nullptr) {
-    kernel = stand_in_for(spec.signature, std::nullopt, gpu(context));
+    kernel = stand_in_for(spec.signature, {kGeneralBucket}, gpu(context));
     if (kernel == nullptr) fail_missing(spec, planning(context).target, settings());
     if (is_stand_in(*spec.signature.program, spec.bucket)) return;
     const std::string& name = spec.signature.program->name;
@@ -126,9 +128,9 @@ std::size_t KernelCache::workspace_bytes(const Problem& problem, const ContextSc
   const Bucket bucket = own.planning.bucket_of(problem);
   std::size_t most = needed_by(bucket);
   if (!uses_stand_ins() || slot_of({problem.signature, bucket}, own).ready != nullptr) return most;
-  if (const auto wide = wide_bucket_of(problem.program(), form_of(problem)))
-    most = std::max(most, needed_by(*wide));
-  return std::max(most, needed_by(kGeneralBucket));
+  for (const Bucket& stand_in : stand_ins_of(problem.program(), form_of(problem)))
+    most = std::max(most, needed_by(stand_in));
+  return most;
 }
 
 KernelCache::Gpu& KernelCache::gpu(const ContextScope& context) {
@@ -138,7 +140,7 @@ KernelCache::Gpu& KernelCache::gpu(const ContextScope& context) {
   });
 }
 
-KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) {
+KernelCache::BucketState& KernelCache::state_of(const KernelSpec& spec, const Gpu& gpu) {
   const Digest& program = spec.signature.program->named_digest;
   const auto dtypes = std::bit_cast<std::array<std::uint64_t, 4>>(spec.signature.dtypes);
   const auto& [first, last, layout, few_rows, is_dense, ordered_as, arrangement, volume, rows] =
@@ -147,9 +149,12 @@ KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) 
   const std::uint64_t rest = word(gpu.device.handle()) << 32 | word(arrangement) << 28 |
                              word(volume) << 24 | (ordered_as ? word(*ordered_as) + 1 : 0) << 16 |
                              word(layout) << 8 | word(few_rows) << 1 | word(is_dense);
-  std::atomic<Slot*>& slot =
-      slots_of_buckets_[{{program.low, program.high, dtypes[0], dtypes[1], dtypes[2], dtypes[3],
-                          word(first), word(last), rest, word(rows.first), word(rows.last)}}];
+  return buckets_[{{program.low, program.high, dtypes[0], dtypes[1], dtypes[2], dtypes[3],
+                    word(first), word(last), rest, word(rows.first), word(rows.last)}}];
+}
+
+KernelCache::Slot& KernelCache::slot_of(const KernelSpec& spec, const Gpu& gpu) {
+  std::atomic<Slot*>& slot = state_of(spec, gpu).slot;
   if (Slot* known = slot.load(std::memory_order_acquire)) return *known;
   return *(slot = &choose_slot(spec, gpu));
 }
@@ -166,41 +171,87 @@ KernelCache::Slot& KernelCache::choose_slot(const KernelSpec& spec, const Gpu& g
 
 const LoadedKernel& KernelCache::on_miss(const Problem& problem, const KernelSpec& spec, Gpu& gpu,
                                          CUstream stream) {
+  // A graph would keep a stand-in for good, so a capture waits for the better kernel.
+  if (settings().jit == Jit::background && !is_capturing(stream))
+    return with_background(problem, spec, gpu);
+  if (const LoadedKernel* shared = slot_of(spec, gpu).ready) {
+    cubins_.journal().hit();
+    return *shared;
+  }
+  if (settings().jit == Jit::off) return with_jit_off(problem, spec, gpu);
   if (settings().compiles_ahead && settings().jit == Jit::on)
     gpu.ahead.missed(problem, spec.bucket, cubins_.journal().calls_with_miss());
-  // A graph would keep a stand-in for good, so a capture waits for the better kernel.
-  const bool waits =
-      settings().jit == Jit::on || (settings().jit == Jit::background && is_capturing(stream));
-  if (const LoadedKernel* kernel = waits ? wait_for(spec, gpu) : take_if_compiled(spec, gpu))
-    return *kernel;
-  const std::optional<Bucket> wide = wide_bucket_of(problem.program(), form_of(problem));
-  const LoadedKernel* stand_in = stand_in_for(spec.signature, wide, gpu);
-  if (settings().jit == Jit::off && stand_in == nullptr)
-    fail_missing(spec, gpu.planning.target, settings());
-  if (stand_in == nullptr) {
-    // The general kernel takes twice as long to compile as most others.
-    compile_in_background({spec.signature, kGeneralBucket}, gpu);
-    return *wait_for(spec, gpu);
-  }
-  if (Slot& slot = slot_of(spec, gpu); !slot.has_had_stand_in.exchange(true)) {
-    cubins_.journal().missed(kernel_name(spec.signature, spec.bucket, slot.schedule));
-  }
-  if (settings().jit == Jit::background) {
-    compile_in_background(spec, gpu);
-    if (wide) compile_in_background({spec.signature, *wide}, gpu);
-  }
+  return *wait_for(spec, gpu);
+}
+
+const LoadedKernel& KernelCache::with_jit_off(const Problem& problem, const KernelSpec& spec,
+                                              Gpu& gpu) {
+  if (const LoadedKernel* own = take_if_compiled(spec, gpu)) return *own;
+  const LoadedKernel* stand_in =
+      stand_in_for(spec.signature, stand_ins_of(problem.program(), form_of(problem)), gpu);
+  if (stand_in == nullptr) fail_missing(spec, gpu.planning.target, settings());
+  tell_of_stand_in(spec, gpu);
   cubins_.journal().general_call();
   return *stand_in;
 }
 
+const LoadedKernel& KernelCache::with_background(const Problem& problem, const KernelSpec& spec,
+                                                 Gpu& gpu) {
+  const Signature& signature = spec.signature;
+  const std::vector<Bucket> stand_ins = stand_ins_of(problem.program(), form_of(problem));
+  if (const LoadedKernel* own = if_chosen_and_compiled(spec, gpu)) return *own;
+
+  // Choosing a schedule takes as long as a hundred calls. Where the disk has lacked a kernel
+  // before, it is left to the background too.
+  const LoadedKernel* stand_in = nullptr;
+  if (std::ranges::any_of(stand_ins, [&](const Bucket& bucket) {
+        const Slot* slot = state_of({signature, bucket}, gpu).slot;
+        return slot != nullptr && slot->has_stood_in;
+      })) {
+    for (auto bucket = stand_ins.begin(); stand_in == nullptr; ++bucket)
+      stand_in = if_chosen_and_compiled({signature, *bucket}, gpu);
+  } else {
+    if (const LoadedKernel* own = take_if_compiled(spec, gpu)) return *own;
+    stand_in = stand_in_for(signature, stand_ins, gpu);
+  }
+  if (stand_in == nullptr) {
+    const KernelSpec unbounded{signature, unbounded_bucket_of(problem.program(), form_of(problem))};
+    if (!state_of(unbounded, gpu).is_queued) {
+      compile_in_background(unbounded, gpu);
+      return *wait_for(spec, gpu);
+    }
+    stand_in = wait_for(unbounded, gpu);
+    slot_of(unbounded, gpu).has_stood_in = true;
+  }
+  compile_in_background(spec, gpu);
+  if (stand_ins.size() > 1) compile_in_background({signature, stand_ins.front()}, gpu);
+  cubins_.journal().general_call();
+  return *stand_in;
+}
+
+const LoadedKernel* KernelCache::if_chosen_and_compiled(const KernelSpec& spec, Gpu& gpu) {
+  return state_of(spec, gpu).slot != nullptr ? take_if_compiled(spec, gpu) : nullptr;
+}
+
 // Null if none is in memory or on disk.
 const LoadedKernel* KernelCache::stand_in_for(const Signature& signature,
-                                              const std::optional<Bucket>& wide, Gpu& gpu) {
+                                              const std::vector<Bucket>& buckets, Gpu& gpu) {
   if (!uses_stand_ins()) return nullptr;
-  if (const LoadedKernel* kernel = wide ? take_if_compiled({signature, *wide}, gpu) : nullptr)
-    return kernel;
-  const KernelSpec general{signature, kGeneralBucket};
-  return settings().jit == Jit::off ? wait_for(general, gpu) : take_if_compiled(general, gpu);
+  for (const Bucket& bucket : buckets) {
+    const KernelSpec spec{signature, bucket};
+    const bool asks_again = settings().jit == Jit::off && bucket == kGeneralBucket;
+    if (const LoadedKernel* kernel =
+            asks_again ? wait_for(spec, gpu) : take_if_compiled(spec, gpu)) {
+      slot_of(spec, gpu).has_stood_in = true;
+      return kernel;
+    }
+  }
+  return nullptr;
+}
+
+void KernelCache::tell_of_stand_in(const KernelSpec& spec, const Gpu& gpu) {
+  if (Slot& slot = slot_of(spec, gpu); !slot.has_had_stand_in.exchange(true))
+    cubins_.journal().missed(kernel_name(spec.signature, spec.bucket, slot.schedule));
 }
 
 // Null only where the JIT is off.
@@ -224,6 +275,7 @@ const LoadedKernel* KernelCache::wait_for(const KernelSpec& spec, Gpu& gpu, bool
 // The disk is asked once. After that only the background, or prepare(), can fill the slot.
 const LoadedKernel* KernelCache::take_if_compiled(const KernelSpec& spec, Gpu& gpu) {
   Slot& slot = slot_of(spec, gpu);
+  if (const LoadedKernel* kernel = slot.ready) return kernel;
   std::unique_lock lock(slot.mutex, std::try_to_lock);
   // With the JIT off, no one holds the lock for long.
   if (!lock && settings().jit == Jit::off) lock.lock();
@@ -267,23 +319,31 @@ void KernelCache::load(Slot& slot, const std::string& cubin, Gpu& gpu) {
 
 // The job leaves the driver alone, as the caller's context may be gone by then. The next call
 // loads what it has made.
-void KernelCache::compile_in_background(const KernelSpec& spec, const Gpu& gpu) {
-  Slot& slot = slot_of(spec, gpu);
-  const std::unique_lock asking(slot.mutex, std::try_to_lock);
-  if (!asking || slot.loaded || std::exchange(slot.is_queued, true)) return;
-  background_.add_first([this, &slot, request = request_for(slot, spec, gpu)] {
+void KernelCache::compile_in_background(const KernelSpec& spec, Gpu& gpu) {
+  if (state_of(spec, gpu).is_queued.exchange(true)) return;
+  // The caller's op may be gone when the job runs.
+  const auto program = std::make_shared<const Program>(*spec.signature.program);
+  KernelSpec own = spec;
+  own.signature.program = program.get();
+  background_.add_first([this, &gpu, program, own] {
     try {
+      Slot& slot = slot_of(own, gpu);
       const std::lock_guard lock(slot.mutex);
-      if (!slot.loaded) slot.cubin = cubins_.get_among_many(request);
+      if (slot.loaded || !slot.cubin.empty()) return;
+      if (!is_stand_in(*program, own.bucket)) tell_of_stand_in(own, gpu);
+      const CompileRequest request = request_for(slot, own, gpu);
+      cubins_.dump(request);
+      slot.cubin = cubins_.get_among_many(request);
     } catch (const std::exception& error) {
-      cubins_.journal().warn("background", fmt::format("a stand-in goes on in place of {}: {}",
-                                                       request.name, error.what()));
+      cubins_.journal().warn(
+          "background", fmt::format("a stand-in goes on in place of {} for {}: {}",
+                                    quote(program->name), to_string(own.bucket), error.what()));
     }
   });
 }
 
 // What another rank is compiling will be on the disk, so this one goes on to the next kernel.
-void KernelCache::fetch_ahead(const KernelSpec& spec, const Gpu& gpu) {
+void KernelCache::fetch_ahead(const KernelSpec& spec, Gpu& gpu) {
   try {
     Slot& slot = slot_of(spec, gpu);
     const std::unique_lock lock(slot.mutex, std::try_to_lock);

@@ -76,37 +76,47 @@ class KernelCache {
   struct Slot {
     std::atomic<const LoadedKernel*> ready = nullptr;
     std::atomic<bool> has_had_stand_in = false;
+    std::atomic<bool> has_stood_in = false;
     std::mutex mutex;  // For the rest. It is held during a compile.
     std::unique_ptr<LoadedKernel> loaded;
     Schedule schedule;
     std::optional<Kernel> kernel;  // Once it has been looked for, and until it is loaded.
     bool has_asked_disk = false;
-    bool is_queued = false;
     std::string cubin;  // From the background.
+  };
+
+  struct BucketState {
+    std::atomic<Slot*> slot = nullptr;  // Null until its schedule has been chosen.
+    std::atomic<bool> is_queued = false;
   };
 
   using SlotKey = std::tuple<CUdevice, Digest, std::array<DType, kMaxOperands>, Bucket, Schedule>;
 
   [[nodiscard]] const EngineSettings& settings() const { return cubins_.settings(); }
   Gpu& gpu(const ContextScope& context);
+  BucketState& state_of(const KernelSpec& spec, const Gpu& gpu);
   Slot& slot_of(const KernelSpec& spec, const Gpu& gpu);
   Slot& choose_slot(const KernelSpec& spec, const Gpu& gpu);
   const LoadedKernel& on_miss(const Problem& problem, const KernelSpec& spec, Gpu& gpu,
                               CUstream stream);
-  const LoadedKernel* stand_in_for(const Signature& signature, const std::optional<Bucket>& wide,
+  const LoadedKernel& with_jit_off(const Problem& problem, const KernelSpec& spec, Gpu& gpu);
+  const LoadedKernel& with_background(const Problem& problem, const KernelSpec& spec, Gpu& gpu);
+  const LoadedKernel* if_chosen_and_compiled(const KernelSpec& spec, Gpu& gpu);
+  const LoadedKernel* stand_in_for(const Signature& signature, const std::vector<Bucket>& buckets,
                                    Gpu& gpu);
+  void tell_of_stand_in(const KernelSpec& spec, const Gpu& gpu);
   const LoadedKernel* wait_for(const KernelSpec& spec, Gpu& gpu, bool is_among_many = false);
   const LoadedKernel* take_if_compiled(const KernelSpec& spec, Gpu& gpu);
   static CompileRequest request_for(Slot& slot, const KernelSpec& spec, const Gpu& gpu);
   void load_from_disk(Slot& slot, const CompileRequest& request, Gpu& gpu);
   static void load(Slot& slot, const std::string& cubin, Gpu& gpu);
-  void compile_in_background(const KernelSpec& spec, const Gpu& gpu);
-  void fetch_ahead(const KernelSpec& spec, const Gpu& gpu);
+  void compile_in_background(const KernelSpec& spec, Gpu& gpu);
+  void fetch_ahead(const KernelSpec& spec, Gpu& gpu);
 
   CubinStore cubins_;
   std::atomic<pid_t> process_of_threads_ = 0;
   OnceMap<CUdevice, Gpu> gpus_;
-  GrowingMap<Key, std::atomic<Slot*>, 4096, HashKey> slots_of_buckets_;
+  GrowingMap<Key, BucketState, 4096, HashKey> buckets_;
   std::mutex slots_mutex_;
   std::map<SlotKey, Slot> slots_;
   JobQueue background_;  // Last, as its jobs use the members above.

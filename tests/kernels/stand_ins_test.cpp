@@ -2,7 +2,7 @@
 
 namespace rowjit::test {
 
-TEST_CASE("every op is right on its wide kernels") {
+TEST_CASE("every op is right on its stand-ins for contiguous rows") {
   const auto backend = make_backend();
   const std::array<std::int64_t, 9> widths{10, 18, 128, 258, 2048, 4098, 16392, 65538, 262152};
   std::vector<Trial> trials;
@@ -16,6 +16,8 @@ TEST_CASE("every op is right on its wide kernels") {
                         .integer_scale = 1,
                         .checked_share = 0});
     }
+    Trial& unbounded = trials.emplace_back(trials.back());
+    std::swap(unbounded.is_wide, unbounded.is_unbounded);
   }
   check_trials(trials, *backend);
 }
@@ -23,11 +25,12 @@ TEST_CASE("every op is right on its wide kernels") {
 TEST_CASE("a wide kernel takes both ends of its widths, dense or not", "[sanitize]") {
   const auto backend = make_backend();
   std::vector<Trial> trials;
-  for (const std::int64_t width : {1, 16, 17, 64, 257, 1024, 1025, 4096}) {
+  for (const std::int64_t width : {1, 8, 16, 17, 24, 64, 72, 255, 256, 257, 1024, 1025, 4096}) {
     for (const std::int64_t pitch : {width, width + 8}) {
       Call call(Op::builtin("softmax"));
       call.bind("x", {nullptr, DType::bf16, {37, width}, {pitch, 1}});
       trials.push_back({.call = call, .is_wide = true});
+      if (width % 16 == 1) trials.push_back({.call = call, .is_unbounded = true});
     }
   }
   check_trials(trials, *backend);

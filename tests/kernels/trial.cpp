@@ -78,6 +78,7 @@ Bucket bucket_of(const Trial& trial, const Target& target) {
         std::bit_cast<std::byte*>(trial.shifts[i] * size_of(problem.signature.dtypes[i]));
   }
   if (trial.is_general) return kGeneralBucket;
+  if (trial.is_unbounded) return unbounded_bucket_of(problem.program(), form_of(problem));
   if (trial.is_wide)
     return wide_bucket_of(problem.program(), form_of(problem)).value_or(kGeneralBucket);
   Planning planning(target);

@@ -41,7 +41,8 @@ struct Trial {
   std::optional<Target> target = {};
   bool as_many_rows = false;  // Takes the kernel for many rows, however few there are.
   bool is_general = false;
-  bool is_wide = false;  // Takes the stand-in for its width, if it has one.
+  bool is_wide = false;       // Takes the stand-in for its width, if it has one.
+  bool is_unbounded = false;  // Takes the stand-in for all widths of its layout.
   bool is_batch_invariant = false;
   std::optional<Schedule> schedule = {};
   Accuracy accuracy = {};                    // In place of the op's own.

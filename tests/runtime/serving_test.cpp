@@ -126,16 +126,17 @@ TEST_CASE_METHOD(Gpu, "a miss runs a stand-in until its own has compiled") {
   for (std::int64_t width = 8; width < 64; width += 8) check_run(second, DType::f32, {1, width});
 }
 
-TEST_CASE_METHOD(Gpu, "with no stand-in yet a call waits for its own kernel, and one is compiled") {
+TEST_CASE_METHOD(Gpu, "only a first call waits for its own kernel, and the next for a stand-in") {
   options.jit = Jit::background;
   Engine engine(options);
   check_run(engine, DType::f32, {5, 700});
   CHECK(engine.counters().general_calls == 0);
-  for (const Stopwatch stopwatch; engine.counters().compiles < 2 && stopwatch.seconds() < 120;)
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  check_run(engine, DType::f32, {5, 7});
-  CHECK(engine.counters().general_calls == 1);
+  for (const std::int64_t width : {7, 3000}) check_run(engine, DType::f32, {5, width});
+  CHECK(engine.counters().general_calls == 2);
+  for (const Stopwatch stopwatch; engine.counters().hits == 0 && stopwatch.seconds() < 120;)
+    check_run(engine, DType::f32, {5, 3000});
+  CHECK(engine.counters().hits == 1);
+  CHECK_FALSE(events(LogEvent::Kind::miss).empty());
 }
 
 TEST_CASE_METHOD(Gpu, "the caller's workspace takes the place of the pool") {

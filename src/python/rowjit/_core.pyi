@@ -39,6 +39,19 @@ class Function:
     def backward(self) -> Function: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
 
+class PlannedCall:
+    def __init__(
+        self,
+        function: Function,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        axis: int | Sequence[int],
+        dtype: object,
+        settings: dict[str, Any],
+        /,
+    ) -> None: ...
+    def results(self, /, *tensors: Any) -> tuple[Any, ...]: ...
+
 class SpreadCall:
     def __init__(
         self,

@@ -102,13 +102,19 @@ def hooks_of(tensor: Any) -> dict[int, Any]:
 
 def own_tensors(module: Any) -> dict[str, Any]:
     """Its parameters and buffers, without those of its children. It is quick."""
-    own = module._parameters | module._buffers
-    return {name: each for name, each in own.items() if each is not None}
+    return _without_nones(module._parameters | module._buffers)
 
 
 def children(module: Any) -> dict[str, Any]:
     """Those that it has under several names are there under each. It is quick."""
-    return {name: each for name, each in module._modules.items() if each is not None}
+    return _without_nones(dict(module._modules))
+
+
+def _without_nones(named: dict[str, Any]) -> dict[str, Any]:
+    for each in named.values():
+        if each is None:
+            return {name: each for name, each in named.items() if each is not None}
+    return named
 
 
 def saved_tensor_hooks() -> Any:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
+from rowjit import _core
 from rowjit._engine import may_compile
-from rowjit._frameworks import dtype_name
 from rowjit._torch_internals import may_be_watched
-from rowjit.torch._backward import Saving, backward_inputs, plan_saving, save
+from rowjit.torch._backward import Saving, backward_call, backward_inputs, plan_saving, save
 from rowjit.torch._call import ROW_MULTIPLE, Call, function_of
 from rowjit.torch._operator import gradients
 from rowjit.torch._ranks import GROUP_KEYWORDS
@@ -30,6 +30,8 @@ _OWN_KEYWORDS = frozenset(
     ["device", "like", "shape", "generator", "column_major", ROW_MULTIPLE, *GROUP_KEYWORDS]
 )
 _MOST_PLANS = 256
+
+_Results = Callable[..., tuple[Any, ...]]
 
 
 class _Kinds(NamedTuple):
@@ -48,38 +50,31 @@ class _Plan:
 
     def __init__(self, call: Call, count: int, is_single: bool) -> None:
         self.call = call._replace(tensors=())
-        self.inputs = call.inputs.split()
         self.count, self.is_single = count, is_single
-        self.run = call.function()._call_from_torch
-        self.run_backward: Callable[..., Any] | None = None
-        self.backward_keywords: dict[str, Any] = {}
-        self.in_order: Any = None  # From the gradients and a None, to one for each argument.
-        self.settings = call.named_settings() | {"axis": call.axis_or_axes()}
-        self.keywords = self.settings | {"outputs": call.output_names()}
-        if call.dtype is not None:
-            self.keywords["dtype"] = dtype_name(call.dtype)
+        self.results = _planned(call)
         self.saving: Saving | None = None
-
-    def results(self, tensors: Sequence[Any]) -> tuple[Any, ...]:
-        keywords = self.keywords.copy()
-        keywords.update(zip(self.inputs, tensors))  # noqa: B905
-        results: tuple[Any, ...] = self.run(**keywords)
-        return results
+        self.backward_calls: dict[tuple[str, ...], _Results] = {}  # By the names of their inputs.
+        self.in_order: Any = None  # From the gradients and a None, to one for each argument.
 
     def prepare_backward(self, tensors: Sequence[Any], results: Sequence[Any]) -> Saving:
         saving = plan_saving(self.call._replace(tensors=tensors), results)
-        self.run_backward = function_of(self.call.program, True)._call_from_torch
-        self.backward_keywords = self.settings | {"outputs": [f"d{n}" for n in saving.wanted]}
-        places = [saving.wanted.index(n) if n in saving.wanted else -1 for n in self.inputs]
+        inputs = self.call.inputs.split()
+        places = [saving.wanted.index(n) if n in saving.wanted else -1 for n in inputs]
         self.in_order = operator.itemgetter(-1, *places)
         self.saving = saving
         return saving
 
 
+def _planned(call: Call) -> _Results:
+    names = call.inputs.split(), call.output_names()
+    settings = call.axis_or_axes(), call.dtype, call.named_settings()
+    return _core.PlannedCall(call.function(), *names, *settings).results
+
+
 class _PlannedRun(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, plan: _Plan, *tensors: Any) -> tuple[Any, ...]:
-        results = plan.results(tensors)
+        results = plan.results(*tensors)
         ctx.plan = plan
         save(ctx, plan.saving or plan.prepare_backward(tensors, results), tensors, results)
         return results
@@ -92,9 +87,11 @@ class _PlannedRun(torch.autograd.Function):
         for tensor in named.values():
             if type(tensor) not in _TENSORS or tensor.is_neg() or _may_be_freed(tensor):
                 return None, *gradients(ctx, upstream, named)
-        plan = ctx.plan
-        named.update(plan.backward_keywords)
-        return plan.in_order((*plan.run_backward(**named), None))  # type: ignore[no-any-return]
+        plan, names = ctx.plan, tuple(named)
+        results = plan.backward_calls.get(names)
+        if results is None:
+            results = plan.backward_calls[names] = _planned(backward_call(ctx.saving, named))
+        return plan.in_order((*results(*named.values()), None))  # type: ignore[no-any-return]
 
 
 # Function.apply() first looks for transforms, which have been ruled out.
@@ -155,7 +152,7 @@ class QuickCalls:
             plan = kinds.plans[signature] = self._plan_of(args, kwargs, tensors)
         if plan is None:
             return DECLINED
-        results = _apply_planned(plan, *tensors) if saves else plan.results(tensors)
+        results = _apply_planned(plan, *tensors) if saves else plan.results(*tensors)
         return results[0] if plan.is_single else results[: plan.count]
 
     def _kinds_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Kinds | None:

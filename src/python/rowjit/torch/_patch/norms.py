@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from typing import Any
 
 import torch
@@ -15,6 +16,8 @@ from rowjit.torch._patch.formula import DTYPE_NAMES, Tracer
 from rowjit.torch._patch.fused import Fused, compute_dtype, fused
 
 _USUAL_WIDTH = 64
+_DTYPE = operator.attrgetter("dtype")
+_FORM = operator.attrgetter("dtype", "shape")
 
 
 def _write(module: nn.Module, rank: int, width: int, dtypes: list[Any], device: str) -> Fused:
@@ -56,9 +59,15 @@ def _write(module: nn.Module, rank: int, width: int, dtypes: list[Any], device: 
 def _program_for(
     module: nn.Module, tensors: dict[str, Tensor], rank: int, width: int, *rows: Tensor
 ) -> Fused | str:
-    dtypes = [each.dtype for each in rows]
-    forms = [(name, each.dtype, each.shape) for name, each in tensors.items()]
-    key = (*probe.settings_of(module), rank, width, *dtypes, *forms)
+    dtypes = list(map(_DTYPE, rows))
+    key = (
+        *probe.settings_of(module),
+        rank,
+        width,
+        *dtypes,
+        *tensors,
+        *map(_FORM, tensors.values()),
+    )
     return probe.attempt_once(key, functools.partial(_write, module, rank, width, dtypes), rows[0])
 
 
@@ -67,9 +76,12 @@ def _run(module: nn.Module, *rows: Any) -> Any:
     if torch.compiler.is_compiling() or children(module):
         return None
     tensors = own_tensors(module)
-    if not can_fuse(*rows, *tensors.values()) or rows[0].shape != rows[-1].shape:
+    if not can_fuse(*rows, *tensors.values()):
         return None
-    program = _program_for(module, tensors, rows[0].dim(), rows[0].shape[-1], *rows)
+    shape = rows[0].shape
+    if len(rows) > 1 and not (shape == rows[1].shape and rows[0].is_contiguous()):
+        return None
+    program = _program_for(module, tensors, len(shape), shape[-1], *rows)
     return None if isinstance(program, str) else program(*rows, *tensors.values())
 
 
@@ -85,7 +97,7 @@ def with_fused_norm(stock: Any) -> dict[str, Any]:
 def add_and_norm(norm: Any, a: Any, b: Any) -> Any:
     """`norm(a + b)`, and that sum."""
     is_ours = not torch.compiler.is_compiling() and is_fused_norm(norm) and not is_intercepted(norm)
-    results = _run(norm, a, b) if is_ours and can_fuse(a, b) and a.is_contiguous() else None
+    results = _run(norm, a, b) if is_ours else None
     if results is not None:
         return results
     total = a + b

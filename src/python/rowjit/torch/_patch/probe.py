@@ -44,6 +44,9 @@ def _identity_of(value: Any) -> Any:
 
 def _state_of(values: Iterable[Any], depth: int) -> tuple[Any, ...]:
     """Containers and plain objects, such as a configuration, count by what they hold."""
+    values = tuple(values)
+    if _SCALARS.issuperset(map(type, values)):
+        return values
     state = []
     for each in values:
         if type(each) in _SCALARS:
@@ -63,7 +66,7 @@ def settings_of(module: nn.Module) -> tuple[Any, ...]:
     """Its own class, and what a trace of it may have taken for constant."""
     stock = getattr(type(module), "_rowjit_patch", [type(module)])[0]
     own = vars(module)
-    names = [name for name in own if name not in _OF_EVERY_MODULE]
+    names = own.keys() - _OF_EVERY_MODULE
     return stock, *names, _state_of(map(own.get, names), _DEEPEST_SETTING)
 
 
