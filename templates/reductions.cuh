@@ -4,6 +4,15 @@
 
 #include "numeric.cuh"
 
+// For the functions and the loops of which each phase has its own.
+#ifdef ROWJIT_COMPACT
+#define ROWJIT_DEVICE_REPEATED ROWJIT_DEVICE_CALLED
+#define ROWJIT_REPEATED_LOOP _Pragma("unroll 1")
+#else
+#define ROWJIT_DEVICE_REPEATED ROWJIT_DEVICE
+#define ROWJIT_REPEATED_LOOP
+#endif
+
 namespace rowjit::device {
 
 template <class T>
@@ -88,7 +97,7 @@ struct Product {
 
 // Combines one value from each of `Lanes` neighbouring lanes. They all get the same result.
 template <class Reduction, int Lanes, class T>
-ROWJIT_DEVICE T reduce_lanes(T value) {
+ROWJIT_DEVICE_REPEATED T reduce_lanes(T value) {
   if constexpr (Lanes == 32 && kIsSame<Reduction, Max> && kIsSame<T, float>) {
     return warp_maximum(value);
 #ifdef ROWJIT_REDUCES_WORDS
@@ -105,9 +114,14 @@ ROWJIT_DEVICE T reduce_lanes(T value) {
   }
 }
 
-// The same, and also gives each lane the result for the lanes before it.
+template <class T>
+struct Scanned {
+  T before;
+  T total;
+};
+
 template <class Reduction, int Lanes, class T>
-ROWJIT_DEVICE T scan_lanes(T& total) {
+ROWJIT_DEVICE_REPEATED Scanned<T> scanned_lanes(T total) {
   T before = Reduction::template identity<T>();
 #pragma unroll
   for (int mask = 1; mask < Lanes; mask *= 2) {
@@ -116,7 +130,15 @@ ROWJIT_DEVICE T scan_lanes(T& total) {
       before = Reduction::combine(other, before);
     total = Reduction::combine(total, other);
   }
-  return before;
+  return {before, total};
+}
+
+// As reduce_lanes(), and also gives each lane the result for the lanes before it.
+template <class Reduction, int Lanes, class T>
+ROWJIT_DEVICE T scan_lanes(T& total) {
+  const Scanned<T> scanned = scanned_lanes<Reduction, Lanes>(total);
+  total = scanned.total;
+  return scanned.before;
 }
 
 }  // namespace rowjit::device

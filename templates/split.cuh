@@ -72,6 +72,7 @@ class RowPartials {
   template <class Reduction, class Term>
   ROWJIT_DEVICE auto reduce(Term term) const {
     auto result = Reduction::template identity<decltype(term(Partial{}))>();
+    ROWJIT_REPEATED_LOOP
     for (u32 chunk = thread_index(); chunk < chunks_; chunk += Schedule::kThreadsPerRow) {
       result = Reduction::combine(result, term(get(chunk)));
     }
@@ -85,6 +86,7 @@ class RowPartials {
     const u32 run = (chunks_ + Schedule::kThreadsPerRow - 1) / Schedule::kThreadsPerRow;
     const u32 first = thread_index() * run;
     const u32 end = minimum(first + run, chunks_);
+    ROWJIT_REPEATED_LOOP
     for (u32 step = first; step < end; ++step) {
       const u32 chunk = kRunsBackward<Reduction> ? end - 1 - (step - first) : step;
       T* place = &(slots_[chunk].*phase_.*member);

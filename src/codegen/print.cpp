@@ -47,6 +47,7 @@ void write_heading(const Program& program, const Kernel& kernel, Code& code) {
   code.line("// Bucket:   {}", describe_without_size(kernel.module.bucket));
   code.line("// Schedule: {}", to_string(kernel.module.schedule));
   code.paragraph();
+  if (kernel.module.is_compact) code.line("#define ROWJIT_COMPACT");
   for (const std::string& name : kernel.module.templates) code.line("#include \"{}.cuh\"", name);
 }
 

@@ -94,6 +94,7 @@ Scope Draft::scope_of_block() const {
 void Draft::plan_phases(const Scope& scope, Residence residence) {
   scope_ = scope;
   module.phases = find_phases(program, schedule.exchanges(), residence);
+  module.is_compact = has_very_many_phases(module.phases);
   if (std::ranges::any_of(module.phases, [](const Phase& phase) { return !phase.places.empty(); }))
     add_template("first_place");
   for (std::size_t i = 0; schedule.exchanges() && i < module.phases.size(); ++i) {

@@ -6,10 +6,12 @@
 #include <bit>
 #include <numeric>
 
+#include "lower/chunk_work.hpp"
 #include "lower/group_passes.hpp"
 #include "lower/names.hpp"
 #include "lower/picks.hpp"
 #include "lower/row_sums.hpp"
+#include "lower/stages.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
 
@@ -19,8 +21,6 @@ namespace {
 // How much of the L2 cache a relay reads between a row's first pass and its last. An H100 keeps
 // that much, but not twice as much.
 constexpr std::int64_t kRelayPercentOfCache = 16;
-
-const TemplateCall kCountChunks{"const u32 chunks = chunks_per_row<Schedule>(width);"};
 
 // Each row has a slot for each chunk, and one for its totals.
 void add_slots(Draft& draft) {
@@ -33,182 +33,6 @@ void add_slots(Draft& draft) {
   draft.add_workspace("Slot*",
                       {"workspace", (draft.rows() * (draft.chunks() + 1) * slot_bytes).id()});
 }
-
-// A warp is enough for the chunks of a row that is not very long, and there may be many such rows.
-int merge_threads(const Draft& draft) {
-  constexpr int kMany = 256;
-  return draft.bucket.last_width / draft.schedule.columns_per_block() <= kMany ? kWarpLanes : kMany;
-}
-
-// If so, the last merge writes the outputs, and no pass follows it.
-bool ends_with_merge(const Draft& draft) {
-  const std::vector<Phase>& phases = draft.module.phases;
-  return !phases.empty() && phases.back().reduces() &&
-         std::ranges::all_of(draft.program.outputs,
-                             [](const Output& output) { return output.extent == Extent::row; });
-}
-
-// The workspace has only what comes before a chunk, so a pass goes through each earlier scan again.
-Body recall_phase(const Draft& draft, std::size_t phase, bool has_elements) {
-  if (draft.module.phases[phase].reductions.empty()) return {recall_from_pick_space(draft, phase)};
-  const bool is_scan = draft.module.phases[phase].is_scan;
-  Body body = is_scan && has_elements ? draft.reduce_on_chip(phase) : Body{};
-  if (!is_scan || has_elements) body.emplace_back(Partials{Partials::Action::recall, phase});
-  return body;
-}
-
-Body recall_phases(const Draft& draft, std::size_t count, bool has_elements) {
-  Body body;
-  for (std::size_t phase = 0; phase < count; ++phase)
-    body += recall_phase(draft, phase, has_elements);
-  return body;
-}
-
-std::string chunk_of(const Draft& draft, std::string_view block) {
-  if (draft.schedule.across_rows) return draft.tile_of_columns(block, "chunks");
-  return draft.schedule.rows_per_block > 1
-             ? fmt::format("tile_of_chunks<Schedule>(rows, width, {})", block)
-             : fmt::format("tile_of_chunk<Schedule>(width, {})", block);
-}
-
-// The pass of a phase over one chunk. After the last phase, it is that for the outputs.
-TileWork pass_over_chunk(const Draft& draft, std::size_t phase, const std::string& tile,
-                         bool is_last_use = false) {
-  TileWork work{draft.tile(is_last_use ? "for_last_use(" + tile + ")" : tile, "a chunk")};
-  work.phases = recall_phases(draft, phase, true);
-  work.writes_outputs = phase == draft.module.phases.size();
-  if (work.writes_outputs || !draft.module.phases[phase].reduces()) return work;
-  work.phases += draft.reduce_within(Draft::Within::warp, phase);
-  work.phases += draft.exchange(phase, false);
-  work.phases.emplace_back(Partials{Partials::Action::leave_chunk, phase});
-  return work;
-}
-
-TemplateCall merge_schedule(int threads) {
-  return {fmt::format("using Merge = MergeSchedule<{}>;", threads)};
-}
-
-TemplateCall exchange_of_merge(std::size_t phase) {
-  return {fmt::format("auto& exchange = shared_memory<BlockExchange<Merge, {}>>();",
-                      partial_type(phase))};
-}
-
-PlaceTile tile_of_merge(const Draft& draft, std::string_view row) {
-  return draft.tile(fmt::format("tile_of_merge<Merge>(width, {})", row),
-                    "a row, without its elements");
-}
-
-Body merge_phase(std::size_t phase) {
-  return {Partials{Partials::Action::merge_chunks, phase},
-          Exchange{phase, "exchange", "the warps of the block"},
-          Partials{Partials::Action::leave_total, phase}};
-}
-
-// One block merges the chunks of a row. `opening` gets what must come before its tile.
-TileWork merge_of_row(const Draft& draft, std::size_t phase, int threads, std::string_view row,
-                      Body& opening) {
-  opening += {merge_schedule(threads), exchange_of_merge(phase)};
-  TileWork work{tile_of_merge(draft, row)};
-  work.phases = recall_phases(draft, phase, false);
-  work.phases += merge_phase(phase);
-  work.writes_outputs = phase + 1 == draft.module.phases.size() && ends_with_merge(draft);
-  return work;
-}
-
-// Passes alternate in direction, so that each starts on what the last one left in the L2 cache.
-std::string block_of_pass(std::size_t phase) {
-  return phase % 2 == 0 ? "block_index()" : "block_index_backward()";
-}
-
-void add_launch(Draft& draft, Launch launch, const Size& blocks, TileWork work) {
-  launch.blocks = blocks.id();
-  launch.body.emplace_back(kCountChunks);
-  work.before_loads = draft.start();
-  launch.body += draft.work_on(std::move(work));
-  draft.module.launches.push_back(std::move(launch));
-}
-
-// Each stage of a long program makes all the passes up to its own, so that one function serves all
-// of them. With a function for each, the code would grow as the square of the program.
-class Stages {
- public:
-  explicit Stages(Draft& draft) : draft_(draft), phases_(draft.module.phases) {
-    for (std::size_t phase = 0; phase < phases_.size(); ++phase) {
-      if (phases_[phase].reduces()) end_ = phase + 1;
-    }
-    if (end_ == phases_.size() && ends_with_merge(draft)) --end_;
-    if (!has_many_phases(phases_)) end_ = 0;
-    if (end_ > 0) draft.module.arguments.push_back({Argument::Source::stage, 0, "int stage"});
-  }
-
-  [[nodiscard]] bool take(std::size_t phase) const { return phase < end_; }
-
-  void add_launches(std::size_t phase) {
-    const int threads = merge_threads(draft_);
-    Launch pass = draft_.launch_of_tiles("_partial");
-    Launch merge{
-        .suffix = "_merge",
-        .threads = threads,
-        .shared_bytes = threads / kWarpLanes * std::ranges::max(draft_.module.partial_bytes)};
-    pass.stage = merge.stage = static_cast<int>(phase) + 1;
-    const Size blocks = draft_.row_tiles() * draft_.chunks();
-    if (std::exchange(has_functions_, true)) {
-      pass.body.clear();
-      pass.blocks = blocks.id();
-      merge.blocks = draft_.rows().id();
-      draft_.module.launches.insert(draft_.module.launches.end(), {pass, merge});
-      return;
-    }
-    add_launch(draft_, std::move(pass), blocks, passes());
-    merge.body = {merge_schedule(threads)};
-    add_launch(draft_, std::move(merge), draft_.rows(), merges());
-  }
-
- private:
-  [[nodiscard]] TileWork passes() const {
-    const std::string block = "(stage % 2 == 1 ? block_index() : block_index_backward())";
-    TileWork work{draft_.tile(chunk_of(draft_, block), "a chunk")};
-    for (std::size_t phase = 0; phase < end_; ++phase) {
-      if (!phases_[phase].reduces()) {
-        work.phases += recall_phase(draft_, phase, true);
-        continue;
-      }
-      work.phases += draft_.reduce_within(Draft::Within::warp, phase);
-      // Later stages too need what comes before each thread within the chunk.
-      const bool is_scan = phases_[phase].is_scan;
-      if (is_scan) work.phases += draft_.exchange(phase, false);
-      work.phases.emplace_back(BeginStage{static_cast<int>(phase) + 1});
-      if (!is_scan) work.phases += draft_.exchange(phase, false);
-      work.phases +=
-          {Partials{Partials::Action::leave_chunk, phase}, EndStage{},
-           Partials{is_scan ? Partials::Action::recall : Partials::Action::replace, phase}};
-    }
-    return work;
-  }
-
-  [[nodiscard]] TileWork merges() const {
-    // Nothing else that a merge does can depend on an earlier phase.
-    const bool has_rates = std::ranges::any_of(phases_, [](const Phase& phase) {
-      return std::ranges::any_of(phase.rescaled,
-                                 [](const RescaledSum& sum) { return sum.rate.has_value(); });
-    });
-    TileWork work{tile_of_merge(draft_, "block_index()")};
-    for (std::size_t phase = 0; phase < end_; ++phase) {
-      if (phases_[phase].reduces()) {
-        work.phases += {BeginStage{static_cast<int>(phase) + 1}, exchange_of_merge(phase)};
-        work.phases += merge_phase(phase);
-        work.phases.emplace_back(EndStage{});
-      }
-      if (has_rates) work.phases += recall_phase(draft_, phase, false);
-    }
-    return work;
-  }
-
-  Draft& draft_;
-  const std::vector<Phase>& phases_;
-  std::size_t end_ = 0;
-  bool has_functions_ = false;
-};
 
 // One block goes through all the chunks of its row, for each byte.
 void add_search_launch(Draft& draft, std::size_t phase) {

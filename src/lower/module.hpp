@@ -119,6 +119,7 @@ struct Module {
   std::vector<std::pair<std::string_view, int>> tile_sizes;  // Constants for the templates.
   int sure_length = 0;  // The columns that each block of a row holds at every width.
   bool is_direct = false;
+  bool is_compact = false;  // What each phase repeats is called, and not written out.
   bool lies_across_rows = false;
   bool dependent_launch = false;
 

@@ -52,6 +52,9 @@ std::vector<Phase> find_phases(const Program& program, bool rescale,
 // So many that no code can be written for each of them which goes through the earlier ones again.
 inline bool has_many_phases(const std::vector<Phase>& phases) { return phases.size() > 5; }
 
+// So many that their exchanges are most of what the compiler works on.
+inline bool has_very_many_phases(const std::vector<Phase>& phases) { return phases.size() > 16; }
+
 // How many of the phases must be over before the node's value is known.
 std::size_t phases_before(const Program& program, const std::vector<Phase>& phases, NodeId id);
 

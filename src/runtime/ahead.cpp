@@ -9,15 +9,20 @@ namespace {
 constexpr std::size_t kMostWanted = 64;
 constexpr std::size_t kMostFetched = 512;
 
+// Waking a thread costs the caller several launches. Once all that a plan wanted is under way, only
+// one in so many of the misses that it foresaw does that.
+constexpr std::size_t kForeseenForPlan = 4;
+
 }  // namespace
 
 void Ahead::missed(const Problem& problem, const Bucket& bucket, std::uint64_t calls) {
   const Signature& signature = problem.signature;
   const std::lock_guard lock(mutex_);
   Track& track = tracks_[{signature.program->named_digest, signature.dtypes}];
-  track.known.insert(bucket);
+  const bool was_foreseen = !track.known.insert(bucket).second;
   track.forecast.add(signature, form_of(problem), calls, planning_.target);
   if (!track.forecast.are_widths_moving() || track.fetched >= kMostFetched) return;
+  if (was_foreseen && track.wanted.empty() && ++track.foreseen % kForeseenForPlan != 0) return;
   if (!track.program) {
     track.program = std::make_unique<Program>(*signature.program);
     track.signature = signature;

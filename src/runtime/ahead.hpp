@@ -31,6 +31,7 @@ class Ahead {
     std::set<Bucket> known;  // Those that have missed, or been fetched.
     std::deque<Bucket> wanted;
     std::size_t fetched = 0;
+    std::size_t foreseen = 0;
     std::size_t jobs = 0;  // That are waiting to fetch one.
     bool needs_plan = false;
   };

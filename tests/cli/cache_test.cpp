@@ -13,7 +13,7 @@
 namespace rowjit::test {
 namespace {
 
-constexpr int kKernels = 11;  // A call's own, nine wide ones and the general one.
+constexpr int kKernels = 14;  // A call's own, twelve wide ones and the general one.
 
 struct Cache {
   TemporaryDirectory directory;
@@ -55,7 +55,7 @@ struct Cache {
 TEST_CASE_METHOD(Cache, "precompile fills the cache, and info, verify and clear look after it") {
   CHECK(json_of("cache info")["entries"] == 0);
   check_contains(rowjit_command(directory, "precompile w.json --arch sm_90").err,
-                 {"11 of 11 kernels"});
+                 {"14 of 14 kernels"});
   const nlohmann::json again = json_of("precompile w.json --arch sm_80 --arch sm_90 --arch 90");
   CHECK((again["compiled"] == kKernels && again["cached"] == kKernels));
   const std::vector<std::string> files = entries_of(directory / "cache");
@@ -119,7 +119,7 @@ TEST_CASE_METHOD(Cache, "another NVRTC misses, and one that has only moved hits"
       shell(directory.path(),
             "ROWJIT_CACHE_DIR=cache ROWJIT_NVRTC=nvrtc.so ./moved precompile w.json --arch sm_90")
           .out,
-      {"0 kernels compiled and 11 already"});
+      {"0 kernels compiled and 14 already"});
   CHECK(compiled("chmod u+w nvrtc.so; echo >>nvrtc.so; ROWJIT_NVRTC=nvrtc.so") == kKernels);
 }
 

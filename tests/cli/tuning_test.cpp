@@ -123,14 +123,14 @@ TEST_CASE_METHOD(Records,
       "w.json",
       R"({"version": 1, "workloads": [{"op": "softmax", "dtypes": ["f32"], "shapes": [[5000, 4000]]}]})");
   check_contains(rowjit_command(directory, "precompile w.json --arch sm_80").out,
-                 {"11 kernels compiled"});
+                 {"14 kernels compiled"});
   check_contains(rowjit_command(directory, "precompile w.json --arch sm_80 --tuning t.json").out,
-                 {"1 kernels compiled and 11 already"});
+                 {"1 kernels compiled and 14 already"});
   shell(directory.path(), R"(sed 's/Some/Other/; s/"keep": true/"keep": false/' t.json >u.json)");
   check_contains(
       rowjit_command(directory, "precompile w.json --arch sm_80 --tuning t.json --tuning u.json")
           .out,
-      {"1 kernels compiled and 12 already"});
+      {"1 kernels compiled and 15 already"});
 }
 
 }  // namespace rowjit::test

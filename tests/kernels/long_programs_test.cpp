@@ -34,6 +34,20 @@ TEST_CASE("the stages of a split share their functions", "[sanitize]") {
   check_trials(trials, *backend);
 }
 
+TEST_CASE("very many phases call their exchanges", "[sanitize]") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials;
+  for (const Op& op : {chain_of("v - 0.1 * max(v * x) + 0.1 * mean(v)", 18),
+                       chain_of("v + cumsum(v * x) / width", 18)}) {
+    for (const std::int64_t width : {30, 1100}) {
+      trials.push_back({.call = planned(op, DType::f32, {2, width}), .scale = 0.1});
+      check_contains(kernel_of(trials.back(), *backend).generated, {"#define ROWJIT_COMPACT"});
+    }
+    trials.emplace_back(trials.back()).is_general = true;
+  }
+  check_trials(trials, *backend);
+}
+
 TEST_CASE("many costly functions are called, and a thread may take less than a pack") {
   const auto backend = make_backend();
   const Op op = chain_of("0.3 * sin(v) + 0.1 * erf(x) + 0.1 * pow(1.5, cos(v))", 20);

@@ -303,6 +303,11 @@ def test_bad_arguments_are_refused_with_the_cause():
             "the bias has",
             lambda: rt.linear_cross_entropy(hidden, weight, target, bias[1:]),
         ),
+        (
+            TypeError,
+            "it takes .* chunk_rows",
+            lambda: rt.linear_cross_entropy(hidden, weight, target, chunk=2),
+        ),
         (TypeError, "convert one", lambda: rt.linear_cross_entropy(hidden.float(), weight, target)),
         (
             ValueError,

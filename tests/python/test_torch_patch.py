@@ -384,3 +384,20 @@ def test_it_does_not_import_transformers():
         "assert 'transformers' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_layers_with_equal_partial_functions_share_a_probe(monkeypatch):
+    from rowjit.torch._patch import probe
+
+    probes, confirm = [], probe.confirm
+    monkeypatch.setattr(probe, "confirm", lambda *a: probes.append(a) or confirm(*a))
+
+    def formula(module, x, power):
+        return module.weight * unit(module, x) * power
+
+    kind = type("Norm", (Norm,), {})
+    model = nn.Sequential(*[kind(functools.partial(formula, power=p)) for p in (2.0, 2.0, 3.0)])
+    ours, report = patched_copy(model)
+    x = torch.randn(2, 3, WIDTH)
+    torch.testing.assert_close(ours(x), model(x))
+    assert (len(report.replaced), len(probes)) == (3, 2)

@@ -19,10 +19,16 @@ def report(model: str, names: Sequence[str]) -> None:
     rounds = defaultdict(list)
     with contextlib.ExitStack() as stack:
         workers = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in names}
+        spare = stack.enter_context(ProcessPoolExecutor(1, context))
+        spare_start = spare.submit(contender.start, model, "stock")
         for started in [
             each.submit(contender.start, model, name) for name, each in workers.items()
         ]:
             started.result()
+        # The first to run would read PyTorch's libraries from the disk, and the others would not.
+        spare_start.result()
+        spare.submit(contender.first_step).result()
+        spare.shutdown()
         firsts = {
             name: each.submit(contender.first_step).result() for name, each in workers.items()
         }

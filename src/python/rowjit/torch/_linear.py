@@ -27,9 +27,15 @@ from rowjit.torch._chunks import LINEAR_ROLES, Arguments, chunk_arguments, run_i
 from rowjit.torch._linear_ranks import run_spread_chunks
 from rowjit.torch._op import Op
 from rowjit.torch._operator import run
-from rowjit.torch._ranks import Exchange, Place, is_dtensor, take_place
+from rowjit.torch._ranks import GROUP_KEYWORDS, Exchange, Place, is_dtensor, take_place
 from rowjit.torch._sharded import run_in
 from rowjit.torch._version import BUILD
+
+_LOSS_KEYWORDS = (
+    *_builtins.cross_entropy._settings,
+    *("chunk_rows", "outputs", "dtype", "dim", "axis"),
+    *GROUP_KEYWORDS,
+)
 
 
 class LinearInput(NamedTuple):
@@ -360,5 +366,11 @@ def linear_cross_entropy(
 
     It takes the settings of cross_entropy, whose `weight` is `class_weight` here, and `chunk_rows`.
     """
+    for name in settings:
+        if name not in _LOSS_KEYWORDS:
+            raise TypeError(
+                f"linear_cross_entropy has no argument '{name}'; it takes "
+                + ", ".join(("bias", "class_weight", *_LOSS_KEYWORDS))
+            )
     own = {"target": target, "weight": class_weight, "softcap": softcap}
     return linear_loss(_builtins.cross_entropy, hidden, weight, bias, **own, **settings)

@@ -51,6 +51,9 @@ def _state_of(values: Iterable[Any], depth: int) -> tuple[Any, ...]:
     for each in values:
         if type(each) in _SCALARS:
             state.append(each)
+        elif depth > 0 and type(each) is functools.partial:
+            parts = (each.func, *each.args, *each.keywords, *each.keywords.values())
+            state.append((functools.partial, len(each.args), _state_of(parts, depth - 1)))
         elif depth == 0 or callable(each) or isinstance(each, Tensor | ModuleType):
             state.append(_identity_of(each))
         elif isinstance(each, tuple | list):
@@ -109,18 +112,23 @@ def attempt(find: Callable[[], Result], device: str = "cpu", autocast: Any = Non
 def attempt_once(key: tuple[Any, ...], find: Callable[[str], Result], x: Tensor) -> Result | str:
     """For a call on `x`. The key has all else that a trace depends on, and `find` gets a device."""
     device, autocast = autocast_of(x)
-    key = (*key, x.is_cuda, autocast)
+    found = _known_attempt((*key, device, autocast), find, device, autocast)
+    # Some of PyTorch's 16-bit functions round twice on the host, and once on a GPU.
+    if found == _ROUNDS_OTHERWISE and device == "cpu" and x.is_cuda:
+        key = (*key, "cuda", None)
+        if key in _known or not torch.cuda.is_current_stream_capturing():
+            return _known_attempt(key, find, "cuda", None)
+    return found
+
+
+def _known_attempt(
+    key: tuple[Any, ...], find: Callable[[str], Result], device: str, autocast: Any
+) -> Result | str:
     found: Result | str | None = _known.get(key)
     if found is None:
         if len(_known) >= _MOST_KNOWN:
             _known.clear()
-        found = attempt(lambda: find(device), device, autocast)
-        # Some of PyTorch's 16-bit functions round twice on the host, and once on a GPU.
-        if found == _ROUNDS_OTHERWISE and device == "cpu" and x.is_cuda:
-            if torch.cuda.is_current_stream_capturing():
-                return found
-            found = attempt(lambda: find("cuda"), "cuda")
-        _known[key] = found
+        found = _known[key] = attempt(lambda: find(device), device, autocast)
     return found
 
 
