@@ -1,6 +1,7 @@
 """The peers of tools/bench/compare.py compute the same functions, and its checks can fail."""
 
 import dataclasses
+import math
 
 import pytest
 
@@ -10,11 +11,18 @@ from comparison.cases import Case, all_cases  # noqa: E402
 from comparison.checks import make_check  # noqa: E402
 from comparison.inputs import fewest_bytes, make_inputs  # noqa: E402
 from comparison.peers import load_peer  # noqa: E402
+from comparison.results import SPECIALISTS  # noqa: E402
 from comparison.timing import LARGE_BYTES  # noqa: E402
 
 SMALL_SHAPES = {1: (20001,), 2: (37, 301), 3: (3, 50, 20), 4: (2, 3, 60, 60)}
-SMALL = [dataclasses.replace(case, shape=SMALL_SHAPES[len(case.shape)]) for case in all_cases()]
-CASES = {str(case): case for case in SMALL}
+
+
+def small(case):
+    is_round = "group" in case.settings or case.op in ("swiglu_packed", "swiglu_quantize")
+    return dataclasses.replace(case, shape=(5, 512) if is_round else SMALL_SHAPES[len(case.shape)])
+
+
+CASES = {str(case): case for case in map(small, all_cases())}
 
 
 def outputs_of(peer, case, device):
@@ -53,6 +61,27 @@ def test_a_peer_is_right(name, device):
         assert make_check(case, inputs)(outputs), str(case)
 
 
+@pytest.mark.parametrize("name", SPECIALISTS)
+def test_a_specialist_is_right(name, gpu):
+    peer = installed(name, "cuda")
+    smallest = {}
+    for case in sorted(all_cases(), key=lambda case: -math.prod(case.shape)):
+        if peer.takes(case, 0) and case.shape[-1] % 128 == 0:
+            smallest[case.op] = case
+    assert smallest.keys() == peer.functions.keys()
+    for case in smallest.values():
+        inputs, outputs = outputs_of(peer, case, "cuda")
+        assert make_check(case, inputs)(outputs), str(case)
+
+
+@pytest.mark.parametrize("view", ["transposed", "padded", "sliced"])
+def test_a_view_has_the_same_values_elsewhere(view):
+    case = Case("swiglu", "f32", (4, 6, 16))
+    viewed = make_inputs(dataclasses.replace(case, view=view), "cpu")
+    torch.testing.assert_close(viewed, make_inputs(case, "cpu"), rtol=0, atol=0)
+    assert not any(each.is_contiguous() for each in viewed)
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_a_planted_fault_fails_the_check(name):
     case = CASES[name]
@@ -63,11 +92,16 @@ def test_a_planted_fault_fails_the_check(name):
         wrong = output.clone()
         if case.op == "sample":
             wrong[-1] = inputs[0][-1].argmin() if case.settings else case.shape[-1]
+        elif wrong.itemsize == 1:
+            wrong.view(torch.uint8)[0] ^= 8
+        elif place == 1 and "k" in case.settings:
+            wrong[0, -1] = inputs[0][0].argmin()
         elif case.op == "random_bits":
             wrong = wrong.view(torch.int32) >> 1
         elif case.op in ("uniform", "normal", "bernoulli"):
             wrong[::2] = 0
         else:
+            wrong = wrong.contiguous()
             wrong.view(-1)[wrong.abs().argmax()] *= 1.25
         assert not is_right([*outputs[:place], wrong, *outputs[place + 1 :]])
 

@@ -1,7 +1,7 @@
-"""Times every op beside a copy kernel and each peer that is installed, and replays a serving trace.
+"""Times every op, a serving trace and three models' training steps, beside each installed peer.
 
-It writes comparison.json, comparison.md and comparison.png. It needs PyTorch, Matplotlib and the
-rowjit package, and a GPU with 40 GB.
+It writes comparison.json, comparison.md, specialists.png and softmax.png. It needs PyTorch,
+Matplotlib and the rowjit package, and a GPU with 80 GB. The steps need transformers.
 """
 
 import argparse
@@ -9,7 +9,7 @@ import re
 import sys
 from pathlib import Path
 
-from comparison.plot import plot
+from comparison.plot import PLOTS
 from comparison.results import Results
 from comparison.tables import markdown
 
@@ -21,7 +21,7 @@ def parse_arguments() -> argparse.Namespace:
         "--only",
         default="",
         metavar="REGEX",
-        help="the calls to time, as in 'norm.*x768' or 'trace'",
+        help="the calls to time, as in 'norm.*x768', 'trace' or 'step qwen3'",
     )
     parser.add_argument("--peer", action="append", default=[], help="take only the peers named")
     parser.add_argument(
@@ -40,7 +40,7 @@ def measured(folder: Path, only: str, peers: list[str], earlier: Results | None)
     for results in run(re.compile(only), peers, earlier):
         (folder / "comparison.json").write_text(results.to_json(), encoding="utf-8")
     if results is None:
-        raise ValueError("none of these peers takes part in the trace")
+        raise ValueError("none of these peers takes part in those")
     return results
 
 
@@ -62,8 +62,9 @@ def main() -> int:
             earlier = saved(folder / "comparison.json") if arguments.resume else None
             results = measured(folder, arguments.only, arguments.peer, earlier)
         (folder / "comparison.md").write_text(markdown(results), encoding="utf-8")
-        if not plot(results, folder / "comparison.png"):
-            (folder / "comparison.png").unlink(missing_ok=True)
+        for name, plot in PLOTS.items():
+            if not plot(results, folder / name):
+                (folder / name).unlink(missing_ok=True)
     except (ImportError, OSError, RuntimeError, ValueError, re.error) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, ValueError | re.error) else 1

@@ -9,6 +9,7 @@ import argparse
 import importlib.util
 
 import python_costs
+from comparison.tables import steps_table
 from modelling import layers, steps
 from modelling.contender import CONTENDERS, MODELS
 
@@ -24,7 +25,7 @@ def main() -> None:
     if not has_liger:
         print("liger_kernel is not installed, so it is left out")
     for model in options.models:
-        steps.report(model, options.contenders)
+        print(steps_table(steps.measure(model, options.contenders)), flush=True)
     if not options.no_pieces:
         python_costs.report_calls()
         layers.report_kernels()

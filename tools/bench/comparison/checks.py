@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from comparison.cases import Case
-from comparison.formulas import FORMULAS, contenders
+from comparison.formulas import BEFORE_QUANTIZING, FORMULAS, contenders
 from comparison.inputs import PROBABILITY
 
 TOLERANCE = {"bf16": 2**-4, "f32": 2**-13}
@@ -70,6 +70,24 @@ def _are_draws(drawn: Tensor, x: Tensor, weights: Tensor, tokens: Tensor | None)
     return bool(mean.sum().abs() <= 4.5 * variance.sum().sqrt())
 
 
+def _are_picks(outputs: Sequence[Tensor], x: Tensor, wanted: Tensor, tolerance: float) -> bool:
+    """Among equal values a peer may pick any."""
+    values, columns = outputs[0], outputs[1].long()
+    return (
+        _is_close(values, wanted, tolerance)
+        and _is_close(x.gather(-1, columns), x.topk(wanted.shape[-1]).values, tolerance)
+        and bool((columns.sort().values.diff() > 0).all())
+    )
+
+
+def _is_quantized(outputs: Sequence[Tensor], values: Tensor, wanted_scale: Tensor) -> bool:
+    y, scale = outputs
+    if y.dtype != torch.float8_e4m3fn or not _is_close(scale, wanted_scale, 2**-7):
+        return False
+    restored = y.double().view(*scale.shape, -1) * scale[..., None]
+    return _is_close(restored.view(y.shape), values, TOLERANCE["bf16"])
+
+
 def make_check(case: Case, inputs: Sequence[Tensor]) -> Check:
     if case.op in MOMENTS:
         return lambda outputs: _has_moments(outputs[0], *MOMENTS[case.op])
@@ -82,6 +100,11 @@ def make_check(case: Case, inputs: Sequence[Tensor]) -> Check:
         whole = exact[0] if case.op == "dropout" else exact[0].softmax(-1)
         return lambda outputs: _is_dropout(outputs[0], whole, tolerance)
     expected = as_tuple(FORMULAS[case.op](*exact, **case.settings))
+    if case.op in ("top_k", "route"):
+        return lambda outputs: _are_picks(outputs, exact[0], expected[0], tolerance)
+    if case.op in BEFORE_QUANTIZING:
+        values = BEFORE_QUANTIZING[case.op](*exact)
+        return lambda outputs: _is_quantized(outputs, values, expected[1])
     return lambda outputs: all(
         _is_close(actual, wanted, tolerance)
         for actual, wanted in zip(outputs, expected, strict=True)

@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from comparison.inputs import EPS, PROBABILITY
 
+LARGEST_FP8 = 448
+
 
 def _widened(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
@@ -58,6 +60,46 @@ def _token_logprobs(x: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
     return logprobs.gather(-1, index[:, None])[:, 0], -(logprobs.exp() * logprobs).sum(-1)
 
 
+def _swiglu(x: Tensor, up: Tensor) -> Tensor:
+    return functional.silu(x) * up
+
+
+def _swiglu_backward(dy: Tensor, x: Tensor, up: Tensor) -> tuple[Tensor, Tensor]:
+    return torch.ops.aten.silu_backward(dy * up, x), dy * functional.silu(x)
+
+
+def _rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    a, b = x.chunk(2, -1)
+    return torch.cat([a * cos - b * sin, b * cos + a * sin], -1).to(x.dtype)
+
+
+def _kl_div(x: Tensor, target: Tensor) -> Tensor:
+    q, p = (_widened(each).log_softmax(-1) for each in (x, target))
+    return (p.exp() * (p - q)).sum(-1).to(x.dtype)
+
+
+def _jsd(x: Tensor, target: Tensor) -> Tensor:
+    q, p = (_widened(each).log_softmax(-1) for each in (x, target))
+    middle = ((p.exp() + q.exp()) / 2).log()
+    return ((p.exp() * (p - middle) + q.exp() * (q - middle)).sum(-1) / 2).to(x.dtype)
+
+
+def _quantized(op: str) -> Callable[..., tuple[Tensor, Tensor]]:
+    def quantize(*inputs: Tensor, group: int = 0) -> tuple[Tensor, Tensor]:
+        values = BEFORE_QUANTIZING[op](*map(_widened, inputs))
+        grouped = values.unflatten(-1, (-1, group)) if group else values
+        scale = grouped.abs().amax(-1).clamp(min=1e-10) / LARGEST_FP8
+        y = (grouped / scale[..., None]).clamp(-LARGEST_FP8, LARGEST_FP8).to(torch.float8_e4m3fn)
+        return y.view(values.shape), scale
+
+    return quantize
+
+
+def _route(x: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    logits, experts = x.topk(k)
+    return logits.softmax(-1), experts
+
+
 def contenders(x: Tensor, top_k: int = 0, top_p: float = 1) -> tuple[Tensor, Tensor | None]:
     """The probabilities that the filters keep, and their tokens unless those are all in order."""
     if not top_k and top_p == 1:
@@ -75,6 +117,12 @@ def _sample(x: Tensor, top_k: int = 0, top_p: float = 1) -> Tensor:
     winner = (weights / torch.empty_like(weights).exponential_()).argmax(-1, keepdim=True)
     return (winner if tokens is None else tokens.gather(-1, winner))[:, 0]
 
+
+BEFORE_QUANTIZING: dict[str, Callable[..., Tensor]] = {
+    "quantize": lambda x: x,
+    "rms_norm_quantize": _rms_norm,
+    "swiglu_quantize": lambda x: _swiglu(*x.chunk(2, -1)),
+}
 
 FORMULAS: dict[str, Callable[..., Any]] = {
     "softmax": lambda x, axis=-1: x.softmax(axis),
@@ -100,4 +148,14 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "bernoulli": lambda like: torch.empty_like(like).bernoulli_(PROBABILITY),
     "random_bits": lambda like: torch.randint_like(like, -(2**31), 2**31, dtype=torch.int32),
     "sample": _sample,
+    "top_k": lambda x, k: tuple(x.topk(k)),
+    "route": _route,
+    "swiglu": _swiglu,
+    "swiglu_packed": lambda x: _swiglu(*x.chunk(2, -1)),
+    "swiglu_backward": _swiglu_backward,
+    "geglu": lambda x, up: functional.gelu(x, approximate="tanh") * up,
+    "rope": _rope,
+    "kl_div": _kl_div,
+    "jsd": _jsd,
+    **{op: _quantized(op) for op in BEFORE_QUANTIZING},
 }

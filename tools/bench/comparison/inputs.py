@@ -16,7 +16,25 @@ PROBABILITY = 0.1
 READ_NOTHING = ("arange", "bernoulli", "normal", "random_bits", "uniform")
 
 
+def _viewed(tensor: torch.Tensor, view: str) -> torch.Tensor:
+    """The same values, as the result of a model's earlier step may lie."""
+    match view:
+        case "transposed":
+            return tensor.mT.contiguous().mT
+        case "padded":
+            width = tensor.shape[-1]
+            return torch.nn.functional.pad(tensor, (0, -width % 16 or 16))[..., :width]
+        case "sliced":  # The first part of a packed projection.
+            return torch.cat([tensor, tensor], 1)[:, : tensor.shape[1]]
+    return tensor
+
+
 def make_inputs(case: Case, device: str) -> list[torch.Tensor]:
+    tensors = _contiguous_inputs(case, device)
+    return [_viewed(each, case.view) if each.shape == case.shape else each for each in tensors]
+
+
+def _contiguous_inputs(case: Case, device: str) -> list[torch.Tensor]:
     generator = torch.Generator(device).manual_seed(0)
     *rows, width = case.shape
 
@@ -31,8 +49,15 @@ def make_inputs(case: Case, device: str) -> list[torch.Tensor]:
             return [normal(*case.shape), x.softmax(-1)]
         case "layer_norm":
             return [x, normal(width), normal(width)]
-        case "rms_norm":
+        case "rms_norm" | "rms_norm_quantize":
             return [x, normal(width)]
+        case "swiglu" | "geglu" | "kl_div" | "jsd":
+            return [x, normal(*case.shape)]
+        case "swiglu_backward":
+            return [normal(*case.shape), x, normal(*case.shape)]
+        case "rope":
+            angles = normal(rows[0], 1, width // 2).float()
+            return [x, angles.cos(), angles.sin()]
         case "rms_norm_residual":
             return [x, normal(width), normal(*case.shape)]
         case "layer_norm_backward":

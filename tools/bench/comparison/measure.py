@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
+
+import torch
 
 from comparison.cases import Case
 from comparison.checks import as_tuple, make_check
@@ -11,6 +14,17 @@ from comparison.inputs import fewest_bytes, make_inputs
 from comparison.peers.peer import Peer
 from comparison.results import Outcome, Row
 from comparison.timing import copy_seconds, release_memory
+
+
+def compile_kernels(case: Case, peers: Mapping[str, Peer]) -> None:
+    """For the caches on disk. What fails here does so again when it is timed."""
+    inputs = make_inputs(case, "cuda")
+    for peer in peers.values():
+        if peer.compiles and peer.takes(case, sum(each.nbytes for each in inputs)):
+            with contextlib.suppress(Exception):
+                peer.bind(case, inputs)()
+    del inputs
+    torch.cuda.empty_cache()
 
 
 def measure(case: Case, peers: Mapping[str, Peer]) -> Row:
@@ -22,8 +36,8 @@ def measure(case: Case, peers: Mapping[str, Peer]) -> Row:
     for name, peer in peers.items():
         if not peer.takes(case, size):
             continue
-        release_memory()  # A peer may have a stream and an allocator of its own.
         try:
+            release_memory()  # A peer may have a stream and an allocator of its own.
             call = peer.bind(case, inputs)
             correct = is_right(peer.outputs(call))
             outcomes[name] = Outcome(peer.seconds(call, size) * 1e6, correct)

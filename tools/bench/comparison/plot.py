@@ -1,19 +1,59 @@
-"""Softmax's share of copy speed against the width."""
+"""The plots of a run. Each function returns whether there was anything to draw."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from comparison.cases import SWEEP
-from comparison.results import OURS, Results
+from comparison.results import OURS, SPECIALISTS, Results
 
-COLORS = ("#0072b2", "#999999", "#d55e00", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
+COLORS = (
+    "#0072b2",
+    "#999999",
+    "#d55e00",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#f0e442",
+    "#000000",
+    "#882255",
+)
 
 
-def plot(results: Results, path: Path) -> bool:
-    """Returns whether there was anything to draw."""
+def plot_specialists(results: Results, path: Path) -> bool:
+    """A point for each call that a specialist has, by the call's size."""
+    points: dict[str, list[tuple[float, float]]] = {}
+    for row in results.rows:
+        ours = row.outcomes.get(OURS)
+        for name in SPECIALISTS:
+            if (outcome := row.outcomes.get(name)) and outcome.correct and ours and ours.correct:
+                points.setdefault(name, []).append((row.bytes, outcome.us / ours.us))
+    if not points:
+        return False
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for (name, own), color, marker in zip(points.items(), COLORS[::2], "os^", strict=False):
+        sizes, ratios = zip(*own, strict=True)
+        label = f"{name}, {len(own)} calls"
+        axes.scatter(sizes, ratios, 22, color, marker=marker, label=label, alpha=0.75)
+    axes.axhline(1, color="black", linewidth=1)
+    axes.set(xscale="log", xlabel="bytes that the call must move")
+    axes.set_yscale("log", base=2)
+    axes.xaxis.set_major_formatter(EngFormatter("B"))
+    axes.yaxis.set_major_formatter("{x:g} \N{MULTIPLICATION SIGN}")
+    axes.set_ylabel("its time over rowjit's")
+    axes.set_title(f"Above the line rowjit is faster, on {results.gpu}", parse_math=False)
+    axes.legend()
+    figure.savefig(path)
+    return True
+
+
+def plot_softmax(results: Results, path: Path) -> bool:
+    """Its share of copy speed against the width."""
     rows = [row for row in results.rows if row.case.group == SWEEP]
     names = [name for name in results.versions if any(name in row.outcomes for row in rows)]
     if not names:
@@ -48,3 +88,6 @@ def plot(results: Results, path: Path) -> bool:
     figure.legend(*handles, loc="outside lower center", ncols=len(names))
     figure.savefig(path)
     return True
+
+
+PLOTS = {"specialists.png": plot_specialists, "softmax.png": plot_softmax}

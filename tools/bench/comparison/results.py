@@ -10,6 +10,7 @@ from comparison.cases import Case
 
 VERSION = 1
 OURS = "rowjit"
+SPECIALISTS = ("Liger", "QuACK", "FlashInfer")
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,24 @@ class TraceRow:
     error: str = ""
 
 
+@dataclass(frozen=True)
+class StepRow:
+    model: str
+    contender: str
+    ms: float
+    peak_mib: int
+    first_seconds: float
+    loss: float
+
+
 @dataclass
 class Results:
     gpu: str
     versions: dict[str, str]
     rows: list[Row] = field(default_factory=list)
     trace: list[TraceRow] = field(default_factory=list)
+    steps: list[StepRow] = field(default_factory=list)
+    missing: dict[str, str] = field(default_factory=dict)  # Why each of these peers was not run.
 
     def our_faults(self) -> list[str]:
         wrong = [
@@ -89,6 +102,8 @@ class Results:
                 for row in document["rows"]
             ]
             trace = [TraceRow(**row) for row in document["trace"]]
-            return Results(document["gpu"], document["versions"], rows, trace)
+            steps = [StepRow(**row) for row in document.get("steps", [])]
+            missing = document.get("missing", {})
+            return Results(document["gpu"], document["versions"], rows, trace, steps, missing)
         except (AttributeError, KeyError, TypeError) as error:
             raise ValueError(f"it has not the form of a run's results ({error!r})") from error

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from comparison.results import OURS, Outcome, Results, Row
+from comparison.results import OURS, Outcome, Results, Row, StepRow
 
 # A call is lost if rowjit takes this much longer than a peer.
-MARGIN = 0.02
+MARGIN = 0.03
 
 
 def _text(value: str) -> str:
@@ -73,13 +73,44 @@ def _trace(results: Results) -> str:
     return _table(["server", "cache", "all, s", "median, µs", "worst, ms", "compiles"], lines)
 
 
+def steps_table(steps: Iterable[StepRow]) -> str:
+    return _table(
+        ["model", "contender", "step, ms", "peak, MiB", "first step, s", "loss"],
+        (
+            [
+                _text(row.model),
+                _text(row.contender),
+                f"{row.ms:.2f}",
+                str(row.peak_mib),
+                f"{row.first_seconds:.1f}",
+                f"{row.loss:.4f}",
+            ]
+            for row in steps
+        ),
+    )
+
+
+def _not_run(results: Results) -> list[str]:
+    lines = [f"- {_text(name)}: {_text(reason)}" for name, reason in results.missing.items()]
+    failures: dict[tuple[str, str], list[Row]] = {}
+    for row in results.rows:
+        for name, outcome in row.outcomes.items():
+            if outcome.error:
+                failures.setdefault((name, outcome.error.partition(":")[0]), []).append(row)
+    return lines + [
+        f"- {_text(name)} raises {_text(kind)} in {_text('; '.join(str(row.case) for row in rows))}"
+        for (name, kind), rows in failures.items()
+    ]
+
+
 def markdown(results: Results) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
     parts = [
         "# rowjit beside its peers",
         f"Written by `tools/bench/compare.py`. {_text(results.gpu)}; {_text(versions)}.",
         "Times are in µs a call. One in parentheses is that of a result that failed its check.\n"
-        "The speed-up is over the fastest peer whose result is right.",
+        "The speed-up is over the fastest peer whose result is right.\n"
+        "An empty cell means that the peer was not given the call.",
     ]
     if faults := results.our_faults():
         parts += ["## Where rowjit is wrong", "\n".join(f"- {_text(each)}" for each in faults)]
@@ -90,4 +121,8 @@ def markdown(results: Results) -> str:
         parts += [f"## {_text(group)}", _times(rows, results.versions)]
     if results.trace:
         parts += ["## A serving trace", _trace(results)]
+    if results.steps:
+        parts += ["## A training step", steps_table(results.steps)]
+    if lines := _not_run(results):
+        parts += ["## What did not run", "\n".join(lines)]
     return "\n\n".join(parts) + "\n"

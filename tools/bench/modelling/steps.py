@@ -9,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 
+from comparison.results import StepRow
 from modelling import contender
 
 _ROUNDS = 4
 
 
-def report(model: str, names: Sequence[str]) -> None:
+def measure(model: str, names: Sequence[str]) -> list[StepRow]:
     context = multiprocessing.get_context("spawn")
     rounds = defaultdict(list)
     with contextlib.ExitStack() as stack:
@@ -35,12 +36,9 @@ def report(model: str, names: Sequence[str]) -> None:
         for worker in list(workers.values()) * _ROUNDS:
             for label, steps in worker.submit(contender.steps).result().items():
                 rounds[label].append(steps)
-    print(f"{model:<28}{'step, ms':>10}{'peak, MiB':>11}{'first step, s':>15}{'loss':>9}")
+    rows = []
     for label, all_steps in rounds.items():
         median = statistics.median(each for steps in all_steps for each in steps.seconds)
         first, last = firsts[label.partition(",")[0]], all_steps[-1]
-        print(
-            f"  {label:<26}{median * 1e3:10.2f}{last.peak_bytes >> 20:11}{first:15.1f}"
-            f"{last.loss:9.4f}",
-            flush=True,
-        )
+        rows.append(StepRow(model, label, median * 1e3, last.peak_bytes >> 20, first, last.loss))
+    return rows

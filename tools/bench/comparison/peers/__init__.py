@@ -17,6 +17,9 @@ _PEERS: dict[str, tuple[str, str, tuple[bool, ...]]] = {
     "Triton": ("with_triton", "Triton", ()),
     "cuDNN": ("with_cudnn", "Cudnn", ()),
     "JAX": ("with_jax", "Jax", ()),
+    "Liger": ("with_liger", "Liger", ()),
+    "QuACK": ("with_quack", "Quack", ()),
+    "FlashInfer": ("with_flashinfer", "FlashInfer", ()),
 }
 
 NAMES = tuple(_PEERS)

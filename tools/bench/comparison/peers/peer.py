@@ -16,9 +16,11 @@ Call = Callable[[], Any]
 class Peer:
     version: str
     functions: Mapping[str, Callable[..., Any]]  # By op. They take its inputs and its settings.
+    takes_views = False
+    compiles = True  # Whether a first call leaves something on the disk for other processes.
 
     def takes(self, case: Case, bytes_moved: int) -> bool:
-        return case.op in self.functions
+        return case.op in self.functions and (self.takes_views or not case.view)
 
     def bind(self, case: Case, inputs: Sequence[torch.Tensor]) -> Call:
         return functools.partial(self.functions[case.op], *inputs, **case.settings)

@@ -98,9 +98,11 @@ class Jax(Peer):
         if torch.cuda.is_available() and jax.default_backend() != "gpu":
             raise ImportError("JAX has no GPU")
 
+    compiles = False
+
     def takes(self, case: Case, bytes_moved: int) -> bool:
         """Its work cannot be captured in a graph, and only a long call hides its dispatch."""
-        return case.op in self.functions and bytes_moved > LARGE_BYTES
+        return super().takes(case, bytes_moved) and bytes_moved > LARGE_BYTES
 
     def bind(self, case: Case, inputs: Sequence[torch.Tensor]) -> Call:
         arrays = [

@@ -14,6 +14,7 @@ from comparison.timing import LARGE_BYTES
 _softmax_backward = rowjit.softmax.backward()
 _layer_norm_backward = rowjit.layer_norm.backward()
 _rms_norm_backward = rowjit.rms_norm.backward()
+_swiglu_backward = rowjit.swiglu.backward()
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "softmax": rowjit.softmax,
@@ -45,6 +46,20 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "bernoulli": lambda like: rowjit.bernoulli(like=like, p=PROBABILITY, seed=1),
     "random_bits": lambda like: rowjit.random_bits(like=like, dtype="u32", seed=1),
     "sample": lambda x, **filters: rowjit.sample(x, seed=1, **filters),
+    "top_k": rowjit.top_k,
+    "route": rowjit.route,
+    "swiglu": rowjit.swiglu,
+    "swiglu_packed": rowjit.swiglu,
+    "swiglu_backward": lambda dy, x, up: _swiglu_backward(dy=dy, x=x, up=up),
+    "geglu": lambda x, up: rowjit.geglu(x, up, tanh=True),
+    "rope": rowjit.rope,
+    "kl_div": rowjit.kl_div,
+    "jsd": rowjit.jsd,
+    "quantize": rowjit.quantize,
+    "rms_norm_quantize": lambda x, weight, **own: rowjit.rms_norm_quantize(
+        x, weight, eps=EPS, **own
+    ),
+    "swiglu_quantize": rowjit.swiglu_quantize,
 }
 
 
@@ -57,7 +72,7 @@ class Rowjit(Peer):
         self._dependent_launch = dependent_launch
 
     def takes(self, case: Case, bytes_moved: int) -> bool:
-        """No other peer overlaps its launches, so short calls are also timed without that."""
+        """Only FlashInfer overlaps its launches too, so short calls are also timed without that."""
         return self._dependent_launch or bytes_moved <= LARGE_BYTES
 
     def bind(self, case: Case, inputs: Sequence[Tensor]) -> Call:

@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._inductor import config
 
-from comparison.cases import Case
+from comparison.cases import LATENCY, SWEEP, Case
 from comparison.formulas import FORMULAS
 from comparison.inputs import make_inputs
 from comparison.peers.peer import Call, Peer
@@ -28,6 +29,7 @@ def _rms_norm_backward(dy: Tensor, x: Tensor, weight: Tensor, rstd: Tensor) -> A
 class Eager(Peer):
     version = torch.__version__
     functions = FORMULAS | {"rms_norm_backward": _rms_norm_backward}
+    takes_views, compiles = True, False
 
 
 class Compiled(Peer):
@@ -38,6 +40,12 @@ class Compiled(Peer):
         self._dynamic = dynamic
         # A symbolic float is a tensor on the host, which a graph cannot capture.
         torch._dynamo.config.specialize_float = True
+        # What was tuned while other processes compiled must not be kept.
+        config.autotune_local_cache = False
+
+    def takes(self, case: Case, bytes_moved: int) -> bool:
+        """Code for the exact shape is the faster, so the dynamic one takes only a part."""
+        return not self._dynamic or case.group in (SWEEP, LATENCY)
 
     def bind(self, case: Case, inputs: Sequence[Tensor]) -> Call:
         torch.compiler.reset()

@@ -79,4 +79,4 @@ class Triton(Peer):
     }
 
     def takes(self, case: Case, bytes_moved: int) -> bool:
-        return case.op in self.functions and not case.settings
+        return super().takes(case, bytes_moved) and not case.settings
