@@ -26,7 +26,7 @@ ROWJIT_DEVICE Pack random_block(u64 seed, u64 offset, u64 block, u32 lane) {
 
 // An index that is not a constant would put the words into local memory.
 ROWJIT_DEVICE u32 choose_word(u32 at, u32 a, u32 b, u32 c, u32 d) {
-  return at < 2 ? (at == 0 ? a : b) : (at == 2 ? c : d);
+  return (at & 2) == 0 ? ((at & 1) == 0 ? a : b) : ((at & 1) == 0 ? c : d);
 }
 
 ROWJIT_DEVICE i64 random_word(u64 seed, u64 offset, u64 position, u32 lane) {
@@ -43,22 +43,31 @@ class RandomWords {
       : seed_(seed), offset_(offset), first_(first), lane_(lane) {}
 
   // Each four elements come in order.
-  ROWJIT_DEVICE i64 operator[](int i) {
+  ROWJIT_DEVICE i64 operator[](int i) { return word(i, false); }
+
+  // All the elements of a pack do, so that a block which two fours share is made once.
+  ROWJIT_DEVICE i64 in_order(int i) { return word(i, Schedule::kPack > 4); }
+
+ private:
+  ROWJIT_DEVICE i64 word(int i, bool is_in_order) {
     const int step = Tile<Schedule>::step_to(i);
     if (Schedule::kPack % 4 != 0) return random_word(seed_, offset_, first_ + step, lane_);
-    if (i % 4 == 0) fill((i64(first_) >> 2) + step / 4);
+    if (i % 4 == 0) fill((i64(first_) >> 2) + step / 4, i % Schedule::kPack / 4, is_in_order);
     return four_.words[i % 4];
   }
 
- private:
   // A row that starts within a block has each four columns in two blocks. No aligned row does.
-  ROWJIT_DEVICE void fill(u64 block) {
-    four_ = random_block(seed_, offset_, block, lane_);
+  ROWJIT_DEVICE void fill(u64 block, int place_in_pack, bool is_in_order) {
+    Pack& own = blocks_[place_in_pack % 2];
+    Pack& next = blocks_[1 - place_in_pack % 2];
+    if (IsAligned || !is_in_order || place_in_pack == 0)
+      own = random_block(seed_, offset_, block, lane_);
+    four_ = own;
     const u32 shift = first_ % 4;
-    if (IsAligned || shift == 0) return;
-    const Pack next = random_block(seed_, offset_, block + 1, lane_);
-    const u32 words[] = {four_.words[0], four_.words[1], four_.words[2], four_.words[3],
-                         next.words[0],  next.words[1],  next.words[2]};
+    if (IsAligned || (!is_in_order && shift == 0)) return;
+    next = random_block(seed_, offset_, block + 1, lane_);
+    const u32 words[] = {own.words[0],  own.words[1],  own.words[2], own.words[3],
+                         next.words[0], next.words[1], next.words[2]};
 #pragma unroll
     for (int i = 0; i < 4; ++i)
       four_.words[i] = choose_word(shift, words[i], words[i + 1], words[i + 2], words[i + 3]);
@@ -68,6 +77,7 @@ class RandomWords {
   u64 offset_;
   u64 first_;
   u32 lane_;
+  Pack blocks_[2] = {};
   Pack four_ = {};
 };
 

@@ -10,6 +10,7 @@
 #include "lower/long_searches.hpp"
 #include "lower/lower.hpp"
 #include "lower/picks.hpp"
+#include "lower/trace.hpp"
 #include "schedule/column_groups.hpp"
 #include "schedule/operands.hpp"
 #include "support/arithmetic.hpp"
@@ -334,6 +335,18 @@ class Enumerator {
     if (elements > kMaxElementsPerThread) return;
     set_elements(schedule, static_cast<int>(elements));
     add(schedule);
+    add_run_of_draws(schedule);
+  }
+
+  // A row may start within a block of random words, and then each pack needs one more block. So a
+  // thread may take one long pack. An odd number of blocks spreads those over the banks.
+  void add_run_of_draws(Schedule schedule) {
+    const Program& program = *signature_.program;
+    if (!draws_within_blocks(program, bucket_, schedule) || schedule.trips == 1 ||
+        program.has_groups() || program.searches())
+      return;
+    schedule.pack *= std::exchange(schedule.trips, 1) | 1;
+    if (schedule.pack <= kMaxElementsPerThread) add(schedule);
   }
 
   void set_elements(Schedule& schedule, int at_least) const {

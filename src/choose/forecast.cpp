@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t kRememberedMisses = 32;
 constexpr std::size_t kMostFixedWidths = 7;
-constexpr std::size_t kSureRise = 6;  // So many misses hardly rise by chance.
+constexpr std::size_t kFewestInARow = 4;  // A model may well have 512, 640 and 768.
+constexpr std::size_t kSureRise = 6;      // So many misses hardly rise by chance.
 
 // Widths that rise are followed this far beyond the last, but for at least so many calls.
 constexpr std::int64_t kFarthestFactor = 4;
@@ -40,12 +41,16 @@ bool Forecast::have_widths_moved() const {
     widths.insert(miss.form.width);
     ranges.emplace(miss.bucket.first_width - 1, miss.bucket.last_width);
   }
-  const bool has_three_in_a_row = std::ranges::any_of(ranges, [&](const auto& range) {
-    return ranges.contains(range.second) && ranges.contains(ranges.at(range.second));
+  const bool has_some_in_a_row = std::ranges::any_of(ranges, [&](const auto& range) {
+    std::size_t count = 1;
+    for (auto next = ranges.find(range.second); next != ranges.end();
+         next = ranges.find(next->second))
+      ++count;
+    return count >= kFewestInARow;
   });
   const bool has_two_in_a_range = widths.size() > ranges.size();
   return widths.size() > kMostFixedWidths ||
-         (widths.size() > 2 && (has_two_in_a_range || has_three_in_a_row));
+         (widths.size() > 2 && (has_two_in_a_range || has_some_in_a_row));
 }
 
 // Of the latest ones, how many are each at least as wide as the one before.

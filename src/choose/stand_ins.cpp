@@ -52,6 +52,12 @@ std::vector<Bucket> stand_ins_of(const Program& program, const CallForm& form) {
   return {*wide, unbounded_bucket_of(program, form), kGeneralBucket};
 }
 
+std::vector<Bucket> stand_ins_of(const Program& program, const Bucket& bucket) {
+  std::vector<Bucket> all = stand_ins_of(program, first_form_of(bucket));
+  std::erase_if(all, [&](const Bucket& each) { return each.last_width < bucket.last_width; });
+  return all;
+}
+
 bool is_stand_in(const Program& program, const Bucket& bucket) {
   return is_unbounded(program, bucket) || bucket == wide_bucket_of(program, first_form_of(bucket));
 }

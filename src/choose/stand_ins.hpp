@@ -24,6 +24,9 @@ Bucket unbounded_bucket_of(const Program& program, const CallForm& form);
 // Those that have the call, from the fastest to the general one.
 std::vector<Bucket> stand_ins_of(const Program& program, const CallForm& form);
 
+// The same for all the calls of a bucket.
+std::vector<Bucket> stand_ins_of(const Program& program, const Bucket& bucket);
+
 bool is_stand_in(const Program& program, const Bucket& bucket);
 bool is_unbounded(const Program& program, const Bucket& bucket);
 

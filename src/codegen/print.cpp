@@ -137,8 +137,7 @@ Kernel print_kernel(const Signature& signature, Module module) {
   for (const Launch& launch : kernel.module.launches) {
     if (!launch.has_function()) continue;
     code.paragraph();
-    // Unless one block is said to be enough, ptxas spills f64 values to make room for more.
-    const int resident = signature.compute == DType::f64 ? 1 : launch.resident_blocks;
+    const int resident = launch.resident_blocks;
     code.line("extern \"C\" __global__ void __launch_bounds__({}{})", launch.threads,
               resident > 0 ? fmt::format(", {}", resident) : "");
     code.line("{}(", kernel.entry(launch));

@@ -161,7 +161,9 @@ void ValueWriter::define_function(const std::string& name, NodeId id) {
 
 Expression ValueWriter::value_without_keeping(NodeId id) {
   std::set<NodeId> kept = std::exchange(keep_, {});
+  const bool was_whole_pass = std::exchange(is_whole_pass_, false);
   Expression expression = value(id);
+  is_whole_pass_ = was_whole_pass;
   keep_ = std::move(kept);
   return expression;
 }
@@ -289,7 +291,7 @@ Expression ValueWriter::random_word(NodeId id, const Operands& operands) {
                           : spell_call("add", {operands[2], {"i64{tile.column(0)}"}}).text,
                  node.payload.integer());
   }
-  return {words + "[i]", Expression::kAtom, 1};
+  return {words + (is_whole_pass_ ? ".in_order(i)" : "[i]"), Expression::kAtom, 1};
 }
 
 // A column as a distance from the thread's first, so that each element is compared with a constant.

@@ -103,7 +103,8 @@ class ValueWriter {
   int scans_ = 0;
   int functions_ = 0;
   bool has_one_element_ = false;
-  std::map<NodeId, Expression> known_;          // For the rest of the kernel.
+  bool is_whole_pass_ = true;           // It goes through a thread's elements from the first on.
+  std::map<NodeId, Expression> known_;  // For the rest of the kernel.
   std::map<NodeId, Expression> known_in_pass_;  // Until the pass is closed.
   std::map<NodeId, Expression> provisional_;    // The same.
   std::map<NodeId, Expression> known_for_pick_;

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 
 #include "compile/nvrtc_file.hpp"
 #include "support/error.hpp"
@@ -93,11 +94,15 @@ void serve_compiles() {
   }
 }
 
-CompileHelpers::Helper::Helper(const std::filesystem::path& command) {
+CompileHelpers::Helper::Helper(const std::filesystem::path& command,
+                               std::chrono::seconds patience) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
+  const timeval limit{patience.count(), 0};
+  for (const int direction : {SO_RCVTIMEO, SO_SNDTIMEO})
+    ::setsockopt(socket_.get(), SOL_SOCKET, direction, &limit, sizeof limit);
 
   std::string nvrtc = "ROWJIT_NVRTC=" + nvrtc_file().path.string();
   std::vector<char*> environment{nvrtc.data()};
@@ -119,7 +124,10 @@ CompileHelpers::Helper::Helper(const std::filesystem::path& command) {
 
 CompileHelpers::Helper::~Helper() {
   if (process_ == 0) return;
-  ::shutdown(socket_.get(), SHUT_RDWR);
+  // If the process ignores SIGCHLD, a helper that has ended is gone, and its number may be
+  // another's.
+  if (::waitpid(process_, nullptr, WNOHANG) != 0) return;
+  ::kill(process_, SIGKILL);
   while (::waitpid(process_, nullptr, 0) < 0 && errno == EINTR) {
   }
 }
@@ -133,8 +141,8 @@ std::optional<Compiled> CompileHelpers::Helper::compile(const CompileRequest& re
   return compiled;
 }
 
-CompileHelpers::CompileHelpers(std::filesystem::path command)
-    : command_(std::move(command)), are_usable_(!command_.empty()) {}
+CompileHelpers::CompileHelpers(std::filesystem::path command, std::chrono::seconds patience)
+    : command_(std::move(command)), patience_(patience), are_usable_(!command_.empty()) {}
 
 CompileHelpers::~CompileHelpers() {
   {
@@ -152,7 +160,7 @@ std::optional<Compiled> CompileHelpers::compile(const CompileRequest& request) {
   if (!idle_.empty()) own.splice(own.begin(), idle_, idle_.begin());
   lock.unlock();
   const bool is_new = own.empty();
-  if (is_new) own.emplace_back(command_);
+  if (is_new) own.emplace_back(command_, patience_);
   std::optional<Compiled> compiled = own.front().compile(request);
   if (!compiled) {
     if (is_new) are_usable_ = false;

@@ -26,8 +26,9 @@ void serve_compiles();
 // Helpers start as they are needed, and end when they have been idle for a while.
 class CompileHelpers {
  public:
-  // With an empty path there are none.
-  explicit CompileHelpers(std::filesystem::path command);
+  // With an empty path there are none. One that is silent for longer than `patience` has failed.
+  explicit CompileHelpers(std::filesystem::path command,
+                          std::chrono::seconds patience = std::chrono::seconds(20));
   ~CompileHelpers();
   CompileHelpers(const CompileHelpers&) = delete;
   CompileHelpers& operator=(const CompileHelpers&) = delete;
@@ -42,7 +43,7 @@ class CompileHelpers {
 
   class Helper {
    public:
-    explicit Helper(const std::filesystem::path& command);
+    Helper(const std::filesystem::path& command, std::chrono::seconds patience);
     ~Helper();
     Helper(const Helper&) = delete;
     Helper& operator=(const Helper&) = delete;
@@ -59,6 +60,7 @@ class CompileHelpers {
   void end_idle_helpers();
 
   std::filesystem::path command_;
+  std::chrono::seconds patience_;
   std::atomic<bool> are_usable_;
   std::mutex mutex_;
   std::condition_variable closing_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ir/philox.hpp"
 #include "lower/group_passes.hpp"
 #include "lower/names.hpp"
 #include "lower/read_limits.hpp"
@@ -263,7 +264,9 @@ Body Draft::work_on(TileWork work) {
     work.phases = groups.added_to(work.phases);
     work.phases += groups.before(outputs);
   }
-  const Trace trace = trace_passes(program, module.phases, work.phases, outputs, schedule.keep);
+  Trace trace = trace_passes(program, module.phases, work.phases, outputs, schedule.keep);
+  if (draws_within_blocks(program, bucket, schedule))
+    trace.demands.instructions += trace.drawing * kWordsPerBlock / schedule.pack;
   module.demands = most_of(module.demands, trace.demands);
   std::set<std::size_t> open = trace.inputs;
   std::erase_if(open, [&](std::size_t input) {

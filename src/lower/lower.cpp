@@ -119,6 +119,10 @@ Module lower(const Signature& signature, const Bucket& bucket, const Schedule& s
   if (draft.program.has_totals()) add_total_launches(draft);
   if (!draft.program.early_sums.empty()) add_early_launches(draft);
   add_rest_launch(draft);
+  // Unless one block is said to be enough, ptxas spills f64 values to make room for more.
+  for (Launch& launch : module.launches) {
+    if (signature.compute == DType::f64) launch.resident_blocks = 1;
+  }
   if (!bucket.is_dense) {
     module.arguments.push_back(
         {Argument::Source::layout, 0,

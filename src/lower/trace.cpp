@@ -1,5 +1,6 @@
 #include "lower/trace.hpp"
 
+#include "ir/philox.hpp"
 #include "ir/shortcuts.hpp"
 #include "support/arithmetic.hpp"
 
@@ -71,6 +72,7 @@ class PassTracer {
     (program_[id].group > 0 ? group_instructions_ : trace_.demands.instructions) +=
         cost_of(program_, id);
     trace_.demands.code += code_of(program_, id);
+    if (program_[id].kind == Kind::philox) trace_.drawing += cost_of(program_, id);
   }
 
   void sums_rescaled(const RescaledSum& match) {
@@ -112,6 +114,11 @@ class PassTracer {
 };
 
 }  // namespace
+
+bool draws_within_blocks(const Program& program, const Bucket& bucket, const Schedule& schedule) {
+  return program.draws_along_rows && bucket.layout == Layout::contiguous &&
+         schedule.access == Access::staged && schedule.pack % kWordsPerBlock == 0;
+}
 
 Trace trace_passes(const Program& program, const std::vector<Phase>& phases, const Body& body,
                    const Pass& last, bool keeps_values) {

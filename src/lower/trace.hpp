@@ -11,7 +11,11 @@ struct Trace {
   std::set<std::size_t> inputs;
   std::set<NodeId> kept;  // Values of each element that a pass computes and a later one uses.
   Demands demands;
+  int drawing = 0;  // Those of its instructions that make random words.
 };
+
+// Whether threads make their random words a block at a time, for rows that may start within one.
+bool draws_within_blocks(const Program& program, const Bucket& bucket, const Schedule& schedule);
 
 // Of the passes in `body`, and then `last`.
 Trace trace_passes(const Program& program, const std::vector<Phase>& phases, const Body& body,

@@ -8,6 +8,7 @@
 #include "ops/random.hpp"
 #include "report/json_output.hpp"
 #include "report/reports.hpp"
+#include "report/slow_paths.hpp"
 #include "runtime/pipeline.hpp"
 #include "support/text.hpp"
 
@@ -79,7 +80,10 @@ std::string explanation_json(const CallPattern& pattern, const Target& target,
                       {"record", kernel.record.empty() ? Json() : Json(kernel.record)},
                       {"launches", kernel.module.launches.size()},
                       {"shared_bytes", kernel.module.shared_bytes},
-                      {"other_buckets", Json::array()}});
+                      {"other_buckets", Json::array()},
+                      {"warnings", Json::array()}});
+    for (const auto& [cause, remedy] : slow_paths_of(signature_of(pattern), kernel.module))
+      entry["warnings"].push_back({{"cause", cause}, {"remedy", remedy}});
     for (const Bucket& bucket : kernel.other_buckets)
       entry["other_buckets"].push_back(to_json(bucket));
   }
@@ -111,6 +115,8 @@ std::string as_text(const CallPattern& pattern, const Target& target,
         kernel.record.empty() ? "heuristic" : "tuned, from " + kernel.record,
         kernel.module.launches.size(), kernel.module.launches.size() > 1 ? "the main one " : "",
         kernel.module.schedule.threads(), kernel.module.shared_bytes);
+    for (const auto& [cause, remedy] : slow_paths_of(signature_of(pattern), kernel.module))
+      text += fmt::format("  warning:   {}\n  to mend:   {}\n", cause, remedy);
   }
   return text;
 }

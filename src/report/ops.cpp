@@ -126,4 +126,20 @@ std::string op_reference(bool as_json) {
   return as_json ? json_text(document) : text;
 }
 
+std::string op_page(const Op& op, bool as_json) {
+  const OpDefinition& definition = op.definition();
+  if (as_json) {
+    Json entry = op_json(definition);
+    entry["program"] = op.text();
+    return json_text({{"ops", Json::array({entry})}});
+  }
+  std::string text = fmt::format("{}\n\n", op.name());
+  if (!definition.summary.empty()) text += fmt::format("{}\n\n", definition.summary);
+  text += rules_text(definition) + "\nIts program, with only the inputs that it needs:\n\n";
+  const std::string program = op.text();
+  for (const std::string_view line : split(trim(program), '\n'))
+    text += fmt::format("  {}\n", line);
+  return text;
+}
+
 }  // namespace rowjit::report

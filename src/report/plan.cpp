@@ -74,7 +74,8 @@ class BodyWriter {
   }
 
   void operator()(const Load& load) {
-    text_.line("load {}{}{}", program_.operand_name(load.operand),
+    text_.line("load {}{}{}{}", program_.operand_name(load.operand),
+               module_.views[load.operand].is_read_at_use ? " as it is needed" : "",
                load.limits.empty() ? "" : " where ",
                list({load.limits.begin(), load.limits.end()}));
   }
@@ -98,6 +99,7 @@ class BodyWriter {
       terms.push_back(stores ? "store " + program_.operand_name(term.operand)
                              : spellings_[term.node]);
       if (term.use == Term::Use::hold) terms.back().insert(0, "hold ");
+      if (term.use == Term::Use::reduce_group) terms.back() += ", among the group's lanes";
       if (term.use == Term::Use::leave_runs) terms.back() += ", in parts";
       if (term.use == Term::Use::sum_rescaled || term.use == Term::Use::find_place)
         terms.back() += module_.schedule.strategy == Strategy::stream

@@ -29,6 +29,9 @@ std::vector<Dump> dump_kernels(const std::string& form, const CallPattern& patte
 
 std::string op_reference(bool as_json);
 
+// One op's entry, with its program.
+std::string op_page(const Op& op, bool as_json);
+
 // A list of its operands and settings, with their rules.
 std::string rules_text(const OpDefinition& op);
 

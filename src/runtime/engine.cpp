@@ -18,7 +18,12 @@ Engine::~Engine() {
 }
 
 Engine::Engine(Engine&& other) noexcept = default;
-Engine& Engine::operator=(Engine&& other) noexcept = default;
+
+Engine& Engine::operator=(Engine&& other) noexcept {
+  Engine old(std::move(other));
+  kernels_.swap(old.kernels_);
+  return *this;
+}
 
 void Engine::run(const Call& call, Stream stream) {
   const Problem problem = check(call);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <thread>
 
 #include "lower/launching.hpp"
 #include "lower/lower.hpp"
@@ -29,27 +30,6 @@ void start_compiler() {
   const Target target = target_named("sm_80");
   compile(compile_request(generate_all(pattern, target).front(), target));
   renew_exit_gate();
-}
-
-[[noreturn]] void fail_missing(const KernelSpec& spec, const Target& target,
-                               const EngineSettings& settings) {
-  std::vector<std::string> operands;
-  const Program& program = *spec.signature.program;
-  for (std::size_t i = 0; i < program.operand_count(); ++i) {
-    operands.push_back(
-        fmt::format("{}: {}", program.operand_name(i), name_of(spec.signature.dtypes[i])));
-  }
-  if (const auto obstacle = settings.cache ? settings.cache->why_unreadable() : std::nullopt) {
-    fail_environment("the JIT is off, and {} needs the cache {}, which cannot be read: {}",
-                     quote(program.name), quote(settings.cache->directory().string()), *obstacle);
-  }
-  fail_environment(
-      "the JIT is off, and {} has no {}kernel of {} ({}) for {} on {}; add it with rowjit "
-      "precompile, under the same name and options",
-      settings.cache ? "the cache " + quote(settings.cache->directory().string())
-                     : "an engine with no cache",
-      settings.batch_invariant ? "batch-invariant " : "", quote(program.name), join(operands, ", "),
-      to_string(spec.bucket), target.arch_name());
 }
 
 }  // namespace
@@ -97,8 +77,9 @@ void KernelCache::prepare(const KernelSpec& spec, const ContextScope& context, C
                           bool uses_pool) {
   const LoadedKernel* kernel = wait_for(spec, gpu(context), /*is_among_many=*/true);
   if (kernel == nullptr) {
-    kernel = stand_in_for(spec.signature, {kGeneralBucket}, gpu(context));
-    if (kernel == nullptr) fail_missing(spec, planning(context).target, settings());
+    kernel = stand_in_for(spec.signature, stand_ins_of(*spec.signature.program, spec.bucket),
+                          gpu(context));
+    if (kernel == nullptr) fail_missing(spec, gpu(context));
     if (is_stand_in(*spec.signature.program, spec.bucket)) return;
     const std::string& name = spec.signature.program->name;
     cubins_.journal().warn(
@@ -184,74 +165,11 @@ const LoadedKernel& KernelCache::on_miss(const Problem& problem, const KernelSpe
   return *wait_for(spec, gpu);
 }
 
-const LoadedKernel& KernelCache::with_jit_off(const Problem& problem, const KernelSpec& spec,
-                                              Gpu& gpu) {
-  if (const LoadedKernel* own = take_if_compiled(spec, gpu)) return *own;
-  const LoadedKernel* stand_in =
-      stand_in_for(spec.signature, stand_ins_of(problem.program(), form_of(problem)), gpu);
-  if (stand_in == nullptr) fail_missing(spec, gpu.planning.target, settings());
-  tell_of_stand_in(spec, gpu);
-  cubins_.journal().general_call();
-  return *stand_in;
-}
-
-const LoadedKernel& KernelCache::with_background(const Problem& problem, const KernelSpec& spec,
-                                                 Gpu& gpu) {
-  const Signature& signature = spec.signature;
-  const std::vector<Bucket> stand_ins = stand_ins_of(problem.program(), form_of(problem));
-  if (const LoadedKernel* own = if_chosen_and_compiled(spec, gpu)) return *own;
-
-  // Choosing a schedule takes as long as a hundred calls. Where the disk has lacked a kernel
-  // before, it is left to the background too.
-  const LoadedKernel* stand_in = nullptr;
-  if (std::ranges::any_of(stand_ins, [&](const Bucket& bucket) {
-        const Slot* slot = state_of({signature, bucket}, gpu).slot;
-        return slot != nullptr && slot->has_stood_in;
-      })) {
-    for (auto bucket = stand_ins.begin(); stand_in == nullptr; ++bucket)
-      stand_in = if_chosen_and_compiled({signature, *bucket}, gpu);
-  } else {
-    if (const LoadedKernel* own = take_if_compiled(spec, gpu)) return *own;
-    stand_in = stand_in_for(signature, stand_ins, gpu);
-  }
-  if (stand_in == nullptr) {
-    const KernelSpec unbounded{signature, unbounded_bucket_of(problem.program(), form_of(problem))};
-    if (!state_of(unbounded, gpu).is_queued) {
-      compile_in_background(unbounded, gpu);
-      return *wait_for(spec, gpu);
-    }
-    stand_in = wait_for(unbounded, gpu);
-    slot_of(unbounded, gpu).has_stood_in = true;
-  }
-  compile_in_background(spec, gpu);
-  if (stand_ins.size() > 1) compile_in_background({signature, stand_ins.front()}, gpu);
-  cubins_.journal().general_call();
-  return *stand_in;
-}
-
-const LoadedKernel* KernelCache::if_chosen_and_compiled(const KernelSpec& spec, Gpu& gpu) {
-  return state_of(spec, gpu).slot != nullptr ? take_if_compiled(spec, gpu) : nullptr;
-}
-
-// Null if none is in memory or on disk.
-const LoadedKernel* KernelCache::stand_in_for(const Signature& signature,
-                                              const std::vector<Bucket>& buckets, Gpu& gpu) {
-  if (!uses_stand_ins()) return nullptr;
-  for (const Bucket& bucket : buckets) {
-    const KernelSpec spec{signature, bucket};
-    const bool asks_again = settings().jit == Jit::off && bucket == kGeneralBucket;
-    if (const LoadedKernel* kernel =
-            asks_again ? wait_for(spec, gpu) : take_if_compiled(spec, gpu)) {
-      slot_of(spec, gpu).has_stood_in = true;
-      return kernel;
-    }
-  }
-  return nullptr;
-}
-
-void KernelCache::tell_of_stand_in(const KernelSpec& spec, const Gpu& gpu) {
-  if (Slot& slot = slot_of(spec, gpu); !slot.has_had_stand_in.exchange(true))
-    cubins_.journal().missed(kernel_name(spec.signature, spec.bucket, slot.schedule));
+std::unique_lock<std::mutex> KernelCache::Slot::lock_unless_compiling() {
+  std::unique_lock lock(mutex, std::defer_lock);
+  while (!lock.try_lock() && !is_compiling)
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  return lock;
 }
 
 // Null only where the JIT is off.
@@ -266,8 +184,7 @@ const LoadedKernel* KernelCache::wait_for(const KernelSpec& spec, Gpu& gpu, bool
     load_from_disk(slot, request, gpu);
     return slot.ready;
   }
-  if (slot.cubin.empty())
-    slot.cubin = is_among_many ? cubins_.get_among_many(request) : cubins_.get(request);
+  if (slot.cubin.empty()) get_cubin(slot, request, is_among_many);
   load(slot, slot.cubin, gpu);
   return slot.ready;
 }
@@ -276,9 +193,7 @@ const LoadedKernel* KernelCache::wait_for(const KernelSpec& spec, Gpu& gpu, bool
 const LoadedKernel* KernelCache::take_if_compiled(const KernelSpec& spec, Gpu& gpu) {
   Slot& slot = slot_of(spec, gpu);
   if (const LoadedKernel* kernel = slot.ready) return kernel;
-  std::unique_lock lock(slot.mutex, std::try_to_lock);
-  // With the JIT off, no one holds the lock for long.
-  if (!lock && settings().jit == Jit::off) lock.lock();
+  const std::unique_lock lock = slot.lock_unless_compiling();
   if (!lock || slot.loaded) return slot.ready;
   if (!slot.cubin.empty()) load(slot, slot.cubin, gpu);
   if (slot.loaded || std::exchange(slot.has_asked_disk, true)) return slot.ready;
@@ -317,39 +232,23 @@ void KernelCache::load(Slot& slot, const std::string& cubin, Gpu& gpu) {
   slot.ready = slot.loaded.get();
 }
 
-// The job leaves the driver alone, as the caller's context may be gone by then. The next call
-// loads what it has made.
-void KernelCache::compile_in_background(const KernelSpec& spec, Gpu& gpu) {
-  if (state_of(spec, gpu).is_queued.exchange(true)) return;
-  // The caller's op may be gone when the job runs.
-  const auto program = std::make_shared<const Program>(*spec.signature.program);
-  KernelSpec own = spec;
-  own.signature.program = program.get();
-  background_.add_first([this, &gpu, program, own] {
-    try {
-      Slot& slot = slot_of(own, gpu);
-      const std::lock_guard lock(slot.mutex);
-      if (slot.loaded || !slot.cubin.empty()) return;
-      if (!is_stand_in(*program, own.bucket)) tell_of_stand_in(own, gpu);
-      const CompileRequest request = request_for(slot, own, gpu);
-      cubins_.dump(request);
-      slot.cubin = cubins_.get_among_many(request);
-    } catch (const std::exception& error) {
-      cubins_.journal().warn(
-          "background", fmt::format("a stand-in goes on in place of {} for {}: {}",
-                                    quote(program->name), to_string(own.bucket), error.what()));
-    }
-  });
+void KernelCache::get_cubin(Slot& slot, const CompileRequest& request, bool is_among_many) {
+  slot.cubin = cubins_.find(request).value_or("");
+  if (!slot.cubin.empty()) return;
+  slot.is_compiling = true;
+  const auto end = [](Slot* own) { own->is_compiling = false; };
+  const std::unique_ptr<Slot, decltype(end)> compiling(&slot, end);
+  slot.cubin = is_among_many ? cubins_.get_among_many(request) : cubins_.get(request);
 }
 
 // What another rank is compiling will be on the disk, so this one goes on to the next kernel.
-void KernelCache::fetch_ahead(const KernelSpec& spec, Gpu& gpu) {
+void KernelCache::fetch_ahead(const KernelSpec& spec, const Gpu& gpu) {
   try {
     Slot& slot = slot_of(spec, gpu);
     const std::unique_lock lock(slot.mutex, std::try_to_lock);
     if (!lock || slot.loaded || !slot.cubin.empty()) return;
     const CompileRequest request = request_for(slot, spec, gpu);
-    if (!cubins_.is_claimed(request)) slot.cubin = cubins_.get_among_many(request);
+    if (!cubins_.is_claimed(request)) get_cubin(slot, request, true);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a call would get the error
   }
 }

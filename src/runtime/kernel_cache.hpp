@@ -74,9 +74,13 @@ class KernelCache {
 
   // One kernel, which the buckets that choose its schedule share.
   struct Slot {
+    // Whoever only reads or loads the kernel will soon be done, and is waited for.
+    std::unique_lock<std::mutex> lock_unless_compiling();
+
     std::atomic<const LoadedKernel*> ready = nullptr;
     std::atomic<bool> has_had_stand_in = false;
     std::atomic<bool> has_stood_in = false;
+    std::atomic<bool> is_compiling = false;
     std::mutex mutex;  // For the rest. It is held during a compile.
     std::unique_ptr<LoadedKernel> loaded;
     Schedule schedule;
@@ -87,7 +91,8 @@ class KernelCache {
 
   struct BucketState {
     std::atomic<Slot*> slot = nullptr;  // Null until its schedule has been chosen.
-    std::atomic<bool> is_queued = false;
+    std::atomic<bool> is_looked_for = false;
+    std::atomic<bool> is_queued = false;  // For a compile.
   };
 
   using SlotKey = std::tuple<CUdevice, Digest, std::array<DType, kMaxOperands>, Bucket, Schedule>;
@@ -99,6 +104,7 @@ class KernelCache {
   Slot& choose_slot(const KernelSpec& spec, const Gpu& gpu);
   const LoadedKernel& on_miss(const Problem& problem, const KernelSpec& spec, Gpu& gpu,
                               CUstream stream);
+  [[noreturn]] void fail_missing(const KernelSpec& spec, const Gpu& gpu) const;
   const LoadedKernel& with_jit_off(const Problem& problem, const KernelSpec& spec, Gpu& gpu);
   const LoadedKernel& with_background(const Problem& problem, const KernelSpec& spec, Gpu& gpu);
   const LoadedKernel* if_chosen_and_compiled(const KernelSpec& spec, Gpu& gpu);
@@ -110,8 +116,12 @@ class KernelCache {
   static CompileRequest request_for(Slot& slot, const KernelSpec& spec, const Gpu& gpu);
   void load_from_disk(Slot& slot, const CompileRequest& request, Gpu& gpu);
   static void load(Slot& slot, const std::string& cubin, Gpu& gpu);
-  void compile_in_background(const KernelSpec& spec, Gpu& gpu);
-  void fetch_ahead(const KernelSpec& spec, Gpu& gpu);
+  void get_cubin(Slot& slot, const CompileRequest& request, bool is_among_many);
+  void look_in_background(const KernelSpec& spec, const std::optional<Bucket>& wide, Gpu& gpu);
+  bool look_on_disk(const KernelSpec& spec, const Gpu& gpu);
+  void compile_in_background(const KernelSpec& spec, const Gpu& gpu);
+  void run_job(JobQueue& queue, const KernelSpec& spec, std::function<void(const KernelSpec&)> job);
+  void fetch_ahead(const KernelSpec& spec, const Gpu& gpu);
 
   CubinStore cubins_;
   std::atomic<pid_t> process_of_threads_ = 0;
@@ -119,7 +129,10 @@ class KernelCache {
   GrowingMap<Key, BucketState, 4096, HashKey> buckets_;
   std::mutex slots_mutex_;
   std::map<SlotKey, Slot> slots_;
-  JobQueue background_;  // Last, as its jobs use the members above.
+
+  // Last, as their jobs use the members above. A look at the disk must not wait behind compiles.
+  JobQueue background_;
+  JobQueue lookups_{1};
 };
 
 }  // namespace rowjit

@@ -23,8 +23,7 @@ Kernel generate(const Problem& problem, const Planning& planning) {
 
 Kernel generate(const Signature& signature, const Bucket& bucket, const Planning& planning) {
   const ScheduleChoice choice = planning.choose(signature, bucket);
-  Module module = lower(signature, bucket, choice.schedule);
-  Kernel kernel = print_kernel(signature, std::move(module));
+  Kernel kernel = generate(signature, bucket, choice.schedule);
   kernel.record = choice.record;
   return kernel;
 }

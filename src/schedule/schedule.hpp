@@ -20,7 +20,7 @@ enum class Strategy : std::uint8_t {
   cluster,  // 2 to 16 blocks of a cluster, which may hold the neighbouring rows too.
   split,    // No one: blocks take chunks, and partial results meet in a workspace.
   relay,  // The same in one launch, where each pass follows the last closely enough for the cache.
-  columns,  // Up to 64 threads of a block, whose neighbours hold the neighbouring rows.
+  columns,  // Some threads of a block, whose neighbours hold the neighbouring rows.
   stream,   // No one: a block or a cluster loops along it, once for each pass.
   flat,     // No one, as no element depends on another: groups of lanes take pieces of it.
   chain,    // No one: blocks take chunks of a scan, and each waits for the totals of those before.

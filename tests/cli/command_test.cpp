@@ -165,6 +165,55 @@ TEST_CASE_METHOD(Command, "the reference page and the stubs follow the op table"
   CHECK(nlohmann::json::parse(run("ops --json").out)["ops"][0]["dtype_combinations"].size() == 16);
 }
 
+TEST_CASE_METHOD(Command, "ops shows one op, a program, or a backward op") {
+  const std::string norm = run("ops RMS_norm").out;
+  check_contains(norm, {"setting `eps`", "  input x\n", "rsqrt("});
+  CHECK(norm.find("softmax") == std::string::npos);
+  directory.write("twice.rj", "input x\nparam by = 2\noutput y = x * by");
+  check_contains(run("ops twice.rj").out, {"setting `by`: 2.0 by default"});
+  const auto ops = nlohmann::json::parse(run("ops twice.rj --backward --json").out)["ops"];
+  CHECK((ops.size() == 1 && ops[0]["outputs"][0]["name"] == "dx"));
+}
+
+TEST_CASE_METHOD(Command, "explain warns of a slow path, and not of the call that mends it") {
+  const auto warnings = [&](const std::string& call) {
+    const Outcome outcome = run("explain --arch sm_90 --json " + call);
+    INFO(call << outcome.err);
+    REQUIRE(outcome.status == 0);
+    std::string all;
+    const auto document = nlohmann::json::parse(outcome.out);
+    for (const auto& kernel : document["kernels"]) {
+      for (const auto& warning : kernel["warnings"]) all += warning["cause"].get<std::string>();
+    }
+    return all;
+  };
+  directory.write("scanned.rj", "input x\noutput i = top_k(cumsum(x), 4)");
+  directory.write("long.rj", chain_of("sin(v) + x", 98).text());
+  for (const auto& [slow, mended, cause] : std::vector<std::array<std::string, 3>>{
+           {"softmax --shape 4096,4096 --layout strided",
+            "softmax --shape 4096,4096 --layout contiguous", "not next to each other"},
+           {"softmax --shape 31,33,35 --axis 0,2", "softmax --shape 33,31,35 --axis 1,2",
+            "do not merge"},
+           {"rope --shape 4096,66 --set interleaved=true --dtype bf16",
+            "rope --shape 4096,64 --set interleaved=true --dtype bf16", "with pairs"},
+           {"quantize --shape 4096,4096 --set group=101",
+            "quantize --shape 4096,4096 --set group=128", "groups of 101"},
+           {"scanned.rj --shape 64,100000", "top_k --shape 64,100000 --set k=4", "to pick from"},
+           {"softmax --shape 1000000,1024 --axis 0", "softmax --shape 1024,1000000",
+            "read 2 times"},
+           {"long.rj --shape 4096,4096", "softmax --shape 4096,4096", "so long"},
+           {"rms_norm --shape 64,64 --with weight=f64 --with y",
+            "rms_norm --shape 64,64 --dtype f64", "'weight' is f64"},
+           {"softmax --shape 64,100,4096 --axis 1 --batch-invariant",
+            "softmax --shape 64,4096,100 --batch-invariant", "batch invariance"}}) {
+    check_contains(warnings(slow), {cause});
+    INFO(mended);
+    CHECK(warnings(mended).empty());
+  }
+  check_contains(run("explain quantize --shape 64,4096 --set group=101").out,
+                 {"  warning:   groups of 101", "  to mend:   take a size"});
+}
+
 TEST_CASE_METHOD(Command, "writing to /dev/stdout keeps what the stream already has") {
   directory.write("log", "before\n");
   CHECK(run("dump softmax --emit ir -o /dev/stdout >>log").status == 0);
@@ -197,6 +246,11 @@ TEST_CASE_METHOD(Command, "bad input exits with 2 and leaves no file") {
   check_failure(2, "dump softmax --shape 4 --arch sm_70 -o k.cu", {"'sm_70'", "sm_75"});
   check_failure(2, "dump logsumexp --shape 4 --set keepdim=maybe", {"'maybe'"});
   check_failure(2, "bench x.npy", {"'x.npy'", "not text"});
+  check_failure(2, "bench softmax", {"--shape"});
+  check_failure(2, "bench sofmax --shape 4,4", {"did you mean 'softmax'"});
+  check_failure(2, "bench w.json --dtype f16", {"a workload has its own"});
+  check_failure(2, "ops sofmax", {"did you mean 'softmax'"});
+  check_failure(2, "ops --backward", {"needs the name"});
 }
 
 TEST_CASE_METHOD(Command, "what the machine lacks exits with 1 and leaves no file") {
@@ -204,6 +258,8 @@ TEST_CASE_METHOD(Command, "what the machine lacks exits with 1 and leaves no fil
                 {"NVIDIA driver", "--device cpu"}, kNoGpu);
   check_failure(1, "bench " ROWJIT_SOURCE_DIR "/configs/workloads/quickstart.json",
                 {"NVIDIA driver"}, kNoGpu);
+  check_failure(1, "bench rms_norm --shape 16,4096 --dtype bf16 --with weight", {"NVIDIA driver"},
+                kNoGpu);
   check_failure(1, "dump softmax --shape 4 --emit cubin -o k.cubin", {"'none.so'", "ROWJIT_NVRTC"},
                 "ROWJIT_NVRTC=none.so");
 #ifndef ROWJIT_SANITIZED  // A sanitizer's operator new aborts, and never throws.

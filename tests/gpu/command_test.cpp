@@ -57,6 +57,11 @@ TEST_CASE("bench checks and times each call, or says that memory ran out") {
                                   shapes + "}]}");
   };
   workload("[[64, 129], [3, 0]]");
+  check_contains(
+      rowjit_command(directory,
+                     "bench rms_norm --shape 16,4096 --dtype bf16 --with weight --backward")
+          .out,
+      {"rms_norm_backward", "[16, 4096]", "ok"});
   const Outcome outcome = rowjit_command(directory, "bench w.json --json");
   REQUIRE(outcome.status == 0);
   const nlohmann::json results = nlohmann::json::parse(outcome.out)["results"];

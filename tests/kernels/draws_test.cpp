@@ -39,6 +39,32 @@ TEST_CASE("every legal schedule gives the same random bits", "[slow]") {
   check_trials(trials, *backend);
 }
 
+TEST_CASE("a long pack shares the blocks of a row that starts within one", "[sanitize]") {
+  const auto backend = make_backend();
+  const Op op = Op::parse(R"(
+      input x
+      u = uniform()
+      output y = where(u > 0.5, u * u, x - max(x * u)) + take(u * x, 41))");
+  std::vector<Trial> trials;
+  for (const std::int64_t width : {197, 3001}) {
+    const Trial trial{.call = planned(op, DType::f32, {9, width}), .checked_share = 1};
+    const auto has_run = [](const Schedule& schedule) {
+      return schedule.access == Access::staged && schedule.pack > 8;
+    };
+    for (const bool keeps : {false, true}) {
+      std::vector<Schedule> all = schedules_of(trial, *backend);
+      std::erase_if(all,
+                    [&](const Schedule& each) { return !has_run(each) || each.keep != keeps; });
+      REQUIRE_FALSE(all.empty());
+      trials.emplace_back(trial).schedule = all.front();
+    }
+  }
+  trials.push_back({.call = planned("dropout", DType::bf16, {9, 2001}).set("p", 0.3),
+                    .shifts = {1, 1},
+                    .checked_share = 1});
+  check_trials(trials, *backend);
+}
+
 TEST_CASE("random values do not depend on the layout", "[sanitize]") {
   const auto backend = make_backend();
   std::vector<Trial> trials;

@@ -30,7 +30,7 @@ CompileRequest softmax_request() {
 TEST_CASE_METHOD(Gpu, "the next kernels of growing widths are compiled before they are called") {
   options.compile_ahead = true;
   Engine engine(options);
-  for (const std::int64_t width : {20, 24, 28}) check_run(engine, DType::f32, {4, width});
+  for (const std::int64_t width : {16, 20, 24, 28}) check_run(engine, DType::f32, {4, width});
   const std::string next = engine.source(planned("softmax", DType::f32, {4, 32}));
   const auto is_next = [&](const LogEvent& event) {
     return next.find(event.kernel) != std::string::npos;
@@ -49,10 +49,10 @@ TEST_CASE_METHOD(Gpu, "nothing is compiled ahead for fixed widths, or where that
     options.compile_ahead = is_on;
     options.cache_dir = "";
     Engine engine(options);
-    for (const std::int64_t width : is_on ? Dims{16, 64, 80} : Dims{20, 24, 28})
+    for (const std::int64_t width : is_on ? Dims{20, 24, 28, 80} : Dims{16, 20, 24, 28})
       check_run(engine, DType::f32, {4, width});
     std::this_thread::sleep_for(std::chrono::milliseconds(700));
-    CHECK(engine.counters().compiles == 3);
+    CHECK(engine.counters().compiles == 4);
   }
 }
 
@@ -77,6 +77,14 @@ TEST_CASE("a helper that is missing, or would compile in another way, is not ask
     CompileHelpers helpers(command);
     CHECK((helpers.are_usable() && !helpers.compile(request) && !helpers.are_usable()));
   }
+}
+
+TEST_CASE("a helper that has stopped is given up") {
+  const TemporaryDirectory directory;
+  directory.write("helper", "#!/bin/sh\nkill -STOP $$\n");
+  std::filesystem::permissions(directory / "helper", std::filesystem::perms::owner_all);
+  CompileHelpers helpers(directory / "helper", std::chrono::seconds(1));
+  CHECK((!helpers.compile(softmax_request()) && !helpers.are_usable()));
 }
 
 TEST_CASE_METHOD(Gpu, "many compiles at once go on without a helper that fails") {

@@ -137,6 +137,49 @@ TEST_CASE_METHOD(Gpu, "only a first call waits for its own kernel, and the next 
     check_run(engine, DType::f32, {5, 3000});
   CHECK(engine.counters().hits == 1);
   CHECK_FALSE(events(LogEvent::Kind::miss).empty());
+
+  // The cache has stand-ins now, but not the general kernel.
+  options.jit = Jit::off;
+  Engine without_jit(options);
+  without_jit.prepare(planned("softmax", DType::f32, {5, 100}));
+  check_run(without_jit, DType::f32, {5, 100});
+  CHECK(without_jit.counters().general_calls == 1);
+}
+
+TEST_CASE_METHOD(Gpu, "the background finds a kernel on the disk, and compiles nothing for it") {
+  Engine(options).prepare(softmaxes("5,3000"));
+  Engine(options).prepare(planned("softmax", DType::f32, {5, 200}));
+  options.jit = Jit::background;
+  Engine engine(options);
+  check_run(engine, DType::f32, {5, 7});
+  const std::string own = engine.source(planned("softmax", DType::f32, {5, 200}));
+  for (const Stopwatch stopwatch; engine.counters().hits == 0 && stopwatch.seconds() < 120;)
+    check_run(engine, DType::f32, {5, 200});
+  CHECK(engine.counters().hits == 1);
+  CHECK(events(LogEvent::Kind::miss).size() == 1);
+  for (const LogEvent& event : events(LogEvent::Kind::compile))
+    CHECK((event.kernel.find("_256_") == std::string::npos ||
+           own.find(event.kernel) != std::string::npos));
+}
+
+TEST_CASE_METHOD(Gpu, "threads that meet at a kernel on the disk all run that kernel") {
+  Engine(options).prepare(planned("softmax", DType::f32, {5, 700}));
+  options.jit = Jit::background;
+  options.log = [](const LogEvent& /*event*/) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  };
+  Engine engine(options);
+  std::vector<std::future<void>> threads(4);
+  for (std::future<void>& thread : threads) {
+    thread = std::async(std::launch::async, [&] {
+      const ContextScope context;
+      const Softmax softmax(DType::f32, {5, 700});
+      engine.run(softmax.call());
+      check_cuda(driver().cuStreamSynchronize(nullptr), "finish");
+    });
+  }
+  for (std::future<void>& thread : threads) thread.get();
+  CHECK((engine.counters().general_calls == 0 && engine.counters().compiles == 0));
 }
 
 TEST_CASE_METHOD(Gpu, "the caller's workspace takes the place of the pool") {

@@ -37,7 +37,7 @@ struct Replay {
 TEST_CASE("the fixed widths of a model lead to no forecast, whatever its batches are") {
   std::vector<Dims> shapes;
   for (const std::int64_t rows : {1, 30, 500, 9000, 100000}) {
-    for (const std::int64_t width : {128, 512, 1536, 4096, 5120, 7168})
+    for (const std::int64_t width : {128, 512, 640, 768, 4096, 5120, 7168})
       shapes.push_back({rows, width});
   }
   CHECK(Replay(shapes).foreseen.empty());

@@ -1,8 +1,9 @@
-// rowjit bench: a workload's times beside those of a copy kernel.
+// rowjit bench: the times of a call or a workload, beside those of a copy kernel.
 #include "tune/bench.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <map>
 
 #include "cli/arguments.hpp"
@@ -17,6 +18,7 @@
 #include "support/error.hpp"
 #include "support/log.hpp"
 #include "support/shape.hpp"
+#include "support/text.hpp"
 
 namespace rowjit::cli {
 namespace {
@@ -27,6 +29,19 @@ constexpr double kMicro = 1e6;
 Tensor described(const BenchResult& result) {
   const DType dtype = dtype_of_call(*result.call);
   return {nullptr, dtype, CallShape(*result.call, dtype).whole};
+}
+
+// A file is a workload unless its name or an option says that it is a program.
+std::vector<CallPattern> patterns_of(const CallOptions& call) {
+  const bool has_options = call.backward || call.shape || call.dtype || call.axis || call.layout ||
+                           !call.settings.empty() || !call.operands.empty();
+  if (has_options && lower_case(call.op).ends_with(".json"))
+    fail_input("a workload has its own shapes, dtypes and settings; give an op with those options");
+  std::error_code ignored;
+  const bool is_bare_name = call.op.find_first_of("./") == std::string::npos;
+  const bool is_op = has_options || call.op.ends_with(".rj") ||
+                     (is_bare_name && !std::filesystem::exists(call.op, ignored));
+  return is_op ? std::vector{make_pattern(call)} : read_workload(call.op);
 }
 
 // A symbolic shape is timed with all its sizes at their first, and at their last.
@@ -110,9 +125,9 @@ std::string as_json(const std::string& gpu, const std::vector<BenchResult>& resu
 }  // namespace
 
 void bench_command(const BenchOptions& options) {
-  const std::vector<Call> calls = calls_of(read_workload(options.workload));
+  const std::vector<Call> calls = calls_of(patterns_of(options.call));
   const std::string gpu = device_facts(first_device()).name;
-  log_line(fmt::format("timing {} calls on {}", calls.size(), gpu));
+  log_line(fmt::format("timing {} call{} on {}", calls.size(), calls.size() == 1 ? "" : "s", gpu));
   std::vector<BenchResult> results;
   bench(calls, engine_options(options.kernels), [&](const BenchResult& result) {
     if (!options.json) print_result((results.empty() ? table_heading() : "") + table_row(result));

@@ -57,8 +57,13 @@ struct ExplainOptions {
   bool json = false;
 };
 
+struct OpsOptions {
+  CallOptions call;  // With no op, all are listed.
+  bool json = false;
+};
+
 struct BenchOptions {
-  std::string workload;
+  CallOptions call;  // Its op may be a workload file.
   KernelOptions kernels;
   bool json = false;
 };
@@ -93,7 +98,7 @@ struct CacheOptions {
 void run_command(const RunOptions& options);
 void dump_command(const DumpOptions& options);
 void explain_command(const ExplainOptions& options);
-void ops_command(bool json);
+void ops_command(const OpsOptions& options);
 void check_command(const CheckOptions& options);
 void tune_command(const TuneOptions& options);
 void bench_command(const BenchOptions& options);

@@ -17,6 +17,8 @@ constexpr int kBadInput = 2;
 
 constexpr const char* kArchHelp = "Such as sm_80 (default: the GPU present, else sm_90)";
 constexpr const char* kTargetHelp = "A file from rowjit target, in place of --arch";
+constexpr const char* kDTypeHelp = "f16, bf16, f32 (the default) or f64";
+constexpr const char* kLayoutHelp = "dense (the default), aligned, contiguous or strided";
 
 void add_optional(CLI::App& command, const std::string& name, std::optional<std::string>& value,
                   const std::string& help) {
@@ -56,9 +58,8 @@ void add_kernel_options(CLI::App& command, KernelOptions& kernels) {
 
 void add_planning_options(CLI::App& command, CallOptions& call, TargetOptions& target) {
   add_call_options(command, call, "The inputs' shape: 4096,50257, B,V=1..65536 or scalar",
-                   "f16, bf16, f32 (the default) or f64");
-  add_optional(command, "--layout", call.layout,
-               "dense (the default), aligned, contiguous or strided");
+                   kDTypeHelp);
+  add_optional(command, "--layout", call.layout, kLayoutHelp);
   add_optional(command, "--arch", target.arch, kArchHelp);
   add_optional(command, "--target", target.file, kTargetHelp);
 }
@@ -96,8 +97,10 @@ void add_explain(CLI::App& app, ExplainOptions& options) {
 
 void add_bench(CLI::App& app, BenchOptions& options) {
   CLI::App& command =
-      *app.add_subcommand("bench", "Check and time a workload beside a copy kernel");
-  command.add_option("workload", options.workload, "A JSON workload")->required();
+      *app.add_subcommand("bench", "Check and time a call or a workload beside a copy kernel");
+  add_call_options(command, options.call, "The inputs' shape, such as 4096,50257", kDTypeHelp);
+  command.get_option("op")->description("A built-in op, a program file, or a JSON workload");
+  add_optional(command, "--layout", options.call.layout, kLayoutHelp);
   add_kernel_options(command, options.kernels);
   command.add_flag("--json", options.json, "Print JSON");
   command.callback([&options] { bench_command(options); });
@@ -121,10 +124,12 @@ void add_cache(CLI::App& app, CacheOptions& options) {
   command.callback([&options] { cache_command(options); });
 }
 
-void add_ops(CLI::App& app, bool& json) {
-  CLI::App& command = *app.add_subcommand("ops", "List the built-in ops");
-  command.add_flag("--json", json, "Print JSON");
-  command.callback([&json] { ops_command(json); });
+void add_ops(CLI::App& app, OpsOptions& options) {
+  CLI::App& command = *app.add_subcommand("ops", "List the built-in ops, or show one");
+  command.add_option("op", options.call.op, "A built-in op, or a program file");
+  command.add_flag("--backward", options.call.backward, "Show its backward op");
+  command.add_flag("--json", options.json, "Print JSON");
+  command.callback([&options] { ops_command(options); });
 }
 
 void add_check(CLI::App& app, CheckOptions& options) {
@@ -165,7 +170,7 @@ int parse_and_run(int argc, char** argv) {
   BenchOptions bench;
   PrecompileOptions precompile;
   CacheOptions cache;
-  bool lists_json = false;
+  OpsOptions ops;
   CheckOptions check;
   TuneOptions tune;
   tune.command_line.assign(argv, argv + argc);
@@ -179,7 +184,7 @@ int parse_and_run(int argc, char** argv) {
       ->callback(target_command);
   add_cache(app, cache);
   add_check(app, check);
-  add_ops(app, lists_json);
+  add_ops(app, ops);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

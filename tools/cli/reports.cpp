@@ -38,7 +38,12 @@ void explain_command(const ExplainOptions& options) {
       report::explanation(pattern, make_planning(options.kernels, options.target), options.json));
 }
 
-void ops_command(bool json) { print_result(report::op_reference(json)); }
+void ops_command(const OpsOptions& options) {
+  const CallOptions& call = options.call;
+  if (call.backward && call.op.empty()) fail_input("--backward needs the name of an op");
+  print_result(call.op.empty() ? report::op_reference(options.json)
+                               : report::op_page(make_call(call).op(), options.json));
+}
 
 void dump_command(const DumpOptions& options) {
   const std::string form = parse_choice("--emit", options.emit, report::dump_forms());
