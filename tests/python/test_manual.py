@@ -24,7 +24,8 @@ def blocks(*languages):
         textwrap.dedent(code)
         for page in PAGES
         for language, code in FENCE.findall(page.read_text())
-        if language in languages
+        # The tutorial's steps build on each other, so test_tutorial.py runs them.
+        if language in languages and (page.name != "tutorial.md" or language == "cpp")
     ]
     assert found
     return found

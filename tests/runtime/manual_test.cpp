@@ -7,6 +7,7 @@
 #include "ops/rules.hpp"
 #include "rowjit/rowjit.h"
 #include "runtime/fixture.hpp"
+#include "support/files.hpp"
 
 namespace rowjit::test {
 namespace {
@@ -236,6 +237,32 @@ TEST_CASE_METHOD(Manual, "the manual: from C") {
   rowjit_engine_destroy(engine);
   rowjit_call_destroy(call);
   rowjit_op_destroy(op);
+}
+
+TEST_CASE_METHOD(Manual, "the manual: the tutorial's last step") {
+  const std::string page = read_file(ROWJIT_SOURCE_DIR "/docs/tutorial.md");
+  for (const std::string name : {"gated_norm.rj", "decode.json"}) {
+    const std::size_t start = page.rfind('\n', page.find(" " + name + "\n"));
+    directory.write(name, page.substr(start, page.find("```", start) - start));
+  }
+  directory.write("tuned.json", R"({"version": 1, "tuned": []})");
+  const std::int64_t rows = 3;
+  void* x = zeros(rows * 4096 * 2);
+  void* gate = x;
+  void* weight = x;
+  void* y = zeros(rows * 4096 * 2);
+
+  rowjit::Engine engine({.tuning = {{"tuned.json"}}});
+  engine.prepare(rowjit::read_workload("decode.json"), stream);
+  rowjit::Call call(rowjit::Op::load("gated_norm.rj"));
+
+  call.bind("x", {x, rowjit::DType::bf16, {rows, 4096}});
+  call.bind("gate", {gate, rowjit::DType::bf16, {rows, 4096}});
+  call.bind("weight", {weight, rowjit::DType::bf16, {4096}});
+  call.bind("y", {y, rowjit::DType::bf16, {rows, 4096}});
+  engine.run(call, stream);
+
+  CHECK(engine.counters().hits == 1);
 }
 
 TEST_CASE("the manual: a program and an op of one's own") {
