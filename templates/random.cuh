@@ -102,8 +102,8 @@ ROWJIT_DEVICE float polynomial(const float (&coefficients)[Count], float at) {
   return value;
 }
 
-// For p from 2^-33 to a half: a minimax fit of the quantile over 2p - 1, which needs no branch.
-ROWJIT_DEVICE float lower_quantile(float p) {
+// For p = steps / 2^33, up to a half: a minimax fit of the quantile over 2p - 1, with no branch.
+ROWJIT_DEVICE float lower_quantile(float steps) {
   constexpr float kNumerator[] = {0.00177960237F, -0.0108701792F, 0.059034612F, -0.173682794F,
                                   0.501725316F,   -0.770018518F,  1.25331414F};
   constexpr float kDenominator[] = {2.05370234e-05F,
@@ -113,24 +113,23 @@ ROWJIT_DEVICE float lower_quantile(float p) {
                                     0.2188209F,
                                     -0.614383459F,
                                     1.0F};
-  const float at = fast_sqrt(abs(fast_log2(p * ::fmaf(p, -4, 4))));
+  const float at = fast_sqrt(abs(fast_log2(steps * ::fmaf(steps, -0x1p-64F, 0x1p-31F))));
   return polynomial(kNumerator, at) * fast_reciprocal(polynomial(kDenominator, at)) *
-         ::fmaf(p, 2, -1);
+         ::fmaf(steps, 0x1p-32F, -1);
 }
-ROWJIT_DEVICE double lower_quantile(double p) { return normal_quantile(p); }
 
 // The upper half mirrors the lower, where small probabilities keep all their bits.
 template <class Real>
 ROWJIT_DEVICE Real to_normal(i64 high, i64 low) {
   const u32 mirror = u32(high) >> 31 != 0 ? ~0U : 0;
-  Real below;
   if constexpr (sizeof(Real) == 4) {
-    below = Real((u32(high) ^ mirror) * 2 + 1) * 0x1p-33F;
+    const float quantile = lower_quantile(float((u32(high) ^ mirror) * 2 + 1));
+    return bit_cast<float>(bit_cast<u32>(quantile) ^ (u32(high) & 0x80000000U));
   } else {
-    below = Real((u64{u32(high) ^ mirror} << 32 | (u32(low) ^ mirror)) * 2 + 1) * 0x1p-65;
+    const Real quantile = normal_quantile(
+        Real((u64{u32(high) ^ mirror} << 32 | (u32(low) ^ mirror)) * 2 + 1) * 0x1p-65);
+    return mirror != 0 ? -quantile : quantile;
   }
-  const Real quantile = lower_quantile(below);
-  return mirror != 0 ? -quantile : quantile;
 }
 
 }  // namespace rowjit::device

@@ -335,18 +335,22 @@ class Enumerator {
     if (elements > kMaxElementsPerThread) return;
     set_elements(schedule, static_cast<int>(elements));
     add(schedule);
-    add_run_of_draws(schedule);
+    add_longer_packs(schedule, static_cast<int>(elements));
   }
 
-  // A row may start within a block of random words, and then each pack needs one more block. So a
-  // thread may take one long pack. An odd number of blocks spreads those over the banks.
-  void add_run_of_draws(Schedule schedule) {
+  // A row may start within a block of random words, and then each pack needs one more block. So
+  // packs may be longer. An odd number of blocks spreads them over the banks of shared memory.
+  void add_longer_packs(Schedule schedule, int elements) {
     const Program& program = *signature_.program;
-    if (!draws_within_blocks(program, bucket_, schedule) || schedule.trips == 1 ||
+    if (!draws_within_blocks(program, bucket_, schedule) || program.has_scan ||
         program.has_groups() || program.searches())
       return;
-    schedule.pack *= std::exchange(schedule.trips, 1) | 1;
-    if (schedule.pack <= kMaxElementsPerThread) add(schedule);
+    for (const int blocks : {3, 5}) {
+      schedule.pack = blocks * kWordsPerBlock;
+      schedule.trips = ceil_div(elements, schedule.pack);
+      if (schedule.trips > 1 && schedule.elements_per_thread() <= kMaxElementsPerThread)
+        add(schedule);
+    }
   }
 
   void set_elements(Schedule& schedule, int at_least) const {

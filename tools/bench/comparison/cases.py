@@ -72,8 +72,8 @@ def _decoding_cases() -> list[Case]:
     calls: list[tuple[str, tuple[int, ...], dict[str, Any]]] = [
         ("rms_norm", (4096,), {}),
         ("rms_norm", (7168,), {}),
-        ("rms_norm_residual", (4096,), {}),
-        ("rms_norm_residual", (7168,), {}),
+        ("rms_norm_in_place", (4096,), {}),
+        ("rms_norm_in_place", (7168,), {}),
         ("rms_norm_quantize", (4096,), {}),
         ("quantize", (7168,), GROUPS),
         ("swiglu_packed", (2 * 14336,), {}),
@@ -90,6 +90,8 @@ def _training_cases() -> list[Case]:
     norms = ("rms_norm", "rms_norm_residual", "rms_norm_backward", "layer_norm_backward")
     calls: list[tuple[str, tuple[int, ...], dict[str, Any]]] = [
         *((op, shape, {}) for op in norms for shape in TRAINING_SHAPES),
+        ("rms_norm_in_place", (2048, 4096), {}),
+        ("rms_norm_in_place", (8192, 7168), {}),
         ("layer_norm", (8192, 768), {}),
         ("layer_norm", (2048, 4096), {}),
         ("softmax", (8192, 1024), {}),

@@ -136,6 +136,8 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "layer_norm": lambda x, weight, bias: functional.layer_norm(x, weight.shape, weight, bias, EPS),
     "rms_norm": _rms_norm,
     "rms_norm_residual": _rms_norm_residual,
+    # The same, but a peer may write over x and the residual, as a server does.
+    "rms_norm_in_place": _rms_norm_residual,
     "layer_norm_backward": _layer_norm_backward,
     "rms_norm_backward": _rms_norm_backward,
     "cross_entropy": _cross_entropy,

@@ -58,7 +58,7 @@ def _contiguous_inputs(case: Case, device: str) -> list[torch.Tensor]:
         case "rope":
             angles = normal(rows[0], 1, width // 2).float()
             return [x, angles.cos(), angles.sin()]
-        case "rms_norm_residual":
+        case "rms_norm_residual" | "rms_norm_in_place":
             return [x, normal(width), normal(*case.shape)]
         case "layer_norm_backward":
             variance, mean = torch.var_mean(x.float(), -1, correction=0)

@@ -46,6 +46,8 @@ Patterns make_patterns() {
   add("layer_norm", layer_norm, {"weight", "bias"});
   add("layer_norm_backward", layer_norm.backward(), {"weight", "bias"});
   add("cross_entropy_loss", Op::builtin("cross_entropy"), {"loss"});
+  add("cross_entropy_rows", Op::builtin("cross_entropy"), {"loss"}).set("reduction", "none");
+  add("swiglu_packed", Op::builtin("swiglu"));
   add("causal_softmax", Op::builtin("masked_softmax")).set("causal", true);
   add("dropout", Op::builtin("dropout")).set("p", 0.1);
   add("softmax_dropout", Op::builtin("softmax_dropout")).set("p", 0.1);

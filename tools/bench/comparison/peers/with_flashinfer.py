@@ -59,7 +59,7 @@ FUNCTIONS: dict[str, Callable[..., Timed]] = {
     "rms_norm": lambda x, weight: Timed(
         lambda: flashinfer.rmsnorm(x, weight, EPS, enable_pdl=True)
     ),
-    "rms_norm_residual": _rms_norm_residual,
+    "rms_norm_in_place": _rms_norm_residual,
     "swiglu_packed": lambda x: Timed(lambda: flashinfer.silu_and_mul(x, enable_pdl=True)),
     "rope": _rope,
     "quantize": lambda x, group: Timed(lambda: per_token_group_quant_8bit(x, group)),

@@ -119,7 +119,7 @@ FUNCTIONS: dict[str, Callable[..., Timed]] = {
 
 class Liger(Specialist):
     version = importlib.metadata.version("liger-kernel")
-    functions = FUNCTIONS
+    functions = FUNCTIONS | {"rms_norm_in_place": FUNCTIONS["rms_norm_residual"]}
 
     def takes(self, case: Case, bytes_moved: int) -> bool:
         return super().takes(case, bytes_moved) and not case.settings

@@ -65,10 +65,10 @@ FUNCTIONS: dict[str, Callable[..., Timed]] = {
 
 class Quack(Specialist):
     version = quack.__version__
-    functions = FUNCTIONS
+    functions = FUNCTIONS | {"rms_norm_in_place": FUNCTIONS["rms_norm_residual"]}
 
     def takes(self, case: Case, bytes_moved: int) -> bool:
         width = case.shape[-1]
         if "k" in case.settings:
             return width <= WIDEST_TOP_K and width.bit_count() == 1
-        return case.op in FUNCTIONS and not case.settings and case.view in ("", "sliced")
+        return case.op in self.functions and not case.settings and case.view in ("", "sliced")

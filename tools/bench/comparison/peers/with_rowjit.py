@@ -30,6 +30,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "rms_norm_residual": lambda x, weight, residual: rowjit.rms_norm(
         x, weight, residual, eps=EPS, outputs=["y", "sum"]
     ),
+    "rms_norm_in_place": lambda x, weight, residual: rowjit.rms_norm(
+        x, weight, residual, eps=EPS, out={"y": x, "sum": residual}
+    ),
     "layer_norm_backward": lambda dy, x, weight, mean, rstd: _layer_norm_backward(
         dy=dy, x=x, weight=weight, bias=weight, mean=mean, rstd=rstd, eps=EPS
     ),
@@ -79,4 +82,6 @@ class Rowjit(Peer):
         if Rowjit._configured != self._dependent_launch:
             rowjit.configure(dependent_launch=self._dependent_launch)
             Rowjit._configured = self._dependent_launch
+        if case.op == "rms_norm_in_place":
+            inputs = [each.clone() for each in inputs]
         return super().bind(case, inputs)
