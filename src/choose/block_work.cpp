@@ -208,6 +208,18 @@ double accesses_per_element(const KernelFacts& kernel, const Tally& tally, const
   return accesses;
 }
 
+// A warp works for as long as its first lane, which shows where a thread's packs are long.
+double busy_elements(const KernelFacts& kernel, double length) {
+  const Schedule& schedule = kernel.schedule;
+  if (!kernel.draws_within_blocks) return length / schedule.threads_per_row + 1;
+  const double per_trip = 1.0 * schedule.threads_per_row * schedule.pack;
+  const double rest = std::fmod(length, per_trip);
+  const double warps = 1.0 * schedule.threads_per_row / lanes_of(schedule);
+  const double busy_warps = std::ceil(rest / schedule.pack / lanes_of(schedule));
+  return std::floor(length / per_trip) * schedule.pack +
+         std::min<double>(rest + 1, schedule.pack) * busy_warps / warps;
+}
+
 // The L1 cache has what the blocks' shared memory leaves.
 double column_misses_of(const BlockWork& work, const Launch& launch, const Target& target,
                         const Weights& w) {
@@ -282,7 +294,7 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
   column_misses = column_misses_of(*this, launch.launch, target, w);
 
   const double room = schedule.elements_per_thread();
-  const double busy = std::min(room, length / schedule.threads_per_row + 1);
+  const double busy = std::min(room, busy_elements(kernel, length));
   const double unsure = std::max(1 - kernel.sure_length / length, 0.0);
   const double rows =
       schedule.strategy == Strategy::stream ? 1 / tiles_per_block : schedule.row_turns;

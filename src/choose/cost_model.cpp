@@ -6,6 +6,7 @@
 #include "choose/block_waits.hpp"
 #include "choose/search_cost.hpp"
 #include "lower/lower.hpp"
+#include "lower/trace.hpp"
 #include "lower/views.hpp"
 #include "schedule/operands.hpp"
 
@@ -125,7 +126,8 @@ KernelFacts::KernelFacts(const Signature& signature, Module module)
       registers(std::min(estimate_registers(signature, module), kMaxRegistersPerThread)),
       real_words(static_cast<int>(size_of(signature.compute)) / 4),
       sum_words(column_sum_bytes(signature) / 4),
-      can_have_seams(rowjit::can_have_seams(*signature.program, bucket, schedule)) {
+      can_have_seams(rowjit::can_have_seams(*signature.program, bucket, schedule)),
+      draws_within_blocks(rowjit::draws_within_blocks(*signature.program, bucket, schedule)) {
   const Program& program = *signature.program;
   std::map<std::string, Tally> functions;
   for (Launch& launch : module.launches) {

@@ -45,6 +45,7 @@ struct KernelFacts {
   int row_instructions = 0;
   int pick_instructions = 0;
   bool can_have_seams = false;
+  bool draws_within_blocks = false;
 };
 
 // Their sum if they do not overlap at all, and ever nearer to the largest the more they do.

@@ -33,7 +33,7 @@ Patterns make_patterns() {
     }
   }
   for (const char* name : {"softmax", "log_softmax", "logsumexp", "cumsum", "cross_entropy",
-                           "token_logprobs", "uniform"})
+                           "token_logprobs", "uniform", "normal", "kl_div", "rope"})
     add(name, Op::builtin(name));
   for (const char* name : {"softmax", "swiglu", "l2_normalize"})
     add(name + std::string("_backward"), all.at(name).call.op().backward());
@@ -48,6 +48,9 @@ Patterns make_patterns() {
   add("cross_entropy_loss", Op::builtin("cross_entropy"), {"loss"});
   add("cross_entropy_rows", Op::builtin("cross_entropy"), {"loss"}).set("reduction", "none");
   add("swiglu_packed", Op::builtin("swiglu"));
+  add("swiglu_packed_backward", Op::builtin("swiglu").backward());
+  add("geglu", Op::builtin("geglu"), {"up"}).set("tanh", true);
+  add("jsd_op", Op::builtin("jsd"));
   add("causal_softmax", Op::builtin("masked_softmax")).set("causal", true);
   add("dropout", Op::builtin("dropout")).set("p", 0.1);
   add("softmax_dropout", Op::builtin("softmax_dropout")).set("p", 0.1);
@@ -114,6 +117,8 @@ TensorView view_of(const Case& calls, std::int64_t rows) {
       // It is the length of a sequence. The later inputs have a row for each sequence or position.
       {"positions", {{outer, inner, width}, {2}, {}, {1, inner, width}}},
       {"sequences", {{outer, inner, width}, {2}, {}, {outer, 1, width}}},
+      // It is the number of heads, which share their angles.
+      {"heads", {{outer, inner, width}, {2}, {}, {outer, 1, width / 2}}},
       // It is the number of channels in a group, with channels first or last.
       {"groups", {{images, kGroups, inner, pieces}, {2, 3}, {}, {1, kGroups, inner, 1}}},
       {"groups_last", {{images, pieces, kGroups, inner}, {1, 3}, {}, {1, 1, kGroups, inner}}},
