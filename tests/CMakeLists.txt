@@ -8,7 +8,7 @@ find_program(ROWJIT_HOST_COMPILER NAMES clang++-14 clang++ "${CMAKE_CXX_COMPILER
 # Catch2 2 is one header whose main() is slow to compile, so all the test programs share one.
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(test_common STATIC ${common_sources})
-target_include_directories(test_common PUBLIC .)
+target_include_directories(test_common PUBLIC . ../tools)
 target_link_libraries(test_common PUBLIC rowjit_commands Catch2::Catch2)
 target_compile_definitions(test_common PUBLIC
   "ROWJIT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\""

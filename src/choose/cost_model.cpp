@@ -78,15 +78,12 @@ class LaunchCost {
     return elements() * bytes * work_.cache_waste * w_.cached_byte * blocks_per_sm_ / work_.blocks;
   }
 
-  [[nodiscard]] double share_missing(double bytes, double share_of_cache) const {
-    return 1 / (1 + std::pow(share_of_cache * target_.l2_bytes / bytes, w_.cache_edge));
-  }
-
   // Of the bytes that a launch reads more than once.
   [[nodiscard]] double rereads_missing() const {
     if (work_.tally.waits_for_blocks) return w_.relay_misses * misses_;
     const double running = std::min(work_.resident * target_.sm_count / work_.blocks, 1.0);
-    return share_missing(running * elements() * work_.kernel.tiled_bytes, w_.reread_share);
+    return share_missing(running * elements() * work_.kernel.tiled_bytes,
+                         w_.reread_share * target_.l2_bytes, w_.cache_edge);
   }
 
   [[nodiscard]] double memory_traffic() const {
@@ -105,7 +102,8 @@ class LaunchCost {
   const Target& target_;
   const Weights& w_;
   double blocks_per_sm_ = busiest_sm();
-  double misses_ = share_missing(elements() * work_.kernel.tiled_bytes, w_.cache_share);
+  double misses_ = share_missing(elements() * work_.kernel.tiled_bytes,
+                                 w_.cache_share* target_.l2_bytes, w_.cache_edge);
 };
 
 }  // namespace
@@ -146,6 +144,10 @@ KernelFacts::KernelFacts(const Signature& signature, Module module)
       row_instructions += facts_of(node.kind).cost;
     if (node.picks) pick_instructions += facts_of(node.kind).cost;
   }
+}
+
+double share_missing(double bytes, double cache_bytes, double edge) {
+  return 1 / (1 + std::pow(cache_bytes / bytes, edge));
 }
 
 double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, const Target& target,

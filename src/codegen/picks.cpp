@@ -6,12 +6,12 @@
 
 namespace rowjit {
 
-bool ValueWriter::takes_rounds(const Node& node) const {
+bool ValueWriter::has_more_picks_than_lanes(const Node& node) const {
   return node.picks && program_.most_of(node.picks) > lanes_;
 }
 
 std::string ValueWriter::pick_number(const Node& node) const {
-  return takes_rounds(node) ? "j" : rounds_code(program_, node.picks) + ".own()";
+  return has_more_picks_than_lanes(node) ? "j" : rounds_code(program_, node.picks) + ".own()";
 }
 
 bool ValueWriter::takes_pick_functions(const Node& node) {
@@ -41,7 +41,7 @@ Expression ValueWriter::from_pick_functions(NodeId id) {
                  count, terms, pick_function(node.slots[1]).text);
     return known_[id] = {own + "[i]"};
   }
-  const bool is_function = takes_rounds(node);
+  const bool is_function = has_more_picks_than_lanes(node);
   kernel_.line("const auto {} = {}_picks<{}>({}, {}){};", own,
                node.scans_picks() ? "scan" : "reduce", facts_of(node.kind).cuda, count, terms,
                node.picks && !is_function ? "(" + pick_number(node) + ")" : "");

@@ -143,12 +143,11 @@ std::string StatementWriter::end_of(const Load& load) {
 void StatementWriter::declare_input_at_use(std::size_t operand) {
   const View& view = module_.views[operand];
   std::string row = row_of(operand);
-  if (view.extent == Extent::element) {
-    if (view.access == Access::direct && !view.is_spaced())
-      code_.line("prefetch_unless_shared(tile, {}, layout.operands[{}].rows[0]);", row, operand);
-    // A thread past the last row reads the first.
+  if (view.is_prefetched)
+    code_.line("prefetch_unless_shared(tile, {}, layout.operands[{}].rows[0]);", row, operand);
+  // A thread past the last row reads the first.
+  if (view.extent == Extent::element)
     row = fmt::format("tile.has_row() ? {} : {}", row, pointer_name(program_, operand));
-  }
   code_.line("{} {}(tile, {}, {});", view.is_spaced() ? "LateSpacedInput" : "ColumnInput",
              view_name(program_, operand), row, column_stride(view, operand));
 }

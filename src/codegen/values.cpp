@@ -349,9 +349,9 @@ Expression ValueWriter::divide_by_row_value(NodeId divisor, const Operands& oper
 
 Expression ValueWriter::name(NodeId id, const Expression& expression) {
   const Node& node = program_[id];
-  auto [code, known] = takes_rounds(node)             ? std::tie(pick_, known_for_pick_)
-                       : varies_along_row(node.level) ? std::tie(pass_, known_in_pass_)
-                                                      : std::tie(kernel_, known_);
+  auto [code, known] = has_more_picks_than_lanes(node) ? std::tie(pick_, known_for_pick_)
+                       : varies_along_row(node.level)  ? std::tie(pass_, known_in_pass_)
+                                                       : std::tie(kernel_, known_);
   code.line("const {} {} = {};", cuda_type(node.type), value_name(id), expression.text);
   return known[id] = {value_name(id)};
 }

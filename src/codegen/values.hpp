@@ -68,7 +68,7 @@ class ValueWriter {
   [[nodiscard]] std::vector<NodeId> sources_of(NodeId id) const;
   [[nodiscard]] std::vector<NodeId> sources_beyond(
       std::vector<NodeId> nodes, const std::function<bool(const Node&)>& is_within) const;
-  [[nodiscard]] bool takes_rounds(const Node& node) const;
+  [[nodiscard]] bool has_more_picks_than_lanes(const Node& node) const;
   [[nodiscard]] std::string pick_number(const Node& node) const;
   static bool takes_pick_functions(const Node& node);
   Expression from_pick_functions(NodeId id);

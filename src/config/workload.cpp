@@ -85,8 +85,12 @@ void read_operands(const JsonValue& entry, CallPattern& pattern) {
   }
 }
 
+const std::vector<std::string> kKeysOfTuneRequest{"search", "pin", "candidates", "edges"};
+
 TuneRequest read_tune_request(const JsonValue& value) {
-  value.allow_keys({"search", "pin", "candidates", "edges"});
+  if (const std::optional<JsonValue> seconds = value.find("seconds"))
+    seconds->fail("the time limit is for the whole file, so it belongs in the top-level 'tune'");
+  value.allow_keys(kKeysOfTuneRequest);
   TuneRequest request;
   request.is_pinned = value.find("pin").has_value();
   if (request.is_pinned && value.find("search")) value.fail("give 'search' or 'pin', not both");
@@ -169,6 +173,10 @@ Workload read_tunable_workload(const std::filesystem::path& path) {
   for (const JsonValue& entry : root.at("workloads").some_items())
     read_entry(entry, path.parent_path(), ops, workload.items);
   if (const std::optional<JsonValue> tune = root.find("tune")) {
+    for (const std::string& key : kKeysOfTuneRequest) {
+      if (const std::optional<JsonValue> misplaced = tune->find(key))
+        misplaced->fail("this belongs in the 'tune' of an entry of 'workloads'");
+    }
     tune->allow_keys({"seconds"});
     workload.seconds = tune->at("seconds").real();
     if (*workload.seconds <= 0) tune->at("seconds").fail("expected a number above 0");

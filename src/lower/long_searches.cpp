@@ -169,6 +169,7 @@ Body search_long_row(Draft& draft, std::size_t phase, bool ends_in_one) {
 }
 
 int resident_searchers(const Draft& draft) {
+  // The most of any GPU. With less, the bound only holds a kernel to fewer registers than it could.
   constexpr std::size_t kSharedBytesOfSm = 227 * kKiB;
   const bool has_one_input =
       std::ranges::count(draft.program.inputs, Extent::element, &Input::extent) == 1;

@@ -43,6 +43,7 @@ struct View {
   Staging staging = Staging::one_run;
   bool has_unit_stride = false;  // Along the row, in every call of the bucket.
   bool is_read_at_use = false;   // If not, a thread loads all its elements at the start.
+  bool is_prefetched = false;    // It is read at use, but its row is sent for at the start.
   bool repeats = false;  // It has a value a column, and the tile takes all rows as a single one.
 
   // Which of its pairs it is, if it moves in whole packs with the other one.

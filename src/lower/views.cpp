@@ -58,6 +58,8 @@ std::vector<View> plan_views(const Signature& signature, const Bucket& bucket,
     }
     if (view.access == Access::staged && (view.extent == Extent::column || view.is_read_at_use))
       view.access = Access::scalar;
+    view.is_prefetched = view.is_read_at_use && view.extent == Extent::element &&
+                         view.access == Access::direct && !view.is_spaced();
     views.push_back(view);
   }
   return views;

@@ -74,6 +74,8 @@ class BodyWriter {
   }
 
   void operator()(const Load& load) {
+    if (module_.views[load.operand].is_prefetched)
+      text_.line("prefetch {}, unless the rows share it", program_.operand_name(load.operand));
     text_.line("load {}{}{}{}", program_.operand_name(load.operand),
                module_.views[load.operand].is_read_at_use ? " as it is needed" : "",
                load.limits.empty() ? "" : " where ",

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "bench/builtin_patterns.hpp"
 #include "kernels/shard_trial.hpp"
 
 namespace rowjit::test {

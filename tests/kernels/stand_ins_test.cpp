@@ -1,3 +1,4 @@
+#include "bench/builtin_patterns.hpp"
 #include "kernels/trial.hpp"
 
 namespace rowjit::test {

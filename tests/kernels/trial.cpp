@@ -126,24 +126,6 @@ std::function<void(const std::vector<double>&)> equals(const std::vector<double>
   };
 }
 
-std::vector<CallPattern> builtin_patterns(bool with_backward) {
-  std::vector<CallPattern> patterns;
-  for (const Op& forward : builtin_ops()) {
-    const OpDefinition& definition = forward.definition();
-    if (definition.shape_rule == ShapeRule::range) continue;
-    const bool has_backward = std::ranges::any_of(definition.inputs, is_differentiable) &&
-                              std::ranges::any_of(definition.outputs, is_differentiable);
-    for (int order = 0; order <= (with_backward && has_backward ? 1 : 0); ++order) {
-      Call call(order == 0 ? forward : forward.backward());
-      for (const Setting& setting : definition.settings) {
-        if (!setting.default_value) call.set(setting.name, 3);
-      }
-      patterns.push_back({call, usual_dtype(definition)});
-    }
-  }
-  return patterns;
-}
-
 void fill_inputs(const Trial& trial, const Problem& problem) {
   for (std::size_t i = 0; i < problem.program().inputs.size(); ++i) {
     const DType dtype = problem.signature.dtypes[i];

@@ -67,9 +67,6 @@ std::function<void(const std::vector<double>&)> equals(const std::vector<double>
                                                        std::size_t first = 0,
                                                        bool is_tiled = false);
 
-// Of each built-in op whose calls have a shape, and perhaps of its backward op too.
-std::vector<CallPattern> builtin_patterns(bool with_backward);
-
 void fill_inputs(const Trial& trial, const Problem& problem);
 
 // The memory from an operand's lowest element to its highest.

@@ -90,6 +90,23 @@ TEST_CASE("each way to load is a candidate, and only a prefetch adds a transfer"
   }
 }
 
+TEST_CASE("an input that is loaded late is prefetched where it moves in whole packs") {
+  Call call(Op::parse("input x\ninput gain\noutput y = (x - max(x)) * gain"));
+  call.bind("x", {nullptr, DType::f32, {512, 1024}, {2048, 1}});
+  const Lowering lowering(call.bind("gain", {nullptr, DType::f32, {512, 1024}}));
+  const auto is_prefetched = [&](Access access, Loads loads) {
+    const Schedule schedule{.strategy = Strategy::block,
+                            .access = access,
+                            .threads_per_row = 256,
+                            .pack = 4,
+                            .loads = loads};
+    return lowering.of(schedule).views[1].is_prefetched;
+  };
+  CHECK(is_prefetched(Access::direct, Loads::late));
+  CHECK(!is_prefetched(Access::direct, Loads::usual));
+  CHECK(!is_prefetched(Access::scalar, Loads::late));
+}
+
 TEST_CASE("a stored schedule without the later keys means what it did in version 1") {
   const std::string block = R"("strategy": "block", "access": "direct", "threads_per_row": 256,
       "rows_per_block": 1, "pack": 8, "trips": 2)";

@@ -307,6 +307,13 @@ TEST_CASE_METHOD(Tuning, "a workload narrows the search, pins a schedule, or set
   check_bad_input([&] { run("[9, 8]", R"({"edges": [8, 8]})"); }, {"tune.edges[1]", "from 9"});
 }
 
+TEST_CASE_METHOD(Tuning, "a key in the wrong 'tune' is told where it belongs") {
+  check_bad_input([&] { run("[9, 8]", R"({"seconds": 5})"); },
+                  {"workloads[0].tune.seconds", "top-level"});
+  check_bad_input([&] { run("[9, 8]", "{}", R"("tune": {"seconds": 5, "candidates": 4}, )"); },
+                  {"tune.candidates", "an entry of 'workloads'"});
+}
+
 TEST_CASE("every probe of a bucket is a call that falls into it") {
   const Target target = target_named("sm_90");
   const CallPattern pattern{Call(Op::builtin("logsumexp")), DType::f16, parse_shape("B,N"),

@@ -1,5 +1,6 @@
 foreach(name ablation compile_costs kernels serving shards)
   add_executable(rowjit_${name} ${name}.cpp)
+  target_include_directories(rowjit_${name} PRIVATE ..)
   target_link_libraries(rowjit_${name} PRIVATE rowjit_core)
   set_target_properties(rowjit_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 endforeach()

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ops/backward.hpp"
+#include "bench/builtin_patterns.hpp"
 #include "ops/check.hpp"
 #include "ops/table.hpp"
 #include "runtime/pipeline.hpp"
@@ -82,21 +82,9 @@ using Cases = std::vector<std::pair<std::string, CallPattern>>;
 
 Cases builtin_cases() {
   Cases cases;
-  for (const Op& forward : builtin_ops()) {
-    const OpDefinition& definition = forward.definition();
-    if (definition.shape_rule == ShapeRule::range) continue;
-    std::vector<Op> ops{forward};
-    if (std::ranges::any_of(definition.inputs, is_differentiable) &&
-        std::ranges::any_of(definition.outputs, is_differentiable))
-      ops.push_back(forward.backward());
-    for (const Op& op : ops) {
-      CallPattern pattern{Call(op), usual_dtype(definition)};
-      if (pattern.dtype == DType::f32) pattern.dtype = DType::bf16;
-      for (const Setting& setting : definition.settings) {
-        if (!setting.default_value) pattern.call.set(setting.name, 8);
-      }
-      cases.emplace_back(op.name(), pattern);
-    }
+  for (CallPattern& pattern : builtin_patterns(/*with_backward=*/true, /*required=*/8)) {
+    if (pattern.dtype == DType::f32) pattern.dtype = DType::bf16;
+    cases.emplace_back(pattern.call.op().name(), pattern);
   }
   Call filtered(op_named("sample"));
   cases.emplace_back("sample with top_k and top_p",

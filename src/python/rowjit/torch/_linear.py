@@ -46,6 +46,25 @@ class LinearInput(NamedTuple):
     bias: Tensor | None = None
 
 
+class _Plan(NamedTuple):
+    """A program for each chunk, and one that first sums across all rows what the chunks need."""
+
+    program: str
+    inputs: tuple[str, ...]  # As the op names them. Both programs call them i0, i1 and so on.
+    extents: tuple[str, ...]
+    outputs: tuple[str, ...]
+    output_extents: tuple[str, ...]
+    output_ranks: tuple[int, ...]
+    params: tuple[Any, ...]
+    logit_parts: int
+    has_parts: bool
+    first_program: str = ""
+    first_inputs: tuple[str, ...] = ()
+    first_outputs: tuple[str, ...] = ()
+    first_has_reals: bool = False
+    first_is_narrow: bool = False  # One column of each row will do, as the width is a setting.
+
+
 @functools.lru_cache(maxsize=256)
 def _plan_once(
     program: str,
@@ -55,7 +74,7 @@ def _plan_once(
     settings: tuple[tuple[str, Any], ...],
     linear: tuple[str, ...],
     differentiated: tuple[str, ...],
-) -> tuple[Any, ...]:
+) -> _Plan:
     function = function_of(program, False)
     forms = forms_of(function, tuple(name for name, _ in dtypes))
     for name in linear:
@@ -75,30 +94,37 @@ def _plan_once(
     for name in inputs:
         if name not in operands:
             raise ValueError(f"{function.name} needs the input '{name}'")
-    first = function_of(f"{function.name}\n\n{before}", False) if before else None
-    has_reals = first is not None and any(first._dtype_rules[n] != "own" for n in first.outputs)
-    chunk_forms = forms_of(function_of(f"{function.name}\n\n{each}", False), ())
-    return (
-        (f"{function.name}\n\n{before}", tuple(first.inputs), tuple(first.outputs), has_reals)
-        if first
-        else (),
-        first is not None and "full_width" in first.settings,
-        f"{function.name}\n\n{each}",
-        tuple(inputs),
-        tuple("table" if forms[name].is_table else forms[name].extent for name in inputs),
-        tuple(f"o{all_outputs.index(name)}" for name in outputs),
-        tuple(chunk_forms[f"o{all_outputs.index(name)}"].extent for name in outputs),
-        tuple(ranks),
-        tuple(values),
-        forms[linear[0]].parts,
-        any(each.has_parts() for each in forms.values()),
+    chunk_program = f"{function.name}\n\n{each}"
+    chunk_forms = forms_of(function_of(chunk_program, False), ())
+    numbered = tuple(f"o{all_outputs.index(name)}" for name in outputs)
+    plan = _Plan(
+        program=chunk_program,
+        inputs=tuple(inputs),
+        extents=tuple("table" if forms[name].is_table else forms[name].extent for name in inputs),
+        outputs=numbered,
+        output_extents=tuple(chunk_forms[name].extent for name in numbered),
+        output_ranks=tuple(ranks),
+        params=tuple(values),
+        logit_parts=forms[linear[0]].parts,
+        has_parts=any(each.has_parts() for each in forms.values()),
+    )
+    if not before:
+        return plan
+    first_program = f"{function.name}\n\n{before}"
+    first = function_of(first_program, False)
+    return plan._replace(
+        first_program=first_program,
+        first_inputs=tuple(first.inputs),
+        first_outputs=tuple(first.outputs),
+        first_has_reals=any(first._dtype_rules[name] != "own" for name in first.outputs),
+        first_is_narrow="full_width" in first.settings,
     )
 
 
 @torch.compiler.assume_constant_result
-def _plan(*arguments: Any) -> tuple[Any, ...]:
-    """torch.compile runs this, and does not trace it."""
-    return _plan_once(*arguments)
+def _plan_fields(*arguments: Any) -> tuple[Any, ...]:
+    """torch.compile runs this, and does not trace it. It takes only a plain tuple as a constant."""
+    return tuple(_plan_once(*arguments))
 
 
 @functools.cache
@@ -290,7 +316,7 @@ def in_chunks(
     is_early = not _wants_gradient(list(tensors.values())) and all(
         stand_ins[name].dtype != torch.float16 for name in wanted
     )
-    plan = _plan(
+    fields = _plan_fields(
         op._program,
         len(rows) + 1,
         tuple((name, each.dtype) for name, each in tensors.items()),
@@ -299,16 +325,16 @@ def in_chunks(
         tuple(linear),
         wanted if is_early else (),
     )
-    before, is_narrow, program, inputs, extents, numbers, kinds, ranks, values = plan[:-2]
-    parts, has_parts = plan[-2:]
-    params = {f"p{index}": value for index, value in enumerate(values)}
+    plan = _Plan(*fields)
+    inputs, extents, is_narrow = plan.inputs, plan.extents, plan.first_is_narrow
+    params = {f"p{index}": value for index, value in enumerate(plan.params)}
     is_double = any(each.dtype == torch.float64 for each in tensors.values())
     real = torch.float64 if is_double else torch.float32
 
     flat = {}
     for index, name in enumerate(inputs):
         if name not in linear:
-            if extents[index] in ("element", "column") and not has_parts:
+            if extents[index] in ("element", "column") and not plan.has_parts:
                 _check_columns(name, tensors[name], len(weight))
             may_share = exchange is None or not tensors[name].requires_grad
             flat[f"i{index}"] = _as_rows(name, tensors[name], extents[index], rows, may_share)
@@ -318,9 +344,9 @@ def in_chunks(
         for role, tensor in zip(LINEAR_ROLES, own):  # noqa: B905
             if tensor is not None:
                 flat[f"i{index}{role}"] = tensor
-    if before:
+    if plan.first_program:
         given = {}
-        for number in before[1]:
+        for number in plan.first_inputs:
             at = int(number[1:])
             given[number] = tensors[inputs[at]]
             if is_narrow and extents[at] == "element":
@@ -328,22 +354,23 @@ def in_chunks(
             elif inputs[at] in linear:
                 given[number] = given[number].expand([*rows, len(weight)])
         classes = len(weight) if exchange is None else exchange.place.whole_width(len(weight))
-        width = {"full_width": classes // parts} if is_narrow else {}
-        own_names = (" ".join(given), " ".join(before[2]) + "||" + BUILD, before[0], False)
-        form = (None, real if before[3] else None, device)
+        width = {"full_width": classes // plan.logit_parts} if is_narrow else {}
+        summed = " ".join(plan.first_outputs) + "||" + BUILD
+        own_names = (" ".join(given), summed, plan.first_program, False)
+        form = (None, real if plan.first_has_reals else None, device)
         call = (list(given.values()), *own_names, *encode(-1, {**params, **width}), *form)
         sums = run(*call) if exchange is None or is_narrow else run_in(exchange, Call(*call))
-        flat.update({name: sums[at] for at, name in enumerate(before[2])})
+        flat.update({name: sums[at] for at, name in enumerate(plan.first_outputs)})
 
-    job = chunk_arguments(flat, numbers, program, params, rows, autocast, real, chunk)
+    job = chunk_arguments(flat, plan.outputs, plan.program, params, rows, autocast, real, chunk)
     found = (
         run_in_chunks(*job) if exchange is None else run_spread_chunks(exchange, Arguments(*job))
     )
-    results = found[: len(numbers)]
+    results = found[: len(plan.outputs)]
     shaped = []
     for at, result in enumerate(results):
-        if kinds[at] in ("row", "group", "pick"):
-            last = list(result.shape[1:]) or [1] * (ranks[at] - len(rows))
+        if plan.output_extents[at] in ("row", "group", "pick"):
+            last = list(result.shape[1:]) or [1] * (plan.output_ranks[at] - len(rows))
             result = result.reshape([*rows, *last])
         if result.dtype == real and "dtype" in keywords:
             result = result.to(op._place(tensors, keywords)[2])
