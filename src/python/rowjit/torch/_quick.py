@@ -66,9 +66,14 @@ class _Plan:
 
 
 def _planned(call: Call) -> _Results:
-    names = call.inputs.split(), call.output_names()
-    settings = call.axis_or_axes(), call.dtype, call.named_settings()
-    return _core.PlannedCall(call.function(), *names, *settings).results
+    return _core.PlannedCall(
+        call.function(),
+        call.inputs.split(),
+        call.output_names(),
+        call.axis_or_axes(),
+        call.dtype,
+        call.named_settings(),
+    ).results
 
 
 class _PlannedRun(torch.autograd.Function):

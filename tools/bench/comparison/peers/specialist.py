@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
@@ -12,7 +13,8 @@ from comparison.checks import as_tuple
 from comparison.peers.peer import Call, Peer
 
 
-class Timed(NamedTuple):
+@dataclass(frozen=True)
+class Timed:
     """Only `run` is timed. `finish` turns its result into the outputs that are checked."""
 
     run: Call
