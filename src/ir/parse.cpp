@@ -83,8 +83,16 @@ void Parser::input() {
       input.picks = tokens_.blame(start, [&] { return graph_.picks_counted_by(count); });
     }
   }
-  if (tokens_.accept("=")) return input_in_parts(name, input);
-  names_[name.text] = {tokens_.blame(name, [&] { return graph_.input(input); }), name.offset};
+  if (tokens_.accept("=")) {
+    input_in_parts(name, input);
+  } else {
+    names_[name.text] = {tokens_.blame(name, [&] { return graph_.input(input); }), name.offset};
+  }
+  if (tokens_->text == "[" || tokens_->text == ":" || tokens_->text == "per") {
+    tokens_.fail(*tokens_,
+                 "this is out of order; an input's clauses go as in "
+                 "input w[slot]: f32 per column = halves(a, b)");
+  }
 }
 
 void Parser::param() {

@@ -51,6 +51,9 @@ TEST_CASE("an error shows the file, the line, the column and a caret") {
   refuses("output y = xx", {"2:12", "unknown name 'xx'"});
   refuses("output y = (x", {"expected ')'", "end of the program"});
   refuses("output y = x x", {"2:14", "expected an operator"});
+  refuses("input w = halves(a, b) per column", {"2:24", "out of order", "f32 per column = halves"});
+  refuses("input w per column: f32", {"2:19", "out of order"});
+  refuses("input w: f32 [slot]", {"2:14", "out of order"});
   refuses("output y = x +\nx", {"2:15", "expected a value"});
   refuses("output y = max(x, 0)", {"takes 1 argument", "maximum"});
   refuses("output y = x ** 2", {"pow(a, b)"});

@@ -14,6 +14,7 @@ from rowjit._core import long_dtype_names as LONG_NAMES
 _NO_WAIT = -1
 _LEGACY_STREAM = 1
 _ON_HOST = (1, 3)
+_OR_OTHER = "or ask for another dtype if the op leaves a choice"
 _NOT_NUMPYS = ("bf16", "f8e4m3", "f8e5m2", "e8m0")
 
 
@@ -86,7 +87,7 @@ class NumPy(Framework):
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
         if dtype in _NOT_NUMPYS:
-            raise TypeError(f"NumPy has no {dtype}; ask for another dtype, or use PyTorch or JAX")
+            raise TypeError(f"NumPy has no {dtype}; pass arrays of PyTorch or JAX, {_OR_OTHER}")
         return self.module.empty(shape, LONG_NAMES[dtype])
 
 
@@ -130,7 +131,7 @@ class Torch(Framework):
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> Any:
         if not hasattr(self.module, LONG_NAMES[dtype]):
-            raise TypeError(f"this PyTorch has no {LONG_NAMES[dtype]}; ask for another dtype")
+            raise TypeError(f"this PyTorch has no {LONG_NAMES[dtype]}; upgrade it, {_OR_OTHER}")
         return like.new_empty(shape, dtype=getattr(self.module, LONG_NAMES[dtype]))
 
     def shortcut(self, kind: type) -> tuple[Any, ...] | None:
