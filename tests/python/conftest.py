@@ -33,6 +33,16 @@ def pytest_itemcollected(item):
         item.extra_keyword_matches.add("gpu")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except RuntimeError as error:
+        if "float8 types are not supported by dlpack" in str(error):
+            pytest.skip("this PyTorch cannot export 8-bit floats, as docs/platforms.md says")
+        raise
+
+
 @pytest.fixture(scope="session")
 def ranks():
     from ranks import Ranks
