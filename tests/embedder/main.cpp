@@ -60,6 +60,20 @@ int run_after_late_fork(bool has_run) {
   _exit(0);
 }
 
+// The child has none of the engine's threads, so it would wait for them in vain.
+int replace_inherited_engine() {
+  Engine engine({.jit = Jit::background});
+  for (std::int64_t width = 100; engine.counters().general_calls == 0; width *= 2)
+    run_softmax(engine, width);
+  usleep(50000);  // The thread that has looked on the disk is then waiting for more to do.
+  if (fork() != 0) return wait(nullptr) > 0 ? 0 : 1;
+  alarm(20);
+  engine = Engine();
+  std::puts("replaced");
+  static_cast<void>(std::fflush(stdout));
+  _exit(0);
+}
+
 // The engine is older than NVRTC's own static objects, and so is destroyed after them. The general
 // kernel comes from the disk, so that the compile that is under way is the engine's first. After
 // a negative time it is another thread that exits.
@@ -82,7 +96,10 @@ int exit_while_compiling(int milliseconds) {
 
 int main(int argc, char** argv) {
   try {
-    if (argc == 2) return rowjit::run_after_fork();
+    if (argc == 2) {
+      return std::string_view(argv[1]) == "fork" ? rowjit::run_after_fork()
+                                                 : rowjit::replace_inherited_engine();
+    }
     const int number = std::stoi(argv[2]);
     return std::string_view(argv[1]) == "exit" ? rowjit::exit_while_compiling(number)
                                                : rowjit::run_after_late_fork(number != 0);

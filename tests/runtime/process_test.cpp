@@ -28,6 +28,10 @@ TEST_CASE("a call in a child that was forked after the driver started names the 
     check_embedder("late-fork " + has_run, "the error names the fork\n");
 }
 
+TEST_CASE("a child may assign over an engine that has threads in its parent") {
+  check_embedder("replace", "replaced\n");
+}
+
 TEST_CASE("a process may exit while an engine compiles in the background") {
   for (const std::string milliseconds : {"0", "60", "-20", "-90"})
     check_embedder("exit " + milliseconds, "exiting\n");
