@@ -29,7 +29,7 @@ TEST_CASE_METHOD(Gpu, "every op's first call can be captured, also on the genera
     Engine engine(options);
     for (CallPattern pattern : patterns) {
       const OpDefinition& op = pattern.call.op().definition();
-      const std::int64_t width = jit == Jit::on ? 1001 : 5001;
+      const std::int64_t width = (jit == Jit::on ? 1001 : 5001) * (op.has_parts() ? 2 : 1);
       if (op.shape_rule == ShapeRule::range) pattern.call.set("end", width);
       // An odd number of elements keeps an elementwise op from finding its first kernel again.
       Call call = pattern.at({jit == Jit::on ? 20 : 21, width});
