@@ -82,8 +82,8 @@ class LaunchCost {
   [[nodiscard]] double rereads_missing() const {
     if (work_.tally.waits_for_blocks) return w_.relay_misses * misses_;
     const double running = std::min(work_.resident * target_.sm_count / work_.blocks, 1.0);
-    return share_missing(running * elements() * work_.kernel.tiled_bytes,
-                         w_.reread_share * target_.l2_bytes, w_.cache_edge);
+    return share_missing(running * elements() * work_.kernel.tiled_bytes, target_, w_.reread_share,
+                         w_.cache_edge);
   }
 
   [[nodiscard]] double memory_traffic() const {
@@ -102,8 +102,8 @@ class LaunchCost {
   const Target& target_;
   const Weights& w_;
   double blocks_per_sm_ = busiest_sm();
-  double misses_ = share_missing(elements() * work_.kernel.tiled_bytes,
-                                 w_.cache_share* target_.l2_bytes, w_.cache_edge);
+  double misses_ =
+      share_missing(elements() * work_.kernel.tiled_bytes, target_, w_.cache_share, w_.cache_edge);
 };
 
 }  // namespace
@@ -146,8 +146,8 @@ KernelFacts::KernelFacts(const Signature& signature, Module module)
   }
 }
 
-double share_missing(double bytes, double cache_bytes, double edge) {
-  return 1 / (1 + std::pow(cache_bytes / bytes, edge));
+double share_missing(double bytes, const Target& target, double share_of_cache, double edge) {
+  return 1 / (1 + std::pow(share_of_cache * target.l2_bytes / bytes, edge));
 }
 
 double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, const Target& target,

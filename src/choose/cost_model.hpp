@@ -51,8 +51,9 @@ struct KernelFacts {
 // Their sum if they do not overlap at all, and ever nearer to the largest the more they do.
 double overlapped(std::initializer_list<double> times, double overlap);
 
-// The share of so many bytes that misses a cache. `edge` is how sharply the misses set in.
-double share_missing(double bytes, double cache_bytes, double edge);
+// The share of so many bytes that misses the L2 cache. It is a half where they fill
+// `share_of_cache` of it, and `edge` is how sharply the misses set in.
+double share_missing(double bytes, const Target& target, double share_of_cache, double edge);
 
 double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, const Target& target,
                              const Weights& weights = {});

@@ -74,9 +74,8 @@ class SearchCost {
   [[nodiscard]] double memory_traffic() const {
     const double running = std::min(resident_ * target_.sm_count / schedule_.cluster_blocks, rows_);
     const double once = 1.0 * tally_.loaded_bytes / tally_.sweeps;
-    const double again =
-        share_missing(running * width_ * kernel_.tiled_bytes,
-                      w_.search_reread_share * target_.l2_bytes, w_.search_cache_edge);
+    const double again = share_missing(running * width_ * kernel_.tiled_bytes, target_,
+                                       w_.search_reread_share, w_.search_cache_edge);
     const double bytes =
         (once + tally_.stored_bytes) * misses_ + (tally_.loaded_bytes - once) * again;
     return rows_ * width_ * bytes * w_.search_memory_byte / target_.sm_count;
@@ -128,8 +127,8 @@ class SearchCost {
       width_ / team_ + w_.idle_piece * (pieces_ * schedule_.elements_per_thread() - width_ / team_);
   double resident_ = resident();
   double instructions_ = instructions();
-  double misses_ = share_missing(rows_ * width_ * kernel_.tiled_bytes,
-                                 w_.search_cache_share* target_.l2_bytes, w_.search_cache_edge);
+  double misses_ = share_missing(rows_ * width_ * kernel_.tiled_bytes, target_,
+                                 w_.search_cache_share, w_.search_cache_edge);
 };
 
 }  // namespace

@@ -85,12 +85,12 @@ void read_operands(const JsonValue& entry, CallPattern& pattern) {
   }
 }
 
-const std::vector<std::string> kKeysOfTuneRequest{"search", "pin", "candidates", "edges"};
+std::vector<std::string> keys_of_tune_request() { return {"search", "pin", "candidates", "edges"}; }
 
 TuneRequest read_tune_request(const JsonValue& value) {
   if (const std::optional<JsonValue> seconds = value.find("seconds"))
     seconds->fail("the time limit is for the whole file, so it belongs in the top-level 'tune'");
-  value.allow_keys(kKeysOfTuneRequest);
+  value.allow_keys(keys_of_tune_request());
   TuneRequest request;
   request.is_pinned = value.find("pin").has_value();
   if (request.is_pinned && value.find("search")) value.fail("give 'search' or 'pin', not both");
@@ -173,7 +173,7 @@ Workload read_tunable_workload(const std::filesystem::path& path) {
   for (const JsonValue& entry : root.at("workloads").some_items())
     read_entry(entry, path.parent_path(), ops, workload.items);
   if (const std::optional<JsonValue> tune = root.find("tune")) {
-    for (const std::string& key : kKeysOfTuneRequest) {
+    for (const std::string& key : keys_of_tune_request()) {
       if (const std::optional<JsonValue> misplaced = tune->find(key))
         misplaced->fail("this belongs in the 'tune' of an entry of 'workloads'");
     }

@@ -111,16 +111,14 @@ TEST_CASE_METHOD(Gpu, "a miss runs a stand-in until its own has compiled") {
   Engine engine(options);
   check_run(engine, DType::f32, {5, 700});
   CHECK(engine.counters().general_calls == 1);
-  // With several cores, its own kernel and the wide one may be done in either order.
-  const auto has_both = [&] {
-    return engine.counters().hits > 0 && engine.counters().compiles > 1;
-  };
-  for (const Stopwatch stopwatch; !has_both() && stopwatch.seconds() < 120;) {
+  for (const Stopwatch stopwatch; engine.counters().hits == 0 && stopwatch.seconds() < 120;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
     check_run(engine, DType::f32, {5, 700});
   }
-  CHECK(engine.counters().hits > 0);
-  CHECK(engine.counters().compiles == 2);
+  // With several cores, the wide kernel may still be compiling.
+  for (const Stopwatch stopwatch; engine.counters().compiles < 2 && stopwatch.seconds() < 120;)
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  CHECK((engine.counters().hits == 1 && engine.counters().compiles == 2));
 
   Engine second(options);
   check_run(second, DType::f32, {5, 700});
