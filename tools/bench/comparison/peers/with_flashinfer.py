@@ -62,7 +62,9 @@ FUNCTIONS: dict[str, Callable[..., Timed]] = {
     "rms_norm_in_place": _rms_norm_residual,
     "swiglu_packed": lambda x: Timed(lambda: flashinfer.silu_and_mul(x, enable_pdl=True)),
     "rope": _rope,
-    "quantize": lambda x, group: Timed(lambda: per_token_group_quant_8bit(x, group)),
+    "quantize": lambda x, group: Timed(
+        lambda: per_token_group_quant_8bit(x, group, backend="cuda")
+    ),
     "top_k": lambda x, k: Timed(lambda: flashinfer.top_k(x, k, sorted=True)),
     "sample": _sample,
 }
