@@ -91,6 +91,14 @@ class DirectInput : public HeldPacks<Schedule, T> {
   }
 };
 
+// Works out where a thread's loads start, while the previous kernel still runs. Without the branch,
+// which no call takes, the assembler would move the wait for that kernel to before this.
+template <class Schedule, class... T>
+ROWJIT_DEVICE void aim_loads(const Tile<Schedule>& tile, i64 rows, const T*... starts_of_rows) {
+  (work_out(starts_of_rows + tile.column(0)), ...);
+  if (rows < 0) trap();
+}
+
 // Without a branch here, the assembler may put off a load until an earlier one has arrived, and the
 // thread waits for memory twice. No width is negative.
 template <class Schedule>

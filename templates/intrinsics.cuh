@@ -215,7 +215,12 @@ ROWJIT_DEVICE void wait_for_pack_copies() {
 // nor computes the word again.
 ROWJIT_DEVICE void forget_word(u32& word) { asm volatile("" : "+r"(word)); }
 
-// The same for an address or a stride.
+// Has the compiler work the address out here, and not where it is first used.
+ROWJIT_DEVICE void work_out(const void* address) {
+  asm volatile("" ::"l"(global_address(address)));
+}
+
+// As forget_word(), for an address or a stride.
 template <class T>
 ROWJIT_DEVICE T forgotten(T value) {
   asm volatile("" : "+l"(value));

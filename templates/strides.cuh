@@ -25,6 +25,12 @@ struct RowAxes {
   Strides row_index;
 };
 
+struct RowDivisors {
+  u64 reciprocals[2];
+  u32 sizes[2];
+  u32 axes;
+};
+
 inline ROWJIT_DEVICE_CALLED i64 offset_across_axes(const RowAxes* axes, const Strides* strides,
                                                    u64 column) {
   u64 size = axes->inner_width;
@@ -107,21 +113,42 @@ struct RowOffsets {
   Seams seams;
 
   template <class Schedule>
-  ROWJIT_DEVICE RowOffsets(const Tile<Schedule>& tile, const Layout<Operands>& layout) {
+  ROWJIT_DEVICE RowOffsets(const Tile<Schedule>& tile, const RowDivisors& divisors,
+                           const Layout<Operands>& layout) {
     // Without seams, rows side by side are all on the first axis, also those past its end.
     const int on_first_axis = Schedule::kAcrossRows && !tile.has_seams ? tile.row_in_block() : 0;
-    u64 rest = tile.row() - on_first_axis;
+    const u64 number = tile.row() - on_first_axis;
+    if (__builtin_expect(divisors.axes > 0, 1)) {
+      move_along_few(layout, divisors, u32(number), tile.has_seams);
+    } else {
+      move_along_any(layout, number, tile.has_seams);
+    }
+    if (Schedule::kAcrossRows) move(layout, 0, on_first_axis);
+  }
+
+  ROWJIT_DEVICE void move_along_few(const Layout<Operands>& layout, const RowDivisors& divisors,
+                                    u32 number, bool has_seams) {
+    const u32 outer = quotient(number, divisors.reciprocals[0]);
+    const u32 steps = number - outer * divisors.sizes[0];
+    move(layout, 0, steps);
+    if (divisors.axes == 1) return;
+    if (has_seams) seams = {int(divisors.sizes[0]), int(steps)};
+    const u32 outermost = quotient(outer, divisors.reciprocals[1]);
+    move(layout, 1, outer - outermost * divisors.sizes[1]);
+    move(layout, 2, outermost);
+  }
+
+  ROWJIT_DEVICE void move_along_any(const Layout<Operands>& layout, u64 number, bool has_seams) {
     int axis = 0;
 #pragma unroll 1
     for (; axis + 1 < int(layout.axes.count); ++axis) {
-      const u64 outer = rest / layout.axes.sizes[axis];
-      const i64 steps = rest - outer * layout.axes.sizes[axis];
+      const u64 outer = number / layout.axes.sizes[axis];
+      const i64 steps = number - outer * layout.axes.sizes[axis];
       move(layout, axis, steps);
-      if (tile.has_seams) seams = {int(layout.axes.sizes[axis]), int(steps)};
-      rest = outer;
+      if (has_seams) seams = {int(layout.axes.sizes[axis]), int(steps)};
+      number = outer;
     }
-    move(layout, axis, rest);
-    if (Schedule::kAcrossRows) move(layout, 0, on_first_axis);
+    move(layout, axis, number);
   }
 
   ROWJIT_DEVICE void move(const Layout<Operands>& layout, int axis, i64 steps) {

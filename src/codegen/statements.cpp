@@ -10,9 +10,12 @@ void write_statements(const Signature& signature, const Module& module, const La
   for (const Statement& statement : launch.body) std::visit(writer, statement);
 }
 
-void StatementWriter::operator()(const WaitForPreviousKernel& /*wait*/) {
+void StatementWriter::operator()(const WaitForPreviousKernel& wait) {
+  std::string rows;
+  for (const std::size_t input : wait.aimed_inputs) rows += ", " + row_of(input);
+  if (!rows.empty()) code_.line("aim_loads(tile, rows{});", rows);
   code_.line("wait_for_previous_kernel();");
-  code_.line("let_next_kernel_start();");
+  code_.line("if (block_count() <= overlap_limit) let_next_kernel_start();");
 }
 
 void StatementWriter::operator()(const BeginStage& begin) {
@@ -42,7 +45,7 @@ void StatementWriter::operator()(const PlaceTile& tile) {
   has_made_pass_ = false;
   code_.line("{}", tile.code);
   if (tile.has_rows && module_.views.front().addresses != View::Addresses::dense)
-    code_.line("const RowOffsets offsets(tile, layout);");
+    code_.line("const RowOffsets offsets(tile, divisors, layout);");
   if (tile.shifted_to) code_.line("shift_to_packs(tile, {});", row_of(*tile.shifted_to));
 }
 

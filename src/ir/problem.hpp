@@ -35,6 +35,19 @@ struct Strides {
   bool operator==(const Strides&) const = default;
 };
 
+// 2^64 over the number, rounded up, so that no kernel need divide by it. It must be at least 2.
+inline std::uint64_t reciprocal_of(std::int64_t number) {
+  return ~std::uint64_t{0} / static_cast<std::uint64_t>(number) + 1;
+}
+
+// How a kernel finds a row's place along up to three axes. The loop that serves any number of them
+// takes half a microsecond before a thread's first load.
+struct RowDivisors {
+  std::array<std::uint64_t, 2> reciprocals{};  // Of the sizes, or 0 from the last axis on.
+  std::array<std::uint32_t, 2> sizes{};
+  std::uint32_t axes = 0;  // It is 0 if the kernel must loop.
+};
+
 // The axes that are not reduced, merged where the strides allow. Rows are numbered with the first
 // of these running fastest. Several reduced axes are merged too. If more than one is left, the
 // innermost has the `column` strides, and the others follow those of the rows.
@@ -46,7 +59,7 @@ struct RowAxes {
   std::int64_t count = 1;
   std::int64_t outer_column_axes = 0;
   std::int64_t inner_width = 0;        // If there are any.
-  std::uint64_t inner_reciprocal = 0;  // 2^64 over that, rounded up, so that no kernel need divide.
+  std::uint64_t inner_reciprocal = 0;  // Of that.
   std::array<std::int64_t, kMaxRowAxes> sizes{1};
 
   // The values of these leaves, if the program uses them, are offsets under such strides.

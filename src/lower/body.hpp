@@ -37,7 +37,9 @@ struct BeginStage {
 struct EndStage {};
 
 // With dependent launch, this must come before the first access to memory.
-struct WaitForPreviousKernel {};
+struct WaitForPreviousKernel {
+  std::vector<std::size_t> aimed_inputs = {};  // Their addresses are worked out before it.
+};
 
 // What the passes over a tile ask of a thread, for each of its elements.
 struct Demands {

@@ -280,6 +280,7 @@ Body Draft::work_on(TileWork work) {
   }
 
   Body body{std::move(work.tile)};
+  aim_loads(work.before_loads, trace.inputs);
   body += std::move(work.before_loads);
   body.emplace_back(Heading{});
   const bool takes_turns = schedule.row_turns > 1;
@@ -306,6 +307,19 @@ Body Draft::work_on(TileWork work) {
     body.emplace_back(End{});
   }
   return body += store_staged_outputs();
+}
+
+void Draft::aim_loads(Body& before_loads, const std::set<std::size_t>& inputs) const {
+  for (Statement& statement : before_loads) {
+    auto* const waiting = std::get_if<WaitForPreviousKernel>(&statement);
+    if (waiting == nullptr) continue;
+    std::ranges::copy_if(inputs, std::back_inserter(waiting->aimed_inputs), [&](std::size_t input) {
+      const View& view = module.views[input];
+      return (view.extent == Extent::element || view.extent == Extent::column) &&
+             view.access == Access::direct && !view.is_read_at_use && !view.repeats &&
+             !program.is_table(input);
+    });
+  }
 }
 
 Body Draft::load_tile(const std::set<std::size_t>& inputs, bool may_branch) const {

@@ -84,6 +84,7 @@ class Draft {
   Module module;
 
  private:
+  void aim_loads(Body& before_loads, const std::set<std::size_t>& inputs) const;
   [[nodiscard]] Body open_outputs(std::set<std::size_t>& open) const;
   [[nodiscard]] Pass output_pass() const;
   bool store_in_first_pass(Pass& outputs, Body& phases) const;

@@ -12,10 +12,11 @@ static_assert(offsetof(Problem, strides) == offsetof(Problem, axes) + sizeof(Row
 
 Geometry::Geometry(const Module& module, const Problem& problem, int resident_blocks,
                    const Target& target) {
-  evaluate_sizes(module.sizes,
-                 {problem.rows, problem.width, problem.axes.sizes[0], resident_blocks,
-                  target.l2_bytes, problem.sets(), problem.axes.has_short_runs(), problem.rest},
-                 sizes_);
+  evaluate_sizes(
+      module.sizes,
+      {problem.rows, problem.width, problem.axes.sizes[0], resident_blocks, target.l2_bytes,
+       problem.sets(), problem.axes.has_short_runs(), problem.rest, target.sm_count},
+      sizes_);
   std::int64_t most = 0;
   for (const SizeId count : module.counts) most = std::max(most, sizes_[count]);
   for (const Launch& launch : module.launches) most = std::max(most, sizes_[launch.blocks]);
@@ -24,6 +25,22 @@ Geometry::Geometry(const Module& module, const Problem& problem, int resident_bl
                problem.program().name, problem.rows, problem.width);
   }
   for (const WorkspaceBuffer& buffer : module.workspace) workspace_bytes_ += sizes_[buffer.bytes];
+}
+
+RowDivisors divisors_of(const Problem& problem) {
+  const RowAxes& axes = problem.axes;
+  RowDivisors divisors;
+  // The numbers of a last block's idle rows must fit 32 bits too.
+  if (axes.count > std::ssize(divisors.sizes) + 1 ||
+      problem.rows > std::numeric_limits<std::int32_t>::max())
+    return {};
+  for (std::int64_t axis = 0; axis + 1 < axes.count; ++axis) {
+    if (axes.sizes[axis] < 2) return {};
+    divisors.reciprocals[axis] = reciprocal_of(axes.sizes[axis]);
+    divisors.sizes[axis] = static_cast<std::uint32_t>(axes.sizes[axis]);
+  }
+  divisors.axes = static_cast<std::uint32_t>(axes.count);
+  return divisors;
 }
 
 KernelArguments::KernelArguments(const Module& module, const Problem& problem,
@@ -50,6 +67,8 @@ KernelArguments::KernelArguments(const Module& module, const Problem& problem,
         return &problem.tables[i];
       case Argument::Source::stage:
         return &stage_;
+      case Argument::Source::divisors:
+        return &(divisors_ = divisors_of(problem));
       case Argument::Source::layout:
         break;
     }

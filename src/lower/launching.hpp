@@ -26,6 +26,8 @@ class Geometry {
   std::size_t workspace_bytes_ = 0;
 };
 
+RowDivisors divisors_of(const Problem& problem);
+
 // In the form that cuLaunchKernel takes. Most point into the problem and the geometry.
 class KernelArguments {
  public:
@@ -47,9 +49,10 @@ class KernelArguments {
 
  private:
   static constexpr std::size_t kMostBuffers = 5;
-  static constexpr std::size_t kMostOthers = 8;
+  static constexpr std::size_t kMostOthers = 10;
 
   int stage_ = 0;
+  RowDivisors divisors_;
   std::array<Buffer, kMostBuffers> buffers_;
   std::array<float, kMaxSettings> floats_;
   std::array<void*, 2 * kMaxOperands + kMaxSettings + kMostBuffers + kMostOthers> pointers_;

@@ -81,6 +81,7 @@ struct Argument {
     param_as_f32,
     size,
     workspace,
+    divisors,
     layout,
     table,
     stage,

@@ -81,7 +81,7 @@ void arrange_columns(Problem& problem, const Dims& whole, const ReducedAxes& red
       if (follows(i)) stride(i) = strides[i][axis];
     }
   }
-  if (axes.outer_column_axes > 0) axes.inner_reciprocal = ~std::uint64_t{0} / axes.inner_width + 1;
+  if (axes.outer_column_axes > 0) axes.inner_reciprocal = reciprocal_of(axes.inner_width);
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ void scatter(Problem& problem, const Bucket& bucket) {
   const std::int64_t parts = problem.width % (1 << cuts) == 0 ? 2 : 1;
   axes.outer_column_axes = cuts;
   axes.inner_width = problem.width / (cuts == 2 ? parts * parts : parts);
-  axes.inner_reciprocal = ~std::uint64_t{0} / axes.inner_width + 1;
+  axes.inner_reciprocal = reciprocal_of(axes.inner_width);
   for (int cut = 0; cut < cuts; ++cut) {
     axes.sizes[axes.count + cut] = parts;
     const auto cut_in = [&](Strides& strides) {
@@ -86,7 +86,7 @@ void lay_out_as_groups(Problem& problem) {
   const std::int64_t channels = channels_for(problem.width);
   axes.outer_column_axes = 1;
   axes.inner_width = channels;
-  axes.inner_reciprocal = ~std::uint64_t{0} / channels + 1;
+  axes.inner_reciprocal = reciprocal_of(channels);
   axes.sizes[axes.count] = ceil_div(problem.width, channels);
   problem.width = axes.sizes[axes.count] * channels;
   for (std::size_t i = 0; i < problem.program().operand_count(); ++i) {

@@ -160,6 +160,7 @@ inline void start_pack_copy(bool wanted, u32 to, const void* from) {
 inline void wait_for_pack_copies() { twin::hardware->wait_for_pack_copies(); }
 
 inline void forget_word(u32& /*word*/) {}
+inline void work_out(const void* /*address*/) {}
 
 template <class T>
 T forgotten(T value) {

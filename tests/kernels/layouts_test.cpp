@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "kernels/trial.hpp"
+#include "ops/check.hpp"
 
 namespace rowjit::test {
 namespace {
@@ -62,6 +63,21 @@ TEST_CASE("every axis of every rank") {
   }
   trials.push_back({.call = strided("softmax", DType::f32, {2, 2, 2, 2, 2, 2, 2, 9}, -1,
                                     {11, 23, 47, 97, 197, 397, 797, 1})});
+  check_trials(trials, *backend);
+}
+
+TEST_CASE("rows along one to five axes that cannot be merged") {
+  const auto backend = make_backend();
+  std::vector<Trial> trials;
+  std::vector<std::int64_t> shape{24};
+  std::vector<std::int64_t> strides{1};
+  for (const std::int64_t size : {7, 3, 4, 2, 3}) {
+    strides.insert(strides.begin(), strides.front() * shape.front() + 8);
+    shape.insert(shape.begin(), size);
+    const Call call = strided("softmax", DType::bf16, Dims(shape), -1, Dims(strides));
+    CHECK(check_shapes(call).axes.count == std::ssize(shape) - 1);
+    trials.push_back({.call = call});
+  }
   check_trials(trials, *backend);
 }
 

@@ -72,6 +72,20 @@ TEST_CASE("a row on chip is loaded once, and a split row once in each pass") {
   CHECK(geometry.workspace_bytes() == sizeof(float) * 2 * 3 * 246);
 }
 
+TEST_CASE("a kernel loops over the axes of its rows only where reciprocals do not serve") {
+  const auto divisors = [](const Dims& shape, const Dims& strides) {
+    Call call = planned("softmax", DType::f32, shape);
+    return divisors_of(check_shapes(call.bind("x", {nullptr, DType::f32, shape, strides})));
+  };
+  const RowDivisors three = divisors({5, 3, 4, 8}, {1000, 100, 16, 1});
+  CHECK(three.axes == 3);
+  CHECK(three.sizes == std::array<std::uint32_t, 2>{4, 3});
+  CHECK(three.reciprocals == std::array<std::uint64_t, 2>{1ULL << 62, 0x5555555555555556});
+  CHECK(divisors({2, 5, 3, 4, 8}, {10000, 1000, 100, 16, 1}).axes == 0);
+  CHECK(divisors({(1LL << 31) - 1, 8}, {16, 1}).axes == 1);
+  CHECK(divisors({1LL << 31, 8}, {16, 1}).axes == 0);
+}
+
 TEST_CASE("each way to load is a candidate, and only a prefetch adds a transfer") {
   const Lowering lowering(two_sums_of_rows());
   const std::vector<Schedule> legal =
