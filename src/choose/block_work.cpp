@@ -129,6 +129,12 @@ double instructions_of(const Meetings& meetings, const Schedule& schedule, const
          meetings.exchanged * (w.merged_part * parts / lanes + w.shuffle * std::log2(lanes));
 }
 
+// Whether each row of a block's tile starts where the last ends. Those of `flat` are pieces of a
+// row.
+bool tiles_adjoin(const KernelFacts& kernel) {
+  return kernel.bucket.is_dense || kernel.schedule.strategy == Strategy::flat;
+}
+
 // What a group of channels is taken to have.
 constexpr double kUsualChannels = 8;
 
@@ -155,7 +161,7 @@ double bytes_side_by_side(const KernelFacts& kernel, const CallSize& call) {
   // For a scan each lane has a run of its own.
   if (!schedule.moves_packs() && schedule.pack > 1)
     return size * std::max(lanes / schedule.pack, 1.0);
-  const bool takes_rows_whole = bucket.is_dense && schedule.trips == 1;
+  const bool takes_rows_whole = tiles_adjoin(kernel) && schedule.trips == 1;
   return size * (takes_rows_whole ? kWarpLanes : lanes) *
          (schedule.moves_packs() ? schedule.pack : 1);
 }
@@ -323,9 +329,9 @@ BlockWork::BlockWork(const KernelFacts& facts, const KernelFacts::OfLaunch& laun
   const double bytes = element_bytes(kernel);
   const Bucket& bucket = kernel.bucket;
   const bool is_odd = bucket.layout != Layout::aligned_columns && !bucket.has_whole_packs();
-  const double run =
-      length * bytes *
-      (bucket.is_dense && schedule.holds_whole_rows() ? static_cast<double>(held) : 1);
+  const bool is_one_run =
+      schedule.strategy == Strategy::flat || (bucket.is_dense && schedule.holds_whole_rows());
+  const double run = length * bytes * (is_one_run ? static_cast<double>(held) : 1);
   double waste = (is_odd ? w.odd_run_waste : w.run_waste) / run;
   if (bucket.has_rows_side_by_side()) waste = 0;
   if (bucket.arrangement == Arrangement::crossed) {

@@ -42,9 +42,11 @@ class LaunchCost {
   // Blocks start while the launch before still runs, on whichever SMs have room. So where not all
   // room is needed, some SMs get more than their share.
   [[nodiscard]] double busiest_sm() const {
+    // A large cluster fits only where many SMs of one group have room, so some stay idle.
+    const double idle = w_.cluster_gaps * (schedule_.cluster_blocks - 1) / work_.resident;
     const double mean = work_.blocks / target_.sm_count;
     const double spare = std::max(std::min(work_.resident - mean, mean - 1), 0.0);
-    return std::ceil(mean) +
+    return std::ceil(mean) + idle * std::max(mean - 0.5, 0.0) +
            spare * (w_.early_start + (schedule_.cluster_blocks > 1 ? w_.early_cluster_start : 0));
   }
 
@@ -180,7 +182,8 @@ double estimate_microseconds(const KernelFacts& kernel, const CallSize& call, co
     const double width = static_cast<double>(call.width);
     const double chunks = each.tally.merges * width / kernel.schedule.columns_per_block();
     total += weights.small_launch + weights.small_block * blocks / target.sm_count +
-             weights.small_round * chunks / each.launch.threads;
+             weights.small_round * chunks / each.launch.threads +
+             weights.chunk_part * chunks * static_cast<double>(call.rows) / target.sm_count;
     if (each.tally.totals_sums) {
       total += weights.small_round * parts / (kernel.sum_words > 0 ? 512 : 4096) +
                weights.part_byte * parts * width * kernel.sum_words * 4 / target.sm_count;

@@ -15,7 +15,7 @@ void StatementWriter::operator()(const WaitForPreviousKernel& wait) {
   for (const std::size_t input : wait.aimed_inputs) rows += ", " + row_of(input);
   if (!rows.empty()) code_.line("aim_loads(tile, rows{});", rows);
   code_.line("wait_for_previous_kernel();");
-  code_.line("if (block_count() <= overlap_limit) let_next_kernel_start();");
+  code_.line("let_next_kernel_start();");
 }
 
 void StatementWriter::operator()(const BeginStage& begin) {

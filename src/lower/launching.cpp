@@ -12,11 +12,10 @@ static_assert(offsetof(Problem, strides) == offsetof(Problem, axes) + sizeof(Row
 
 Geometry::Geometry(const Module& module, const Problem& problem, int resident_blocks,
                    const Target& target) {
-  evaluate_sizes(
-      module.sizes,
-      {problem.rows, problem.width, problem.axes.sizes[0], resident_blocks, target.l2_bytes,
-       problem.sets(), problem.axes.has_short_runs(), problem.rest, target.sm_count},
-      sizes_);
+  evaluate_sizes(module.sizes,
+                 {problem.rows, problem.width, problem.axes.sizes[0], resident_blocks,
+                  target.l2_bytes, problem.sets(), problem.axes.has_short_runs(), problem.rest},
+                 sizes_);
   std::int64_t most = 0;
   for (const SizeId count : module.counts) most = std::max(most, sizes_[count]);
   for (const Launch& launch : module.launches) most = std::max(most, sizes_[launch.blocks]);

@@ -49,7 +49,7 @@ class KernelArguments {
 
  private:
   static constexpr std::size_t kMostBuffers = 5;
-  static constexpr std::size_t kMostOthers = 10;
+  static constexpr std::size_t kMostOthers = 9;
 
   int stage_ = 0;
   RowDivisors divisors_;

@@ -87,13 +87,6 @@ int group_bytes(const Signature& signature, const Schedule& schedule) {
   return bytes;
 }
 
-// The most blocks with which a launch lets the next kernel start before they end.
-Size overlap_limit(Draft& draft) {
-  const Schedule& schedule = draft.schedule;
-  const bool is_light = schedule.strategy == Strategy::flat || schedule.strategy == Strategy::warp;
-  return (draft.size(SizeRule::Op::sm_count) * (is_light ? 4 : 1)).named("overlap_limit");
-}
-
 }  // namespace
 
 Module lower(const Signature& signature, const Bucket& bucket, const Schedule& schedule) {
@@ -129,10 +122,6 @@ Module lower(const Signature& signature, const Bucket& bucket, const Schedule& s
   // Unless one block is said to be enough, ptxas spills f64 values to make room for more.
   for (Launch& launch : module.launches) {
     if (signature.compute == DType::f64) launch.resident_blocks = 1;
-  }
-  if (schedule.dependent_launch) {
-    module.arguments.push_back(
-        {Argument::Source::size, overlap_limit(draft).id(), "i64 overlap_limit"});
   }
   if (!bucket.is_dense) {
     module.arguments.push_back({Argument::Source::divisors, 0, "const RowDivisors divisors"});

@@ -49,7 +49,6 @@ void evaluate_sizes(const std::vector<SizeRule>& rules, const SizeInputs& inputs
       case SizeRule::Op::sets: return inputs.sets;
       case SizeRule::Op::resident_blocks: return inputs.resident_blocks;
       case SizeRule::Op::l2_bytes: return inputs.l2_bytes;
-      case SizeRule::Op::sm_count: return inputs.sm_count;
       case SizeRule::Op::add: return a + b;
       case SizeRule::Op::subtract: return a - b;
       case SizeRule::Op::multiply: return a * b;

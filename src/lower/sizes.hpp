@@ -20,7 +20,7 @@ struct SizeRule {
     has_short_runs,     // 1 or 0; see RowAxes::has_short_runs().
     sets,               // Of rows; see Problem::sets().
     resident_blocks,    // How many blocks of the persistent launch the GPU runs at once.
-    l2_bytes, sm_count,
+    l2_bytes,
     add, subtract, multiply, divide, divide_up,  // A quotient by 0 is 0.
     min, max,
   };
@@ -64,7 +64,7 @@ class Size {
 
 using SizeValues = std::array<std::int64_t, 128>;
 
-// What the rules start from: the sizes of a call, and some of its GPU.
+// What the rules start from: the sizes of a call, and two of its GPU.
 struct SizeInputs {
   std::int64_t rows = 0;
   std::int64_t width = 0;
@@ -74,7 +74,6 @@ struct SizeInputs {
   std::int64_t sets = 1;
   bool has_short_runs = false;
   std::int64_t rest = 0;
-  int sm_count = 0;
 };
 
 // Sets the value of each rule. It allocates nothing.

@@ -27,7 +27,6 @@ Expression formula(const Module& module, SizeId id, bool defines = false) {
     case sets: return {"sets"};
     case resident_blocks: return {"resident_blocks"};
     case l2_bytes: return {"l2_bytes"};
-    case sm_count: return {"sm_count"};
     case add: return spell(Kind::add, "+", both());
     case subtract: return spell(Kind::subtract, "-", both());
     case multiply: return spell(Kind::multiply, "*", both());
