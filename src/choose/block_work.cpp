@@ -194,8 +194,10 @@ double accesses_per_element(const KernelFacts& kernel, const Tally& tally, const
   if (kernel.bucket.most_side_by_side() &&
       kWarpLanes / lanes_of(schedule) < static_cast<double>(call.side_by_side))
     lines = std::min(lines, 1 + whole * static_cast<double>(call.side_by_side));
-  // Short rows lie near each other.
-  if (schedule.access == Access::scalar && kernel.bucket.layout <= Layout::contiguous)
+  // Short rows lie near each other, unless they were padded to be aligned.
+  const Bucket& bucket = kernel.bucket;
+  if (schedule.access == Access::scalar && bucket.layout <= Layout::contiguous &&
+      (bucket.is_dense || !bucket.has_whole_packs()))
     lines = std::min(lines, 1 + whole * static_cast<double>(call.width) / lanes_of(schedule));
   const double least = schedule.access == Access::scalar ? 1 : whole;
   const bool is_scalar = schedule.access == Access::scalar;

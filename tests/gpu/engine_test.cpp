@@ -42,8 +42,13 @@ TEST_CASE_METHOD(Gpu, "every op's first call can be captured, also on the genera
         if (op.shape_rule == ShapeRule::range) tensor.shape = {width};
         call.bind(name, tensor);
       }
+      // The testbed gave each part of an operand a buffer, but a call has one for them all.
+      problem = check(call);
       const CapturedGraph graph(testbed.stream(), [&] { engine.run(call, testbed.stream()); });
-      CHECK(testbed.verify(problem, op.accuracy, [&](const Problem&) { graph.replay(); }).passed());
+      const Verdict verdict =
+          testbed.verify(problem, op.accuracy, [&](const Problem&) { graph.replay(); });
+      INFO(op.name << ": " << verdict.first_failure);
+      CHECK(verdict.passed());
     }
     CHECK(engine.counters().general_calls == (jit == Jit::on ? 0 : patterns.size()));
     engine.prepare(patterns);
