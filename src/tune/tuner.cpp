@@ -139,14 +139,16 @@ void conclude(const TuningJob& job, const SearchResult& result, BucketOutcome& o
   outcome.record.after = result.copy_seconds / result.after_seconds;
 }
 
-// Those that say only what the heuristic does.
+// Those that say only what the heuristic does, or gain too little on it.
 TuningRecords needless_records(const std::vector<TuningJob>& jobs,
-                               const std::vector<BucketOutcome>& outcomes) {
+                               const std::vector<BucketOutcome>& outcomes, double min_gain) {
   TuningRecords records;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    if (outcomes[i].record.schedule == jobs[i].baseline && !jobs[i].request.is_pinned &&
+    const TuningRecord& record = outcomes[i].record;
+    const bool gains_little = min_gain > 0 && record.after < (1 + min_gain) * record.before;
+    if ((record.schedule == jobs[i].baseline || gains_little) && !jobs[i].request.is_pinned &&
         !jobs[i].has_own_edges)
-      records.push_back(outcomes[i].record);
+      records.push_back(record);
   }
   return records;
 }
@@ -214,7 +216,7 @@ std::vector<BucketOutcome> tune(const Workload& workload, Timer& timer,
   }
   if (options.keeps_only_wins &&
       std::ranges::count(outcomes, Status::left, &BucketOutcome::status) == 0)
-    merge_tuning(options.output, {}, needless_records(jobs, outcomes));
+    merge_tuning(options.output, {}, needless_records(jobs, outcomes, options.min_gain));
   outcomes.insert(outcomes.end(), local_outcomes.begin(), local_outcomes.end());
   return outcomes;
 }

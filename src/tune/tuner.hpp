@@ -11,8 +11,10 @@ namespace rowjit {
 struct TunerOptions {
   std::filesystem::path output;
   NamedTarget gpu;
-  bool keeps_only_wins =
-      false;  // A run that finishes then drops the records that the heuristic kept.
+  // A run that finishes then drops the records that the heuristic kept, and those whose speed is
+  // above its by less than the share `min_gain`.
+  bool keeps_only_wins = false;
+  double min_gain = 0;
   std::function<bool()> is_interrupted = [] { return false; };
   std::function<void(std::size_t done, std::size_t total)> progress = {};
 };

@@ -117,6 +117,14 @@ TEST_CASE_METHOD(Records, "check gives the file, the path and the nearest valid 
   }
 }
 
+TEST_CASE_METHOD(Records, "tune refuses a least gain that is no percentage") {
+  for (const std::string gain : {"-1", "101", "nan"}) {
+    const Outcome outcome = rowjit_command(directory, "tune w.json -o t.json --min-gain " + gain);
+    CHECK(outcome.status == 2);
+    check_contains(outcome.err, {"--min-gain", "0 to 100", gain});
+  }
+}
+
 TEST_CASE_METHOD(Records,
                  "precompile for an architecture makes the tuned kernel and the untuned one") {
   directory.write(

@@ -205,6 +205,25 @@ TEST_CASE_METHOD(Tuning,
   CHECK((in_no_time().at(1).status == Status::kept && read_tuning(options.output).size() == 4));
 }
 
+TEST_CASE_METHOD(Tuning, "records that gain less than is asked for are dropped, but pins stay") {
+  timer.time = [](std::size_t rank, const Problem& probe) {
+    return rank == 0 ? 1 : probe.width > 1024 ? 0.9 : 0.98;
+  };
+  const std::string shapes = "[9, 512], [9, 4096]";
+  options.keeps_only_wins = true;
+  run(shapes);
+  REQUIRE(read_tuning(options.output).size() == 2);
+
+  options.min_gain = 0.03;
+  run(shapes);
+  const TuningRecords kept = read_tuning(options.output);
+  REQUIRE(kept.size() == 1);
+  CHECK(kept[0].bucket.last_width == 4096);
+
+  run("[9, 512]", R"({"pin": {"threads_per_row": 16}})");
+  CHECK(read_tuning(options.output).size() == 2);
+}
+
 TEST_CASE_METHOD(Tuning, "a changed request is timed again, and an earlier win still competes") {
   directory.write("tuned.json", R"({"$schema": "mine.json", "version": 1, "tuned": []})");
   const Schedule pinned =

@@ -72,6 +72,7 @@ struct TuneOptions {
   std::string workload;
   std::string output;
   bool only_wins = false;
+  double min_gain = 0;  // In percent.
   bool json = false;
   std::vector<std::string> fatal_kernels;
   std::vector<std::string> command_line;

@@ -107,6 +107,8 @@ void report_outcomes(const Outcomes& outcomes, const TuneOptions& options, doubl
 }  // namespace
 
 void tune_command(const TuneOptions& options) {
+  if (!(options.min_gain >= 0 && options.min_gain <= 100))
+    fail_input("--min-gain takes a percentage from 0 to 100, but got {}", options.min_gain);
   const Workload workload = read_tunable_workload(options.workload);
   const Stopwatch stopwatch;
   const ContextScope context;
@@ -122,7 +124,8 @@ void tune_command(const TuneOptions& options) {
           tune(workload, timer,
                {.output = options.output,
                 .gpu = device.named_target(),
-                .keeps_only_wins = options.only_wins,
+                .keeps_only_wins = options.only_wins || options.min_gain > 0,
+                .min_gain = options.min_gain / 100,
                 .is_interrupted = [] { return is_interrupted != 0; },
                 .progress = [&](std::size_t done, std::size_t total) { line.show(done, total); }});
     } catch (const GpuLost& lost) {
