@@ -37,7 +37,8 @@ struct BeginStage {
 struct EndStage {};
 
 // With dependent launch, this must come before the first access to memory. The next kernel may
-// start from then on. Holding it back would help one call in fifty, and slow one in five.
+// start from then on. Holding it back gains over 5% in one call of fifty, and loses that in one of
+// five.
 struct WaitForPreviousKernel {
   std::vector<std::size_t> aimed_inputs = {};  // Their addresses are worked out before it.
 };

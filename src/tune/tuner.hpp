@@ -11,10 +11,9 @@ namespace rowjit {
 struct TunerOptions {
   std::filesystem::path output;
   NamedTarget gpu;
-  // A run that finishes then drops the records that the heuristic kept, and those whose speed is
-  // above its by less than the share `min_gain`.
+  // A run that finishes then drops the records that the heuristic kept.
   bool keeps_only_wins = false;
-  double min_gain = 0;
+  double min_gain = 0;  // It also drops those that gain less than this share on the heuristic.
   std::function<bool()> is_interrupted = [] { return false; };
   std::function<void(std::size_t done, std::size_t total)> progress = {};
 };
