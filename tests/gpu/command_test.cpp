@@ -2,6 +2,7 @@
 
 #include "cli/npy.hpp"
 #include "common/test.hpp"
+#include "config/tuning_json.hpp"
 
 namespace rowjit::test {
 
@@ -46,6 +47,11 @@ TEST_CASE("tune writes records that an engine runs, and leaves the cache alone")
                                 "ROWJIT_TUNING=t.json ROWJIT_LOG=1")
                      .err,
                  {"compiled rowjit_softmax_f16_block_1010", "check passed"});
+
+  directory.write("one.json", R"({"version": 1, "workloads": [{"op": "cumsum", "dtypes": ["f32"],
+      "shapes": [[4, 100]], "tune": {"candidates": 1}}]})");
+  CHECK(rowjit_command(directory, "tune one.json -o u.json --min-gain 0").status == 0);
+  CHECK(read_tuning(directory / "u.json").empty());
 }
 
 TEST_CASE("bench checks and times each call, or says that memory ran out") {

@@ -72,7 +72,7 @@ struct TuneOptions {
   std::string workload;
   std::string output;
   bool only_wins = false;
-  double min_gain = 0;  // In percent.
+  std::optional<double> min_gain;  // In percent.
   bool json = false;
   std::vector<std::string> fatal_kernels;
   std::vector<std::string> command_line;

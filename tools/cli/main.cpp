@@ -150,8 +150,9 @@ void add_tune(CLI::App& app, TuneOptions& options) {
   command.add_flag("--only-wins", options.only_wins,
                    "At the end, drop the records that say only what the heuristic does");
   command
-      .add_option("--min-gain", options.min_gain,
-                  "As --only-wins, and also drop the records that gain less than this")
+      .add_option_function<double>(
+          "--min-gain", [&options](double percent) { options.min_gain = percent; },
+          "As --only-wins, and also drop the records that gain less than this")
       ->type_name("PERCENT");
   add_repeated(command, "--skip-kernel", options.fatal_kernels, "NAME",
                "A candidate not to launch");

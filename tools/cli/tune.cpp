@@ -107,8 +107,9 @@ void report_outcomes(const Outcomes& outcomes, const TuneOptions& options, doubl
 }  // namespace
 
 void tune_command(const TuneOptions& options) {
-  if (!(options.min_gain >= 0 && options.min_gain <= 100))
-    fail_input("--min-gain takes a percentage from 0 to 100, but got {}", options.min_gain);
+  const double min_gain = options.min_gain.value_or(0);
+  if (!(min_gain >= 0 && min_gain <= 100))
+    fail_input("--min-gain takes a percentage from 0 to 100, but got {}", min_gain);
   const Workload workload = read_tunable_workload(options.workload);
   const Stopwatch stopwatch;
   const ContextScope context;
@@ -124,8 +125,8 @@ void tune_command(const TuneOptions& options) {
           tune(workload, timer,
                {.output = options.output,
                 .gpu = device.named_target(),
-                .keeps_only_wins = options.only_wins || options.min_gain > 0,
-                .min_gain = options.min_gain / 100,
+                .keeps_only_wins = options.only_wins || options.min_gain.has_value(),
+                .min_gain = min_gain / 100,
                 .is_interrupted = [] { return is_interrupted != 0; },
                 .progress = [&](std::size_t done, std::size_t total) { line.show(done, total); }});
     } catch (const GpuLost& lost) {

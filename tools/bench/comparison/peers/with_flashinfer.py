@@ -43,6 +43,16 @@ def _rope(x: Tensor, cos: Tensor, sin: Tensor) -> Timed:
     )
 
 
+def _quantize(x: Tensor, group: int) -> Timed:
+    """Its kernel for Hopper refuses the shapes that it was not made for."""
+    backend = "specialized"
+    try:
+        per_token_group_quant_8bit(x, group, backend=backend)
+    except NotImplementedError:
+        backend = "cuda"
+    return Timed(lambda: per_token_group_quant_8bit(x, group, backend=backend))
+
+
 def _sample(x: Tensor, top_k: int = 0, top_p: float = 1.0) -> Timed:
     if top_k:
         return Timed(lambda: sampling.top_k_top_p_sampling_from_logits(x, top_k, top_p, **STATE))
@@ -62,9 +72,7 @@ FUNCTIONS: dict[str, Callable[..., Timed]] = {
     "rms_norm_in_place": _rms_norm_residual,
     "swiglu_packed": lambda x: Timed(lambda: flashinfer.silu_and_mul(x, enable_pdl=True)),
     "rope": _rope,
-    "quantize": lambda x, group: Timed(
-        lambda: per_token_group_quant_8bit(x, group, backend="cuda")
-    ),
+    "quantize": _quantize,
     "top_k": lambda x, k: Timed(lambda: flashinfer.top_k(x, k, sorted=True)),
     "sample": _sample,
 }
