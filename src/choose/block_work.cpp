@@ -138,6 +138,11 @@ bool tiles_adjoin(const KernelFacts& kernel) {
 // What a group of channels is taken to have.
 constexpr double kUsualChannels = 8;
 
+// As in a scan, where the lanes of a row do not take neighbouring columns at the same time.
+bool lanes_have_own_runs(const Schedule& schedule) {
+  return !schedule.moves_packs() && schedule.pack > 1;
+}
+
 // How many neighbouring bytes the lanes of a warp move at once.
 double bytes_side_by_side(const KernelFacts& kernel, const CallSize& call) {
   const Schedule& schedule = kernel.schedule;
@@ -150,17 +155,17 @@ double bytes_side_by_side(const KernelFacts& kernel, const CallSize& call) {
   if (schedule.access == Access::staged)
     return kernel.view.staging == View::Staging::each_row ? lanes * kPackBytes : kCacheLine;
   if (bucket.arrangement == Arrangement::groups) return size * kUsualChannels;
+  const double adjoining =
+      lanes_have_own_runs(schedule) ? std::max(lanes / schedule.pack, 1.0) : lanes;
   if (bucket.most_side_by_side()) {
     const auto few = static_cast<double>(call.side_by_side);
     return size * (schedule.across_rows ? kWarpLanes
                    : rows_in_warp < few ? rows_in_warp
-                                        : few * lanes);
+                                        : few * adjoining);
   }
   if (schedule.across_rows) return size * std::min(schedule.rows_per_block, kWarpLanes);
   if (bucket.arrangement == Arrangement::crossed) return size * rows_in_warp;
-  // For a scan each lane has a run of its own.
-  if (!schedule.moves_packs() && schedule.pack > 1)
-    return size * std::max(lanes / schedule.pack, 1.0);
+  if (lanes_have_own_runs(schedule)) return size * adjoining;
   const bool takes_rows_whole = tiles_adjoin(kernel) && schedule.trips == 1;
   return size * (takes_rows_whole ? kWarpLanes : lanes) *
          (schedule.moves_packs() ? schedule.pack : 1);
@@ -191,7 +196,7 @@ double accesses_per_element(const KernelFacts& kernel, const Tally& tally, const
   const double whole = warp_bytes / kCacheLine;
   const double together = bytes_side_by_side(kernel, call);
   double lines = warp_bytes / std::min(together, kCacheLine);
-  if (kernel.bucket.most_side_by_side() &&
+  if (kernel.bucket.most_side_by_side() && !lanes_have_own_runs(schedule) &&
       kWarpLanes / lanes_of(schedule) < static_cast<double>(call.side_by_side))
     lines = std::min(lines, 1 + whole * static_cast<double>(call.side_by_side));
   // Short rows lie near each other, unless they were padded to be aligned.
