@@ -158,10 +158,9 @@ double bytes_side_by_side(const KernelFacts& kernel, const CallSize& call) {
   const double adjoining =
       lanes_have_own_runs(schedule) ? std::max(lanes / schedule.pack, 1.0) : lanes;
   if (bucket.most_side_by_side()) {
+    if (schedule.across_rows && !lanes_have_own_runs(schedule)) return size * kWarpLanes;
     const auto few = static_cast<double>(call.side_by_side);
-    return size * (schedule.across_rows ? kWarpLanes
-                   : rows_in_warp < few ? rows_in_warp
-                                        : few * adjoining);
+    return size * (rows_in_warp < few ? rows_in_warp : few * adjoining);
   }
   if (schedule.across_rows) return size * std::min(schedule.rows_per_block, kWarpLanes);
   if (bucket.arrangement == Arrangement::crossed) return size * rows_in_warp;

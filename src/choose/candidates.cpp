@@ -367,6 +367,9 @@ class Enumerator {
       const int per_word = ceil_div(pack_length(signature_), 4);
       const bool meets_banks = schedule.threads_per_row > 1 && !schedule.across_rows;
       schedule.pack = meets_banks ? (ceil_div(at_least, per_word) | 1) * per_word : at_least;
+      // So do runs of an odd number of columns, where a warp has several runs of a few rows.
+      if (schedule.across_rows && schedule.access == Access::staged && bucket_.most_side_by_side())
+        schedule.pack |= 1;
     }
     schedule.trips = ceil_div(at_least, schedule.pack);
   }

@@ -43,6 +43,11 @@ bool takes_form(const Bucket& bucket, const CallForm& form) {
          (bucket.arrangement == Arrangement::any || bucket.arrangement == form.arrangement);
 }
 
+bool may_share_calls(const TuningRecord& a, const TuningRecord& b) {
+  return a.signature.dtypes == b.signature.dtypes && a.bucket.layout == b.bucket.layout &&
+         a.bucket.first_width <= b.bucket.last_width && b.bucket.first_width <= a.bucket.last_width;
+}
+
 }  // namespace
 
 bool has_own_edges(const Signature& signature, const Bucket& own, const Target& target) {
@@ -74,11 +79,11 @@ std::vector<Bucket> enclosing_buckets(const Signature& signature, const Bucket& 
 void Planning::add_records(const TuningRecords& records) {
   std::vector<const TuningRecord*> usable;
   std::vector<const TuningRecord*> own;
-  TuningRecords with_rows;
+  std::vector<WithRows> with_rows;
   for (const TuningRecord& record : records) {
     if (record.bucket.names_rows()) {
       if (!if_legal(record, record.signature)) continue;
-      with_rows.push_back(record);
+      with_rows.push_back({record});
     } else if (has_own_edges(record.signature, record.bucket, target)) {
       // Once a call is in such a bucket there is no way back, so it is checked now.
       if (!if_legal(record, record.signature)) continue;
@@ -88,10 +93,16 @@ void Planning::add_records(const TuningRecords& records) {
     }
     usable.push_back(&record);
   }
+  for (WithRows& earlier : with_rows_) {
+    for (const TuningRecord* record : usable) {
+      if (!record->bucket.names_rows() && may_share_calls(*record, earlier.record))
+        earlier.later.push_back(*record);
+    }
+  }
   for (++batches_; !usable.empty(); usable.pop_back())
     records_[usable.back()->bucket].push_front({*usable.back(), batches_});
-  std::ranges::stable_sort(with_rows, {}, [](const TuningRecord& record) {
-    return record.bucket.rows.last - record.bucket.rows.first;
+  std::ranges::stable_sort(with_rows, {}, [](const WithRows& each) {
+    return each.record.bucket.rows.last - each.record.bucket.rows.first;
   });
   with_rows_.insert(with_rows_.begin(), with_rows.begin(), with_rows.end());
   std::ranges::stable_sort(own, std::greater(), [](const TuningRecord* record) {
@@ -133,7 +144,7 @@ ScheduleChoice Planning::choose(const Signature& signature, const Bucket& bucket
 
 std::int64_t Planning::next_own_edge(std::int64_t width) const {
   std::int64_t next = own_buckets.next_edge(width);
-  for (const TuningRecord& record : with_rows_) {
+  for (const auto& [record, later] : with_rows_) {
     for (const std::int64_t edge : {record.bucket.first_width - 1, record.bucket.last_width}) {
       if (edge >= width) next = std::min(next, edge);
     }
@@ -144,7 +155,7 @@ std::int64_t Planning::next_own_edge(std::int64_t width) const {
 std::vector<std::int64_t> Planning::row_edges_of(const Signature& signature,
                                                  const CallForm& form) const {
   std::vector<std::int64_t> edges = row_edges(signature, form, target);
-  for (const TuningRecord& record : with_rows_) {
+  for (const auto& [record, later] : with_rows_) {
     if (takes_form(record.bucket, form))
       edges.insert(edges.end(), {record.bucket.rows.first - 1, record.bucket.rows.last});
   }
@@ -171,10 +182,12 @@ std::optional<ScheduleChoice> Planning::recorded(const Signature& signature,
 }
 
 const Bucket* Planning::bucket_with_rows(const Signature& signature, const CallForm& form) const {
-  for (const TuningRecord& record : with_rows_) {
-    if (record.bucket.rows.has(form.rows) && takes_form(record.bucket, form) &&
-        record.serves(signature))
-      return &record.bucket;
+  const auto takes_call = [&](const TuningRecord& record) {
+    return takes_form(record.bucket, form) && record.serves(signature) &&
+           rows_in(signature, record.bucket, form.width, target).has(form.rows);
+  };
+  for (const auto& [record, later] : with_rows_) {
+    if (takes_call(record) && std::ranges::none_of(later, takes_call)) return &record.bucket;
   }
   return nullptr;
 }

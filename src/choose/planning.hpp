@@ -28,8 +28,8 @@ class Planning {
  public:
   Planning(const Target& gpu) : target(gpu) {}  // NOLINT(google-explicit-constructor)
 
-  // They override those added earlier, and must be for this GPU. Among them, one with its own
-  // edges comes first, and the narrower before the wider. A range of rows overrides all others.
+  // They override those added earlier, and must be for this GPU. Among them, one with a range of
+  // rows comes first, then one with its own edges, and the narrower before the wider.
   void add_records(const TuningRecords& records);
 
   [[nodiscard]] Bucket bucket_of(const Signature& signature, const CallForm& form) const;
@@ -57,6 +57,11 @@ class Planning {
     std::size_t batch = 0;  // Which call of add_records() brought it.
   };
 
+  struct WithRows {
+    TuningRecord record;
+    TuningRecords later = {};  // Those without a range that may override it in some of its calls.
+  };
+
   [[nodiscard]] std::optional<ScheduleChoice> recorded(const Signature& signature,
                                                        const Bucket& bucket) const;
   [[nodiscard]] const Bucket* bucket_with_rows(const Signature& signature,
@@ -65,7 +70,8 @@ class Planning {
                                                  const Signature& signature) const;
 
   std::map<Bucket, std::forward_list<Added>> records_;
-  TuningRecords with_rows_;  // Those that name a range of rows, in the order in which they apply.
+  std::vector<WithRows>
+      with_rows_;  // Those that name a range of rows, in the order in which they apply.
   std::size_t batches_ = 0;
 };
 

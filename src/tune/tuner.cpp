@@ -73,6 +73,34 @@ void enter_schedules(const TuningRecords& records, const TuningRecord& key, Tuni
   }
 }
 
+// The built-in records for ranges of rows that a record of the job's would hide, cut to its rows.
+TuningRecords hidden_ranges(const TuningJob& job, const NamedTarget& gpu) {
+  TuningRecords hidden;
+  for (const TuningRecord& record : builtin_tuning()) {
+    if (!record.bucket.names_rows() || record.bucket.without_size() != job.bucket.without_size() ||
+        record.gpu != GpuKind::of(gpu) || !record.serves(job.signature))
+      continue;
+    RowRange rows = record.bucket.rows;
+    for (const std::int64_t width : job.widths) {
+      const RowRange own = rows_in(job.signature, job.bucket, width, gpu.target);
+      rows = {std::max(rows.first, own.first), std::min(rows.last, own.last)};
+    }
+    if (rows.first <= rows.last) hidden.emplace_back(record).bucket.rows = rows;
+  }
+  return hidden;
+}
+
+// Tuning must not make a call slower. So those of them that it does not time go into the file.
+TuningRecords untimed_ranges(const TuningJob& job, const NamedTarget& gpu) {
+  if (!to_string(job.request).empty()) return {};
+  TuningRecords ranges = hidden_ranges(job, gpu);
+  std::erase_if(ranges, [&](const TuningRecord& record) {
+    return std::ranges::any_of(
+        job.named_shapes(), [&](const auto& shape) { return record.bucket.rows.has(shape.first); });
+  });
+  return ranges;
+}
+
 BucketOutcome outcome_of(const LocalWin& win, const TuningJob& job, const NamedTarget& gpu) {
   BucketOutcome outcome{BucketOutcome::Status::improved, key_of(job, gpu)};
   TuningRecord& record = outcome.record;
@@ -184,6 +212,8 @@ std::vector<BucketOutcome> tune(const Workload& workload, Timer& timer,
     TuningRecord& key = outcomes.back().record;
     enter_schedules(builtin_tuning(), key, job, options.gpu.target);
     enter_schedules(earlier, key, job, options.gpu.target);
+    for (const TuningRecord& record : hidden_ranges(job, options.gpu))
+      enter_schedule(record, job, options.gpu.target);
     if (found != earlier.end()) {
       for (const auto& [rows, width] : found->shapes) job.add_earlier_shape(rows, width);
       key.shapes = job.named_shapes();
@@ -210,6 +240,7 @@ std::vector<BucketOutcome> tune(const Workload& workload, Timer& timer,
     TuningRecords found{outcome.record};
     for (const LocalWin& win : result->local_wins)
       found.push_back(local_outcomes.emplace_back(outcome_of(win, job, options.gpu)).record);
+    std::ranges::copy(untimed_ranges(job, options.gpu), std::back_inserter(found));
     warn_if_hidden(job,
                    merge_tuning(options.output, found, local_records_of(job, found[0], earlier)),
                    options.gpu, outcome);

@@ -132,6 +132,15 @@ TEST_CASE("the strategy follows the width, and few long rows are spread out") {
   CHECK(softmax_kernel({1, 32000}).module.schedule.cluster_blocks >= 8);
 }
 
+TEST_CASE("a scan of a few rows side by side moves them together, without bank conflicts") {
+  const Target target = target_named("sm_90");
+  const Call call = planned(Op::builtin("cumsum"), DType::bf16, {8192, 512, 4}, 1);
+  const Schedule schedule = generate(check_shapes(call), target).module.schedule;
+  CHECK(schedule.across_rows);
+  CHECK(schedule.access == Access::staged);
+  CHECK(schedule.pack % 2 == 1);
+}
+
 TEST_CASE("a large elementwise call is not a case of few rows, although it is one row") {
   const Target target = target_named("sm_90");
   const Problem problem = check_shapes(planned("normal", DType::f32, {16384, 16384}));

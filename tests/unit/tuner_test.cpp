@@ -256,6 +256,32 @@ TEST_CASE_METHOD(Tuning, "a built-in record competes, as a new one would hide it
   CHECK(run(shape, R"({"candidates": 1})").at(0).record.schedule == built_in.schedule);
 }
 
+TEST_CASE_METHOD(Tuning, "a built-in range of rows survives tuning, but yields to a pin") {
+  const TuningRecord& built_in = *std::ranges::find_if(builtin_tuning(), [](const auto& record) {
+    return record.program->name == "softmax" && record.signature.dtypes[0] == DType::f32 &&
+           record.bucket.names_rows() && record.bucket.last_width <= 4096;
+  });
+  options.gpu.name = built_in.gpu.name;
+  const std::int64_t rows = built_in.shapes.at(0).first;
+  const std::int64_t width = built_in.shapes.at(0).second;
+  const auto schedule_after = [&](const std::string& batch, const std::string& request) {
+    std::filesystem::remove(options.output);
+    run(fmt::format("[{}, {}]", batch, width), request);
+    Planning planning(options.gpu.target);
+    planning.add_records(builtin_tuning());
+    planning.add_records(read_tuning(options.output));
+    return generate(check_shapes(planned("softmax", DType::f32, {rows, width})), planning)
+        .module.schedule;
+  };
+  CHECK(schedule_after("\"B\"", "{}") == built_in.schedule);
+  CHECK(schedule_after("\"B\"", R"({"pin": {"threads_per_row": 1024}})").threads_per_row == 1024);
+
+  // At a named shape it must win again.
+  CHECK(schedule_after(std::to_string(rows), "{}") != built_in.schedule);
+  timer.time = [](std::size_t rank, auto&) { return rank == 0 ? 1 : 0.5; };
+  CHECK(schedule_after(std::to_string(rows), R"({"candidates": 1})") == built_in.schedule);
+}
+
 TEST_CASE_METHOD(Tuning, "entries that share a bucket share its pin, and may not differ on it") {
   const auto jobs = [&](const std::string& second) {
     const std::string entry =

@@ -68,8 +68,8 @@ TEST_CASE_METHOD(SizedCalls, "a record without a volume serves all its volumes")
 TEST_CASE_METHOD(SizedCalls, "a record may name a range of rows") {
   load({{R"("rows": [100, 400])", 64},
         {R"("rows": [128, 128])", 128},
-        {R"("rows": [9000, null])", 512}});
-  load({{R"("rows": "few")", 256}});
+        {R"("rows": [9000, null])", 512},
+        {R"("rows": "few")", 256}});
   for (const auto& [rows, threads] :
        {std::pair{99, 256}, {100, 64}, {128, 128}, {400, 64}, {401, 0}, {9000, 512}})
     CHECK(threads_for(rows) == threads);
@@ -85,6 +85,15 @@ TEST_CASE_METHOD(SizedCalls, "a record may name a range of rows") {
   check_bad_input([&] { load({{R"("rows": [9, 8])", 64}}); }, {"rows[1]", "from 9"});
   check_bad_input([&] { load({{R"("rows": [9])", 64}}); }, {"the first number of rows"});
   check_bad_input([&] { load({{R"("rows": [1, 9], "volume": "tiny")", 64}}); }, {"no volume"});
+}
+
+TEST_CASE_METHOD(SizedCalls, "a later file overrides a range of rows, in its own calls only") {
+  load({{R"("rows": [100, 400])", 64}});
+  load({{R"("rows": "few")", 256}});
+  for (const auto& [rows, threads] : {std::pair{100, 256}, {264, 256}, {265, 64}, {401, 0}})
+    CHECK(threads_for(rows) == threads);
+  load({{R"("rows": [128, 128])", 128}});
+  CHECK((threads_for(128) == 128 && threads_for(129) == 256));
 }
 
 TEST_CASE_METHOD(SizedCalls, "buckets that choose the same schedule share a kernel") {
