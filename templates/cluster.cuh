@@ -55,6 +55,8 @@ class ClusterExchange {
     if (thread_index() == 0) open_mailbox(&mailbox_, sizeof slots_);
   }
 
+  ROWJIT_DEVICE void open_for_round() { open_mailbox_for_round(&mailbox_, sizeof slots_); }
+
   // Once the block has synchronised after its gather(), so that it can be opened for another row.
   ROWJIT_DEVICE void close() {
     if (thread_index() == 0) close_mailbox(&mailbox_);

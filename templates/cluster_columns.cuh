@@ -17,6 +17,8 @@ class ClusterColumnExchange : public ColumnParts<Schedule, Partial, Schedule::kC
     if (thread_index() == 0) open_mailbox(&mailbox_, sizeof this->slots_);
   }
 
+  ROWJIT_DEVICE void open_for_round() { open_mailbox_for_round(&mailbox_, sizeof this->slots_); }
+
   ROWJIT_DEVICE void close() {
     if (thread_index() == 0) close_mailbox(&mailbox_);
   }

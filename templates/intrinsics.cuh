@@ -455,6 +455,20 @@ ROWJIT_DEVICE void open_mailbox(u64* mailbox, u32 expected_bytes) {
       : "memory");
 }
 
+// The same within a loop, called by the whole block. There the assembler may have the whole warp
+// make the first step, which racecheck takes for a race with the second unless the warp meets.
+ROWJIT_DEVICE void open_mailbox_for_round(u64* mailbox, u32 expected_bytes) {
+  asm volatile(
+      "{.reg .pred first;"
+      "setp.eq.u32 first, %2, 0;"
+      "@first mbarrier.init.shared.b64 [%0], 1;"
+      "bar.warp.sync 0xffffffff;"
+      "@first mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
+      "@first fence.mbarrier_init.release.cluster;}" ::"r"(shared_address(mailbox)),
+      "r"(expected_bytes), "r"(thread_index())
+      : "memory");
+}
+
 ROWJIT_DEVICE void close_mailbox(u64* mailbox) {
   asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(shared_address(mailbox)) : "memory");
 }

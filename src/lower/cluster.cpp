@@ -35,7 +35,7 @@ Scope scope_of_cluster_across_rows(const Schedule& schedule) {
 
 }  // namespace
 
-Body open_cluster(Draft& draft, Residence residence) {
+Body open_cluster(Draft& draft, Residence residence, bool has_rounds) {
   const Schedule& schedule = draft.schedule;
   draft.plan_phases(
       schedule.across_rows ? scope_of_cluster_across_rows(schedule) : scope_of_cluster(schedule),
@@ -43,10 +43,11 @@ Body open_cluster(Draft& draft, Residence residence) {
   draft.add_template(schedule.across_rows ? "cluster_columns" : "cluster");
   const bool is_stream = residence == Residence::streamed;
   Body body = is_stream ? open_searches(draft) : Body{};
+  const char* opening = has_rounds ? ".open_for_round();" : ".open();";
   const bool has_written = !body.empty();
   for (std::size_t phase = 0; phase < draft.module.phases.size(); ++phase) {
     if (!is_stream || draft.module.phases[phase].reduces())
-      body.emplace_back(TemplateCall{"shared." + exchange_name(phase) + ".open();"});
+      body.emplace_back(TemplateCall{"shared." + exchange_name(phase) + opening});
   }
   if (!body.empty())
     body.emplace_back(TemplateCall{has_written ? "cluster_publish();" : "cluster_arrive();",

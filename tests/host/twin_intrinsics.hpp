@@ -250,6 +250,11 @@ inline void open_mailbox(u64* mailbox, u32 expected_bytes) {
   twin::hardware->open_mailbox(mailbox, expected_bytes);
 }
 
+inline void open_mailbox_for_round(u64* mailbox, u32 expected_bytes) {
+  sync_warp();
+  if (thread_index() == 0) open_mailbox(mailbox, expected_bytes);
+}
+
 inline void close_mailbox(u64* mailbox) { twin::hardware->close_mailbox(mailbox); }
 
 inline void send_to_block(int rank, u64* slot, u64 value, u64* mailbox) {
