@@ -57,6 +57,7 @@ class Planning {
     std::size_t batch = 0;  // Which call of add_records() brought it.
   };
 
+  // A record that names a range of rows.
   struct WithRows {
     TuningRecord record;
     TuningRecords later = {};  // Those without a range that may override it in some of its calls.
@@ -70,8 +71,7 @@ class Planning {
                                                  const Signature& signature) const;
 
   std::map<Bucket, std::forward_list<Added>> records_;
-  std::vector<WithRows>
-      with_rows_;  // Those that name a range of rows, in the order in which they apply.
+  std::vector<WithRows> with_rows_;  // In the order in which they apply.
   std::size_t batches_ = 0;
 };
 
