@@ -50,13 +50,18 @@ void enter_schedule(const TuningRecord& record, TuningJob& job, const Target& ta
   job.candidates.insert(job.candidates.begin(), record.schedule);
 }
 
+// Whether it is for a range of rows in the job's calls, or in those that differ only in their size.
+bool is_range_of(const TuningRecord& record, const TuningJob& job, const GpuKind& gpu) {
+  return record.bucket.names_rows() && record.gpu == gpu && record.serves(job.signature) &&
+         record.bucket.without_size() == job.bucket.without_size();
+}
+
 // Those that the tuner has made for a range of rows around one of the job's named shapes.
 TuningRecords local_records_of(const TuningJob& job, const TuningRecord& key,
                                TuningRecords records) {
   const auto named = job.named_shapes();
   std::erase_if(records, [&](const TuningRecord& record) {
-    return !record.bucket.names_rows() || record.gpu != key.gpu || !record.serves(job.signature) ||
-           record.bucket.without_size() != job.bucket.without_size() ||
+    return !is_range_of(record, job, key.gpu) ||
            std::ranges::find_first_of(record.shapes, named) == record.shapes.end();
   });
   return records;
@@ -75,11 +80,10 @@ void enter_schedules(const TuningRecords& records, const TuningRecord& key, Tuni
 
 // The built-in records for ranges of rows that a record of the job's would hide, cut to its rows.
 TuningRecords hidden_ranges(const TuningJob& job, const NamedTarget& gpu) {
+  const GpuKind kind = GpuKind::of(gpu);
   TuningRecords hidden;
   for (const TuningRecord& record : builtin_tuning()) {
-    if (!record.bucket.names_rows() || record.bucket.without_size() != job.bucket.without_size() ||
-        record.gpu != GpuKind::of(gpu) || !record.serves(job.signature))
-      continue;
+    if (!is_range_of(record, job, kind)) continue;
     RowRange rows = record.bucket.rows;
     for (const std::int64_t width : job.widths) {
       const RowRange own = rows_in(job.signature, job.bucket, width, gpu.target);
