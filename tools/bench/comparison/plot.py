@@ -23,6 +23,11 @@ COLORS = (
     "#882255",
 )
 
+# Larger ratios are drawn at this one, or the few calls that a library was not made for would hide
+# the losses.
+LARGEST_RATIO = 4
+RATIO_TICKS = (0.8, 1, 1.25, 1.5, 2, 3)
+
 
 def plot_specialists(results: Results, path: Path) -> bool:
     """A point for each call that a specialist has, by the call's size."""
@@ -31,7 +36,8 @@ def plot_specialists(results: Results, path: Path) -> bool:
         ours = row.outcomes.get(OURS)
         for name in SPECIALISTS:
             if (outcome := row.outcomes.get(name)) and outcome.correct and ours and ours.correct:
-                points.setdefault(name, []).append((row.bytes, outcome.us / ours.us))
+                ratio = min(outcome.us / ours.us, LARGEST_RATIO)
+                points.setdefault(name, []).append((row.bytes, ratio))
     if not points:
         return False
     figure = Figure(figsize=(10, 3.8), layout="constrained")
@@ -41,13 +47,14 @@ def plot_specialists(results: Results, path: Path) -> bool:
         label = f"{name}, {len(own)} calls"
         axes.scatter(sizes, ratios, 22, color, marker=marker, label=label, alpha=0.75)
     axes.axhline(1, color="black", linewidth=1)
-    axes.set(xscale="log", xlabel="bytes that the call must move")
-    axes.set_yscale("log", base=2)
+    axes.set(xscale="log", yscale="log", xlabel="bytes that the call must move")
     axes.xaxis.set_major_formatter(EngFormatter("B"))
-    axes.yaxis.set_major_formatter("{x:g} \N{MULTIPLICATION SIGN}")
+    labels = [*map(str, RATIO_TICKS), f"{LARGEST_RATIO} or more"]
+    axes.set_yticks([*RATIO_TICKS, LARGEST_RATIO], labels)
+    axes.set_yticks([], minor=True)
     axes.set_ylabel("its time over rowjit's")
     axes.set_title(f"Above the line rowjit is faster, on {results.gpu}", parse_math=False)
-    axes.legend()
+    figure.legend(loc="outside lower center", ncols=len(points))
     figure.savefig(path)
     return True
 
@@ -81,11 +88,12 @@ def plot_softmax(results: Results, path: Path) -> bool:
             )
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter("{x:.0f}")
+        axes.tick_params(labelsize="small")
         axes.set(title=dtype, xlabel="width", ylim=(0, 105))
     panels[0].set_ylabel("share of copy speed, %")
     figure.suptitle(f"Softmax on {results.gpu}", parse_math=False)
     handles = panels[0].get_legend_handles_labels()
-    figure.legend(*handles, loc="outside lower center", ncols=len(names))
+    figure.legend(*handles, loc="outside lower center", ncols=min(len(names), 5))
     figure.savefig(path)
     return True
 
