@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -60,7 +61,7 @@ def plot_specialists(results: Results, path: Path) -> bool:
 
 
 def plot_softmax(results: Results, path: Path) -> bool:
-    """Its share of copy speed against the width."""
+    """Its share of copy speed against the width. A line breaks where its peer fails."""
     rows = [row for row in results.rows if row.case.group == SWEEP]
     names = [name for name in results.versions if any(name in row.outcomes for row in rows)]
     if not names:
@@ -71,11 +72,9 @@ def plot_softmax(results: Results, path: Path) -> bool:
     for axes, dtype in zip(panels, dtypes, strict=True):
         for place, name in enumerate(names):
             shares = {
-                row.case.shape[-1]: 100 * row.copy_us / outcome.us
+                row.case.shape[-1]: 100 * row.copy_us / outcome.us if outcome.correct else math.nan
                 for row in rows
-                if row.case.dtype == dtype
-                and (outcome := row.outcomes.get(name))
-                and outcome.correct
+                if row.case.dtype == dtype and (outcome := row.outcomes.get(name))
             }
             axes.plot(
                 list(shares),
